@@ -1,0 +1,25 @@
+// Failures as values. A function that can fail takes a `struct error *` last and returns false or
+// null; only the commands in tools/ print.
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/memory.h"
+
+enum {
+    EXIT_USAGE = 2,
+    EXIT_OWN_FAILURE = 125, // of `record`, whose other statuses belong to the command it runs
+};
+
+struct error {
+    char message[1024]; // what happened and why
+    char fix[512];      // what to do about it; may be empty
+};
+
+// Both return false, so that a failure is one statement. `%m` works in either format.
+bool error_set(struct error *error, const char *format, ...) PRINTF_LIKE(2);
+bool error_suggest(struct error *error, const char *format, ...) PRINTF_LIKE(2);
+
+// These write to standard error, with control characters made harmless.
+void error_print(const struct error *error);
+void say(const char *format, ...) PRINTF_LIKE(1);
