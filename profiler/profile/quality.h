@@ -1,0 +1,25 @@
+// How far a profile can be trusted: the figures and remarks that the summary of a run, `report` and
+// the page all show.
+#pragma once
+
+#include "profile/profile.h"
+
+struct quality {
+    uint64_t samples, weight;
+    uint64_t waiting_weight; // the part of `weight` that was off the processor
+
+    uint64_t user_stacks;             // samples that have a user-space stack to walk
+    uint64_t ends[PROFILE_END_COUNT]; // samples, by why their walk ended
+    uint64_t frames, named_frames;    // over all samples
+    uint64_t lost;                    // samples lost or dropped
+
+    // Plain sentences, the gravest first: a cut or damaged recording, time that went unsampled with
+    // its causes and remedies, and the recorder's notes.
+    VECTOR(char *) remarks;
+};
+
+void quality_init(struct quality *quality, const struct profile *profile);
+void quality_deinit(struct quality *quality);
+
+// Completes "N stacks ...", such as "ran past the copied stack".
+const char *quality_describe_end(enum profile_end end);

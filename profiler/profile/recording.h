@@ -1,0 +1,26 @@
+// The recording: a journal of a profile and then its folded text, in one zstd stream.
+// doc/format.md specifies it.
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+// What to take from one input. A zeroed request takes everything, with exact times.
+struct read_request {
+    uint64_t from, to; // nanoseconds from the input's start; a `to` of 0 is its end
+
+    // If not 0, an empty profile's `time_step` is set to give about this many slices of time; 1
+    // drops time altogether.
+    uint32_t time_slices;
+};
+
+// Whether a file holds a journal, as opposed to text or compressed text.
+bool recording_detect(const void *bytes, size_t size);
+
+// Adds a recording to `profile`, which may already hold others of the same event. What is cut or
+// damaged is counted in `profile->info`, and the rest is read. `name` is for messages.
+bool recording_read(struct profile *profile, const void *bytes, size_t size, const char *name,
+                    const struct read_request *request, struct error *error);
+
+// Writes a whole recording. The caller checks `stream` for errors.
+void recording_write(struct profile *profile, FILE *stream);

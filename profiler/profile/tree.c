@@ -1,0 +1,214 @@
+#include "profile/tree.h"
+
+#include <stddef.h>
+
+#include "base/map.h"
+
+struct builder {
+    struct tree *tree;
+    struct profile *profile;
+    const struct tree_options *options;
+    uint32_t *thread_nodes; // by thread
+    struct map stack_nodes; // (node that the stack hangs from, stack) -> its leaf's node
+    VECTOR(uint32_t) stacks, places;
+};
+
+static uint32_t add_child(struct tree *tree, uint32_t parent, struct tree_label label)
+{
+    struct tree_node node = {
+        .parent = parent,
+        .label = table_intern_key(&tree->labels, &label, offsetof(struct tree_label, place)),
+        .place = label.place,
+        .depth = tree->nodes.items[parent].depth + 1,
+    };
+    return table_intern_key(&tree->nodes, &node, offsetof(struct tree_node, first_child));
+}
+
+static uint32_t add_marker(struct builder *builder, uint32_t parent, enum tree_kind kind,
+                           const char *name)
+{
+    struct tree_label label = {.name = profile_add_string(builder->profile, name), .kind = kind};
+    return add_child(builder->tree, parent, label);
+}
+
+// `number` is a pid or tid to show, or 0.
+static uint32_t add_task(struct builder *builder, uint32_t parent, enum tree_kind kind,
+                         uint32_t name, uint32_t number)
+{
+    const char *text = name ? profile_string(builder->profile, name) : "[unknown]";
+    AUTO_FREE char *numbered = number ? must_format("%s (%u)", text, number) : NULL;
+    return add_marker(builder, parent, kind, numbered ? numbered : text);
+}
+
+static uint32_t add_thread(struct builder *builder, uint32_t id)
+{
+    uint32_t *node = &builder->thread_nodes[id];
+    if (*node)
+        return *node;
+    const struct profile_thread *thread = &builder->profile->threads.items[id];
+    *node = add_task(builder, 0, TREE_PROCESS, thread->process_name,
+                     builder->options->by_process ? thread->pid : 0);
+    if (builder->options->by_thread)
+        *node = add_task(builder, *node, TREE_THREAD, thread->name, thread->tid);
+    return *node;
+}
+
+static uint32_t add_frame(struct builder *builder, uint32_t node, uint32_t frame)
+{
+    static const enum tree_kind kinds[] = {
+        [PROFILE_NATIVE] = TREE_NATIVE, [PROFILE_JIT] = TREE_JIT, [PROFILE_KERNEL] = TREE_KERNEL};
+    const struct profile *profile = builder->profile;
+    const struct tree_options *options = builder->options;
+    enum tree_kind kind = kinds[profile->objects.items[profile->frames.items[frame].object].kind];
+    if (kind == TREE_KERNEL && options->no_kernel)
+        return node;
+
+    for (uint32_t id = profile->frames.items[frame].place; id;
+         id = profile->places.items[id].caller)
+        if (!options->no_inlined || !profile->places.items[id].caller)
+            vector_push(&builder->places, id);
+    while (builder->places.count) {
+        uint32_t id = builder->places.items[--builder->places.count];
+        const struct profile_place *place = &profile->places.items[id];
+        const struct profile_function *function = &profile->functions.items[place->function];
+        bool is_whole = options->whole_names && function->whole_name;
+        struct tree_label label = {
+            .name = is_whole ? function->whole_name : function->name,
+            .kind = place->caller ? TREE_INLINED : kind,
+            .place = id,
+        };
+        node = add_child(builder->tree, node, label);
+    }
+    return node;
+}
+
+static uint32_t add_stack(struct builder *builder, uint32_t base, uint32_t stack)
+{
+    const struct profile_stack *stacks = builder->profile->stacks.items;
+    uint32_t node = base;
+    for (; stack; stack = stacks[stack].caller) {
+        uint32_t known = map_get(&builder->stack_nodes, map_key_pair(base, stack));
+        if (known) {
+            node = known;
+            break;
+        }
+        vector_push(&builder->stacks, stack);
+    }
+    while (builder->stacks.count) {
+        stack = builder->stacks.items[--builder->stacks.count];
+        node = add_frame(builder, node, stacks[stack].frame);
+        map_put(&builder->stack_nodes, map_key_pair(base, stack), node);
+    }
+    return node;
+}
+
+static uint32_t add_sample(struct builder *builder, const struct profile_sample *sample)
+{
+    uint32_t node = add_thread(builder, sample->thread);
+    if (profile_is_truncated(sample))
+        node = add_marker(builder, node, TREE_TRUNCATED, "[truncated]");
+    node = add_stack(builder, node, sample->stack);
+    if (sample->state == PROFILE_SLEEPING)
+        node = add_marker(builder, node, TREE_SLEEPING, "[sleeping]");
+    if (sample->state == PROFILE_RUNNABLE)
+        node = add_marker(builder, node, TREE_RUNNABLE, "[runnable]");
+    builder->tree->nodes.items[node].self += sample->weight;
+    return node;
+}
+
+static int compare_labels(const void *a, const void *b, void *context)
+{
+    const struct tree *tree = context;
+    uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
+    int order = strcmp(tree_label_name(tree, left), tree_label_name(tree, right));
+    return order ? order : COMPARE(tree->labels.items[left].kind, tree->labels.items[right].kind);
+}
+
+// Sorts the labels, which are far fewer than the nodes, and links the nodes label by label.
+static void link_children(struct tree *tree)
+{
+    struct tree_node *nodes = tree->nodes.items;
+    AUTO_FREE uint32_t *first_with_label = must_allocate(tree->labels.count, sizeof(uint32_t));
+    for (uint32_t node = 1; node < tree->nodes.count; node++) {
+        nodes[node].next_sibling = first_with_label[nodes[node].label];
+        first_with_label[nodes[node].label] = node;
+    }
+
+    AUTO_FREE uint32_t *order = must_allocate(tree->labels.count, sizeof *order);
+    for (uint32_t label = 0; label < tree->labels.count; label++)
+        order[label] = label;
+    qsort_r(order, tree->labels.count, sizeof *order, compare_labels, tree);
+
+    for (size_t rank = tree->labels.count; rank--;) {
+        for (uint32_t node = first_with_label[order[rank]], next; node; node = next) {
+            next = nodes[node].next_sibling;
+            nodes[node].next_sibling = nodes[nodes[node].parent].first_child;
+            nodes[nodes[node].parent].first_child = node;
+        }
+    }
+}
+
+void tree_init(struct tree *tree, struct profile *profile, const struct tree_options *options)
+{
+    tree->profile = profile;
+    table_init(&tree->labels);
+    table_init(&tree->nodes);
+    tree->labels.items[0].name = profile_add_string(profile, "all");
+    tree->leaves = must_allocate(profile->samples.count, sizeof *tree->leaves);
+
+    struct builder builder = {.tree = tree, .profile = profile, .options = options};
+    builder.thread_nodes = must_allocate(profile->threads.count, sizeof *builder.thread_nodes);
+    for (size_t i = 0; i < profile->samples.count; i++)
+        tree->leaves[i] = add_sample(&builder, &profile->samples.items[i]);
+    free(builder.thread_nodes);
+    map_deinit(&builder.stack_nodes);
+    vector_deinit(&builder.stacks);
+    vector_deinit(&builder.places);
+
+    for (size_t id = tree->nodes.count - 1; id; id--) {
+        struct tree_node *node = &tree->nodes.items[id];
+        node->total += node->self;
+        tree->nodes.items[node->parent].total += node->total;
+    }
+    link_children(tree);
+}
+
+void tree_deinit(struct tree *tree)
+{
+    table_deinit(&tree->labels);
+    table_deinit(&tree->nodes);
+    free(tree->leaves);
+    *tree = (struct tree){0};
+}
+
+uint32_t tree_skip(const struct tree *tree, uint32_t node)
+{
+    while (node && !tree->nodes.items[node].next_sibling)
+        node = tree->nodes.items[node].parent;
+    return tree->nodes.items[node].next_sibling;
+}
+
+uint32_t tree_next(const struct tree *tree, uint32_t node)
+{
+    uint32_t child = tree->nodes.items[node].first_child;
+    return child ? child : tree_skip(tree, node);
+}
+
+const char *tree_label_name(const struct tree *tree, uint32_t label)
+{
+    return profile_string(tree->profile, tree->labels.items[label].name);
+}
+
+const char *tree_kind_suffix(enum tree_kind kind)
+{
+    switch (kind) {
+    case TREE_INLINED:
+        return "_[i]";
+    case TREE_JIT:
+        return "_[j]";
+    case TREE_KERNEL:
+        return "_[k]";
+    default:
+        return "";
+    }
+}
