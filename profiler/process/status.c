@@ -1,0 +1,88 @@
+#include "process/status.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+
+enum {
+    MAX_FILE_SIZE = 1 << 20,
+};
+
+static const char *read_proc_file(pid_t tid, const char *name, struct buffer *text)
+{
+    char path[48];
+    snprintf(path, sizeof path, "/proc/%d/%s", tid, name);
+    return file_read_at(AT_FDCWD, path, MAX_FILE_SIZE, text) ? buffer_text(text) : NULL;
+}
+
+// What follows `key`, which starts with a line break; "" if it is absent.
+static const char *field(const char *text, const char *key)
+{
+    const char *found = strstr(text, key);
+    return found ? found + strlen(key) : "";
+}
+
+// Reads the next number on the line and moves past it.
+static bool next_number(const char **text, unsigned long *number)
+{
+    *text += strspn(*text, " \t");
+    if (**text < '0' || **text > '9')
+        return false;
+    *number = strtoul(*text, (char **)text, 10);
+    return true;
+}
+
+static unsigned long last_number(const char *text, unsigned long otherwise)
+{
+    while (next_number(&text, &otherwise))
+        continue;
+    return otherwise;
+}
+
+bool status_init(struct status *status, pid_t tid)
+{
+    *status = (struct status){0};
+    CLEANUP(buffer_deinit) struct buffer buffer = {0};
+    const char *text = read_proc_file(tid, "status", &buffer);
+    if (!text)
+        return false;
+    status->pid = last_number(field(text, "\nTgid:"), 0);
+    if (!status->pid) {
+        errno = ESRCH;
+        return false;
+    }
+    sscanf(text, "Name:%*1[\t]%63[^\n]", status->name);
+    status->state = field(text, "\nState:\t")[0];
+    status->inner_pid = last_number(field(text, "\nNStgid:"), status->pid);
+    status->user = last_number(field(text, "\nUid:"), -1);
+    status->group = last_number(field(text, "\nGid:"), -1);
+    status->caught_signals = strtoull(field(text, "\nSigCgt:"), NULL, 16);
+    const char *groups = field(text, "\nGroups:");
+    for (unsigned long group; next_number(&groups, &group);)
+        vector_push(&status->groups, group);
+    return true;
+}
+
+void status_deinit(struct status *status)
+{
+    vector_deinit(&status->groups);
+}
+
+uint64_t status_start_time(pid_t pid)
+{
+    CLEANUP(buffer_deinit) struct buffer buffer = {0};
+    const char *text = read_proc_file(pid, "stat", &buffer);
+    // The start is field 22. Field 2, the name, may hold anything, and ends at the last bracket.
+    const char *at = text ? strrchr(text, ')') : NULL;
+    for (int number = 2; at && number < 22; number++)
+        at = strchr(at + 1, ' ');
+    if (!at)
+        return 0;
+    uint64_t since_boot = strtoull(at, NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK));
+    uint64_t now = clock_now();
+    uint64_t suspended = clock_read(CLOCK_BOOTTIME) - now;
+    return since_boot > suspended ? since_boot - suspended : 1;
+}

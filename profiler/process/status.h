@@ -1,0 +1,26 @@
+// What /proc says about a live thread.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/vector.h"
+
+struct status {
+    char name[64];
+    char state;      // 'R', 'S', 'D', 'T', 'Z', ...
+    pid_t pid;       // of its process
+    pid_t inner_pid; // the same, in the process's own pid namespace
+    uid_t user;      // for file access, as are the groups
+    gid_t group;
+    VECTOR(gid_t) groups;
+    uint64_t caught_signals; // bit N-1 is set if signal N has a handler
+};
+
+// Fails, with errno set and nothing to free, if the thread is gone.
+bool status_init(struct status *status, pid_t tid);
+void status_deinit(struct status *status);
+
+// When the process started, by CLOCK_MONOTONIC and to a clock tick; 0 if it is gone.
+uint64_t status_start_time(pid_t pid);

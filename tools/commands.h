@@ -1,0 +1,5 @@
+// The subcommands, one file each. `argv[0]` is "flamewalk NAME"; the result is the exit status.
+// Options are parsed with argp.
+#pragma once
+
+int record_main(int argc, char **argv);

@@ -1,0 +1,68 @@
+// flamewalk COMMAND: finds the subcommand and runs it.
+
+#include <argp.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "commands.h"
+
+static const struct command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *purpose;
+} commands[] = {
+    {"record", record_main, "profile a command or running processes"},
+};
+
+static void print_usage(FILE *stream)
+{
+    fputs("Usage: flamewalk COMMAND [OPTION...]\n"
+          "A sampling profiler that walks through JIT code.\n\n",
+          stream);
+    array_for_each (command, commands)
+        fprintf(stream, "  %-10s %s\n", command->name, command->purpose);
+    fputs("\nTo start: flamewalk record -- ./program, then open flamewalk.html.\n"
+          "Each command explains itself with --help.\n",
+          stream);
+}
+
+// A full disk or a closed pipe may show only when buffered output is written.
+static int flush_output(int status)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    say("cannot write to standard output: %m");
+    return status ? status : EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_usage(stderr);
+        return EXIT_USAGE;
+    }
+    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+        print_usage(stdout);
+        return flush_output(EXIT_SUCCESS);
+    }
+    if (!strcmp(argv[1], "--version")) {
+        puts("flamewalk " FLAMEWALK_VERSION);
+        return flush_output(EXIT_SUCCESS);
+    }
+
+    argp_err_exit_status = EXIT_USAGE;
+    array_for_each (command, commands) {
+        if (!strcmp(argv[1], command->name)) {
+            AUTO_FREE char *name = must_format("flamewalk %s", command->name);
+            argv[1] = name;
+            return flush_output(command->run(argc - 1, argv + 1));
+        }
+    }
+
+    struct error error;
+    error_set(&error, "there is no command '%s'", argv[1]);
+    error_suggest(&error, "see flamewalk --help; to profile a program: flamewalk record -- %s",
+                  argv[1]);
+    error_print(&error);
+    return EXIT_USAGE;
+}

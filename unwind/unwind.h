@@ -1,0 +1,141 @@
+// unwind: from a thread's registers and a copy of its stack to the chain of its callers.
+//
+// An `unwinder` serves one address space. It learns about code through the callbacks of an
+// `unwind_target`, turns what it learns about each address into a small rule, and keeps the rule,
+// so a walk over known addresses touches only that cache and the stack bytes. It never searches the
+// stack for likely return addresses: where it cannot know the caller, it stops and says why.
+//
+// The library never prints or exits. Running out of memory only costs it caching or ends a walk
+// early. No object may be used by two threads at once, nor two unwinders that share tables.
+#pragma once
+
+#include <libelf.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// ---- Tables: what one binary says about its own frames ----
+
+struct unwind_tables;
+
+// Supplies the binary's separate debug file, or null. Called at most once, and only if the binary's
+// own tables leave an address uncovered. The result must outlive the tables.
+typedef Elf *unwind_debug_file_fn(void *context);
+
+// Reads `elf` on demand, so it must outlive the tables. One set of tables serves every process that
+// maps the binary. `debug_file` may be null. Returns null when out of memory.
+struct unwind_tables *unwind_tables_create(Elf *elf, unwind_debug_file_fn *debug_file,
+                                           void *context);
+void unwind_tables_destroy(struct unwind_tables *tables);
+
+// The extent that call-frame information gives for the function around `address`. All three are
+// addresses in the binary, before any load bias.
+bool unwind_tables_find_function(struct unwind_tables *tables, uint64_t address, uint64_t *start,
+                                 uint64_t *end);
+
+// ---- The target: how an unwinder learns about code ----
+
+// What is known about the executable memory at one address.
+struct unwind_code {
+    struct unwind_tables *tables; // of the binary mapped there, or null
+    uint64_t bias;                // address in memory minus address in the binary
+    bool is_generated;            // written at run time, so it may change
+
+    // The generated function there, if its runtime said; otherwise zeros.
+    uint64_t function_start, function_end;
+
+    // That function's `.eh_frame`, if any, and the address that its relative pointers assume for
+    // it.
+    const void *eh_frame;
+    size_t eh_frame_size;
+    uint64_t eh_frame_address;
+};
+
+struct unwind_target {
+    // Fills the zeroed `*code`, or returns false if `address` is not executable. What it points at
+    // need last only until the walk returns.
+    bool (*find_code)(void *context, uint64_t address, struct unwind_code *code);
+
+    // Copies up to `size` bytes of code, as they were when the sample was taken, and returns how
+    // many it could.
+    size_t (*read_code)(void *context, uint64_t address, void *bytes, size_t size);
+
+    void *context;
+};
+
+// ---- Walking ----
+
+#define UNWIND_MAX_REGISTERS 32
+
+struct unwind_sample {
+    uint64_t pc;
+    uint64_t registers[UNWIND_MAX_REGISTERS]; // the general registers, by DWARF number
+
+    const void *stack; // a copy that starts at the stack pointer
+    size_t stack_size;
+
+    // The kernel's frame-pointer chain, leaf first and starting with `pc`. May be empty.
+    const uint64_t *chain;
+    size_t chain_length;
+
+    // Generated code is taken to stay the same for as long as this does. When it differs, a rule
+    // for such code is checked against the target before it is used again.
+    uint64_t code_epoch;
+};
+
+enum unwind_mode {
+    UNWIND_MODE_AUTO,  // each frame by the first of the methods below that works
+    UNWIND_MODE_CFI,   // call-frame information alone
+    UNWIND_MODE_CHAIN, // the sample's chain alone; needs neither stack nor registers
+};
+
+// How a frame was found from the one it called.
+enum unwind_method {
+    UNWIND_BY_REGISTERS, // it is the leaf
+    UNWIND_BY_CFI,
+    UNWIND_BY_CODE,          // by following the machine code to its return
+    UNWIND_BY_FRAME_POINTER, // from the stack copy, and checked
+    UNWIND_BY_CHAIN,         // from the sample's chain
+};
+
+struct unwind_frame {
+    uint64_t pc;
+    uint8_t method;         // an `enum unwind_method`
+    bool is_return_address; // false for the leaf and for code that a signal interrupted
+};
+
+// An address inside the frame's current instruction. A return address is already past it, and can
+// lie in the next function when the call never returns.
+static inline uint64_t unwind_frame_address(const struct unwind_frame *frame)
+{
+    return frame->pc - frame->is_return_address;
+}
+
+enum unwind_end {
+    UNWIND_END_ROOT,       // reached the outermost frame of the thread
+    UNWIND_END_STACK_COPY, // the caller lies outside the copied stack
+    UNWIND_END_NO_RULE,    // nothing tells where this code keeps its caller
+    UNWIND_END_BAD_FRAME,  // what should be the caller is not code, or the stack loops
+    UNWIND_END_TOO_DEEP,   // no room for more frames
+};
+
+struct unwind_result {
+    size_t depth;
+    enum unwind_end end;
+};
+
+struct unwinder;
+
+// `machine` is an ELF machine number: EM_X86_64, or EM_386, which has only UNWIND_MODE_CHAIN. Keeps
+// a copy of `*target`. Returns null for another machine, or when out of memory.
+struct unwinder *unwinder_create(int machine, const struct unwind_target *target);
+void unwinder_destroy(struct unwinder *unwinder);
+
+// Drops what was learnt about [start, end). Call it when something else is mapped there, and before
+// destroying the tables of what was.
+void unwinder_forget(struct unwinder *unwinder, uint64_t start, uint64_t end);
+
+// Fills `frames`, leaf first. Every frame but the leaf is in executable memory.
+struct unwind_result unwind_walk(struct unwinder *unwinder, enum unwind_mode mode,
+                                 const struct unwind_sample *sample, struct unwind_frame *frames,
+                                 size_t capacity);
