@@ -24,6 +24,7 @@ void profile_init(struct profile *profile)
 {
     *profile = (struct profile){0};
     vector_push(&profile->strings, new_string("", 0));
+    vector_push(&profile->blobs, new_string("", 0));
     table_init(&profile->objects);
     table_init(&profile->functions);
     table_init(&profile->places);
@@ -33,13 +34,19 @@ void profile_init(struct profile *profile)
     vector_resize(&profile->threads, 1);
 }
 
+static void free_strings(struct profile_strings *strings)
+{
+    vector_for_each (string, strings)
+        free(*string);
+    table_deinit(strings);
+}
+
 void profile_deinit(struct profile *profile)
 {
     vector_deinit(&profile->labels);
     vector_deinit(&profile->notes);
-    vector_for_each (string, &profile->strings)
-        free(*string);
-    table_deinit(&profile->strings);
+    free_strings(&profile->strings);
+    free_strings(&profile->blobs);
     table_deinit(&profile->objects);
     table_deinit(&profile->functions);
     table_deinit(&profile->places);
@@ -54,7 +61,7 @@ void profile_deinit(struct profile *profile)
 }
 
 struct string_search {
-    const struct profile *profile;
+    const struct profile_strings *strings;
     const void *bytes;
     size_t size;
 };
@@ -62,22 +69,27 @@ struct string_search {
 static bool string_matches(const void *context, uint32_t id)
 {
     const struct string_search *search = context;
-    const struct profile_string *string = search->profile->strings.items[id];
+    const struct profile_string *string = search->strings->items[id];
     return string->size == search->size && !memcmp(string->text, search->bytes, search->size);
+}
+
+static uint32_t intern_string(struct profile_strings *strings, const void *bytes, size_t size)
+{
+    if (!size)
+        return 0;
+    struct string_search search = {strings, bytes, size};
+    uint32_t *id =
+        table_index_claim(&strings->index, hash_bytes(bytes, size), string_matches, &search);
+    if (!*id) {
+        *id = strings->count;
+        vector_push(strings, new_string(bytes, size));
+    }
+    return *id;
 }
 
 uint32_t profile_add_bytes(struct profile *profile, const void *bytes, size_t size)
 {
-    if (!size)
-        return 0;
-    struct string_search search = {profile, bytes, size};
-    uint32_t *id = table_index_claim(&profile->strings.index, hash_bytes(bytes, size),
-                                     string_matches, &search);
-    if (!*id) {
-        *id = profile->strings.count;
-        vector_push(&profile->strings, new_string(bytes, size));
-    }
-    return *id;
+    return intern_string(&profile->blobs, bytes, size);
 }
 
 uint32_t profile_add_text(struct profile *profile, const char *text, size_t length)
@@ -91,7 +103,7 @@ uint32_t profile_add_text(struct profile *profile, const char *text, size_t leng
             clean->size--;
         buffer_append_text(clean, "...");
     }
-    return profile_add_bytes(profile, clean->bytes, clean->size);
+    return intern_string(&profile->strings, clean->bytes, clean->size);
 }
 
 uint32_t profile_add_string(struct profile *profile, const char *text)
@@ -106,8 +118,8 @@ const char *profile_string(const struct profile *profile, uint32_t string)
 
 const uint8_t *profile_bytes(const struct profile *profile, uint32_t bytes, size_t *size)
 {
-    *size = profile->strings.items[bytes]->size;
-    return (const uint8_t *)profile->strings.items[bytes]->text;
+    *size = profile->blobs.items[bytes]->size;
+    return (const uint8_t *)profile->blobs.items[bytes]->text;
 }
 
 uint32_t profile_add_object(struct profile *profile, struct profile_object object)
@@ -183,6 +195,19 @@ void profile_filter_samples(struct profile *profile,
     for (size_t i = 0; i < count; i++)
         if (keep(context, &profile->samples.items[i]))
             profile_add_sample(profile, profile->samples.items[i]);
+}
+
+static bool keep_all(void *context, const struct profile_sample *sample)
+{
+    (void)context;
+    (void)sample;
+    return true;
+}
+
+void profile_coarsen(struct profile *profile, uint64_t time_step)
+{
+    profile->time_step = time_step;
+    profile_filter_samples(profile, keep_all, NULL);
 }
 
 void profile_add_label(struct profile *profile, const char *key, const char *value)

@@ -130,8 +130,8 @@ struct profile_info {
     uint64_t stack_size; // bytes copied with each sample, at most
 
     uint64_t event_total;        // the event's own count: nanoseconds, for a clock
+    uint64_t sampled_total;      // how much of that the samples stand for, before any filter
     uint64_t excludes_kernel;    // nonzero if time in the kernel could not be sampled
-    uint64_t kernel_time;        // nanoseconds that went unsampled for that reason, if known
     uint64_t short_thread_time;  // an estimate of the last, unfinished periods of threads
     uint64_t throttled_time;     // nanoseconds for which the kernel held sampling back
     uint64_t lost_samples;       // the kernel found its ring full
@@ -143,12 +143,19 @@ struct profile_info {
     uint64_t damaged_blocks;
 };
 
+struct profile_strings {
+    struct profile_string **items;
+    size_t count, capacity;
+    struct table_index index;
+};
+
 struct profile {
     struct profile_info info;
     VECTOR(struct profile_label) labels;
     VECTOR(uint32_t) notes; // strings: what the recorder wants every reader to know
 
-    TABLE(struct profile_string *) strings;
+    struct profile_strings strings;
+    struct profile_strings blobs;
     TABLE(struct profile_object) objects;
     TABLE(struct profile_function) functions;
     TABLE(struct profile_place) places;
@@ -179,7 +186,7 @@ uint32_t profile_add_string(struct profile *profile, const char *text);
 uint32_t profile_add_text(struct profile *profile, const char *text, size_t length);
 const char *profile_string(const struct profile *profile, uint32_t string);
 
-// Bytes kept exactly, in the same table.
+// Bytes kept exactly, in a table of their own.
 uint32_t profile_add_bytes(struct profile *profile, const void *bytes, size_t size);
 const uint8_t *profile_bytes(const struct profile *profile, uint32_t bytes, size_t *size);
 
@@ -205,6 +212,9 @@ uint32_t profile_add_nameless_place(struct profile *profile, uint32_t object, ui
 void profile_filter_samples(struct profile *profile,
                             bool (*keep)(void *context, const struct profile_sample *sample),
                             void *context);
+
+// Sets a larger `time_step`, and merges the samples that then become equal.
+void profile_coarsen(struct profile *profile, uint64_t time_step);
 
 // What weights count: "samples" for a clock, else the event's name.
 const char *profile_unit(const struct profile *profile);

@@ -17,8 +17,9 @@ struct read_request {
 // Whether a file holds a journal, as opposed to text or compressed text.
 bool recording_detect(const void *bytes, size_t size);
 
-// Adds a recording to `profile`, which may already hold others of the same event. What is cut or
-// damaged is counted in `profile->info`, and the rest is read. `name` is for messages.
+// Adds a recording to `profile`, which may already hold others of the same event; it follows them
+// in time. What is cut or damaged is counted in `profile->info`, and the rest is read. `name` is
+// for messages.
 bool recording_read(struct profile *profile, const void *bytes, size_t size, const char *name,
                     const struct read_request *request, struct error *error);
 

@@ -1,0 +1,215 @@
+// Reads a recording in two passes over its blocks: definitions, then samples. journal.c writes it.
+
+#include "profile/recording.h"
+
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "profile/block.h"
+#include "profile/definitions.h"
+
+// Of all of a recording's blocks, once decompressed. A sample takes about ten bytes.
+#define MAX_JOURNAL_SIZE (UINT64_C(4) << 30)
+
+struct reader {
+    struct profile *profile;
+    const char *name;
+    const struct read_request *request;
+    VECTOR(struct block) blocks;
+    struct definitions definitions;
+    bool is_whole;
+    uint64_t damaged_blocks;
+
+    double weight_scale, weight_carry; // from this recording's periods to the profile's
+    ZSTD_DCtx *zstd;
+    struct buffer records;
+};
+
+static void reader_deinit(struct reader *reader)
+{
+    vector_deinit(&reader->blocks);
+    definitions_deinit(&reader->definitions);
+    ZSTD_freeDCtx(reader->zstd);
+    buffer_deinit(&reader->records);
+}
+
+// Gathers the intact blocks of one recording. Another may follow it, as after `cat`.
+static bool find_blocks(struct reader *reader, const uint8_t *bytes, size_t size, size_t *offset,
+                        struct error *error)
+{
+    uint64_t total = 0, expected = 0;
+    struct block block;
+    for (size_t next = *offset; block_find(bytes, size, &next, &block); *offset = next) {
+        if (reader->blocks.count &&
+            (block.recording != reader->blocks.items[0].recording || block.sequence < expected))
+            break;
+        if (block.version != BLOCK_VERSION) {
+            error_set(error, "%s has format version %u, and this flamewalk reads version %d",
+                      reader->name, block.version, BLOCK_VERSION);
+            return error_suggest(error, "use a newer flamewalk, or take its stacks with zstdcat");
+        }
+        total +=
+            MIN(ZSTD_getFrameContentSize(block.compressed, block.compressed_size), BLOCK_MAX_SIZE);
+        if (total > MAX_JOURNAL_SIZE)
+            return error_set(error, "%s is past the limit of %s, once decompressed", reader->name,
+                             text_size(MAX_JOURNAL_SIZE).text);
+        reader->damaged_blocks += block.sequence - expected;
+        expected = block.sequence + UINT64_C(1);
+        vector_push(&reader->blocks, block);
+    }
+    return true;
+}
+
+// Returns how many blocks were malformed.
+static uint64_t read_records(struct reader *reader,
+                             bool (*read)(struct reader *, uint64_t tag, struct cursor body))
+{
+    uint64_t malformed = 0;
+    vector_for_each (block, &reader->blocks) {
+        bool is_good = block_decode(reader->zstd, block, &reader->records);
+        struct cursor records = cursor_over(reader->records.bytes, reader->records.size);
+        while (is_good && records.left) {
+            uint64_t tag = cursor_varint(&records);
+            struct cursor body = record_take_bytes(&records);
+            is_good = !body.failed && read(reader, tag, body);
+        }
+        malformed += !is_good;
+    }
+    return malformed;
+}
+
+static bool read_definition(struct reader *reader, uint64_t tag, struct cursor body)
+{
+    reader->is_whole |= tag == RECORD_END;
+    return definitions_read(&reader->definitions, tag, body);
+}
+
+static uint64_t scale_weight(struct reader *reader, uint64_t weight)
+{
+    if (reader->weight_scale == 1)
+        return weight;
+    double exact = MIN(weight * reader->weight_scale + reader->weight_carry, 0x1p62);
+    reader->weight_carry = exact - (uint64_t)exact;
+    return exact;
+}
+
+static void read_sample(struct reader *reader, const uint64_t *row)
+{
+    const struct read_request *request = reader->request;
+    uint64_t time = row[0] * RECORD_TIME_UNIT;
+    if (time < request->from || (request->to && time >= request->to))
+        return;
+    bool is_damaged;
+    struct profile_sample sample = {
+        .time = reader->profile->info.duration + time - request->from,
+        .thread = definitions_thread(&reader->definitions, row[1]),
+        .stack = definitions_stack(&reader->definitions, row[2], row[0], &is_damaged),
+        .weight = scale_weight(reader, row[3]),
+        .count = row[4],
+        .state = row[5] < PROFILE_STATE_COUNT ? row[5] : PROFILE_SLEEPING,
+        .end = row[6] < PROFILE_END_COUNT ? row[6] : PROFILE_END_UNKNOWN,
+    };
+    if (is_damaged)
+        sample.end = PROFILE_END_DAMAGED;
+    profile_add_sample(reader->profile, sample);
+}
+
+static bool read_samples(struct reader *reader, uint64_t tag, struct cursor body)
+{
+    if (tag != RECORD_SAMPLES)
+        return true;
+    struct row_reader rows;
+    for (row_reader_init(&rows, body); row_reader_next(&rows);)
+        read_sample(reader, rows.row);
+    return !rows.failed;
+}
+
+// Weights can be added only if they count the same thing.
+static bool match_event(struct reader *reader, struct error *error)
+{
+    struct profile *profile = reader->profile;
+    const struct profile_info *ours = &profile->info, *theirs = &reader->definitions.info;
+    reader->weight_scale = 1;
+    if (ours->period && theirs->period) {
+        reader->weight_scale = (double)theirs->period / ours->period;
+        if (ours->period != theirs->period)
+            profile_add_note(profile, "The inputs were sampled at different rates, so their counts "
+                                      "are scaled to the first one's.");
+    } else if (ours->event && theirs->event && ours->event != theirs->event) {
+        error_set(error, "%s counts %s, and the input before it counts %s", reader->name,
+                  profile_string(profile, theirs->event), profile_string(profile, ours->event));
+        return error_suggest(error, "read them one at a time");
+    }
+    return true;
+}
+
+// Steps are powers of two times a millisecond, so that a coarser one holds whole finer ones.
+static void choose_time_step(struct profile *profile, uint64_t duration, uint32_t slices)
+{
+    if (!slices || profile->time_step == PROFILE_TIMELESS)
+        return;
+    uint64_t step = MILLISECOND;
+    while (duration / step > slices)
+        step *= 2;
+    if (slices == 1)
+        step = PROFILE_TIMELESS;
+    if (step > profile->time_step && (profile->time_step || !profile->samples.count))
+        profile_coarsen(profile, step);
+}
+
+static void merge_info(struct profile_info *ours, struct profile_info *theirs)
+{
+    for (const struct record_field *field = record_fields; field->key; field++) {
+        if (field->kind == FIELD_TEXT) {
+            if (!*record_field_text(ours, field))
+                *record_field_text(ours, field) = *record_field_text(theirs, field);
+        } else if (field->kind == FIELD_COUNTER || !*record_field_number(ours, field)) {
+            *record_field_number(ours, field) += *record_field_number(theirs, field);
+        }
+    }
+}
+
+static bool read_blocks(struct reader *reader, struct error *error)
+{
+    struct profile *profile = reader->profile;
+    const struct read_request *request = reader->request;
+    struct profile_info *info = &reader->definitions.info;
+
+    uint64_t malformed = read_records(reader, read_definition);
+    if (!match_event(reader, error))
+        return false;
+    uint64_t end = request->to ? MIN(request->to, info->duration) : info->duration;
+    info->duration = end - MIN(request->from, end);
+    choose_time_step(profile, profile->info.duration + info->duration, request->time_slices);
+    uint64_t malformed_samples = read_records(reader, read_samples);
+
+    info->damaged_blocks += reader->damaged_blocks + MAX(malformed, malformed_samples);
+    info->cut_recordings += !reader->is_whole;
+    merge_info(&profile->info, info);
+    return true;
+}
+
+bool recording_detect(const void *bytes, size_t size)
+{
+    struct block block;
+    return block_seems_to_start(bytes, size) || block_find(bytes, size, &(size_t){0}, &block);
+}
+
+bool recording_read(struct profile *profile, const void *bytes, size_t size, const char *name,
+                    const struct read_request *request, struct error *error)
+{
+    for (size_t offset = 0, found = 0;; found++) {
+        CLEANUP(reader_deinit)
+        struct reader reader = {.profile = profile, .name = name, .request = request};
+        reader.zstd = must_have(ZSTD_createDCtx());
+        definitions_init(&reader.definitions, profile);
+        if (!find_blocks(&reader, bytes, size, &offset, error))
+            return false;
+        if (!reader.blocks.count)
+            return found ||
+                   error_set(error, "%s is cut or damaged, and no block of it is intact", name);
+        if (!read_blocks(&reader, error))
+            return false;
+    }
+}
