@@ -1,0 +1,46 @@
+// Everything that the unwinder needs to know about a processor, as one table for each.
+#pragma once
+
+#include "rule.h"
+
+// How much code before a return address `call_before` looks at.
+#define UNWIND_CALL_SIZE 8
+
+enum unwind_call {
+    UNWIND_CALL_NONE,
+    UNWIND_CALL_DIRECT,
+    UNWIND_CALL_INDIRECT,
+};
+
+struct unwind_instruction;
+
+struct unwind_arch {
+    int machine;
+    bool has_only_chains;
+
+    // Registers go by their DWARF numbers, and a mask has one bit for each.
+    uint8_t register_count;
+    uint8_t sp, fp, pc;
+    uint32_t preserved; // across a call
+
+    const struct unwind_rule *entry_rule;         // at a function's first instruction
+    const struct unwind_rule *frame_pointer_rule; // once it has set up its frame pointer
+    const struct unwind_rule *signal_rule;        // where a signal handler returns to
+
+    // The call that `code` ends with. A direct one goes `*displacement` bytes past its own end.
+    enum unwind_call (*call_before)(const uint8_t code[UNWIND_CALL_SIZE], int64_t *displacement);
+
+    // Whether `code` starts with the system call that ends a signal handler.
+    bool (*returns_from_signal)(const uint8_t *code, size_t size);
+
+    // Whether `code` starts by passing the result of the call before it to another function.
+    bool (*passes_result_on)(const uint8_t *code, size_t size);
+
+    // Whether `code` has, anywhere, the system call that ends one thread.
+    bool (*ends_thread)(const uint8_t *code, size_t size);
+};
+
+extern const struct unwind_arch unwind_x86_64, unwind_i386;
+
+// Null for a machine that has no table.
+const struct unwind_arch *unwind_arch_find(int machine);

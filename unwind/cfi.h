@@ -1,0 +1,41 @@
+// One section of call-frame information, interpreted by libdw.
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "arch.h"
+
+// Zeroed, it covers no address.
+struct unwind_cfi {
+    Dwarf_CFI *table;
+
+    // The section as it is in memory or in the file. `data` is null if it has no header there.
+    Elf *elf;
+    Elf_Data *data;
+    uint64_t address;
+    bool is_eh_frame;
+
+    // Private: what `table` rests on.
+    void *image;
+    Dwarf *dwarf;
+};
+
+// These two read only that section of `elf`, which must outlive `*cfi`.
+void unwind_cfi_open_eh_frame(struct unwind_cfi *cfi, Elf *elf);
+void unwind_cfi_open_debug_frame(struct unwind_cfi *cfi, Elf *elf, const struct unwind_arch *arch);
+
+// Copies a bare `.eh_frame`, whose relative pointers assume that it is at `address`.
+void unwind_cfi_open_bytes(struct unwind_cfi *cfi, const void *bytes, size_t size, uint64_t address,
+                           const struct unwind_arch *arch);
+
+void unwind_cfi_close(struct unwind_cfi *cfi);
+
+// Fails if `address` is not covered.
+bool unwind_cfi_find_rule(const struct unwind_cfi *cfi, const struct unwind_arch *arch,
+                          uint64_t address, struct unwind_rule *rule);
+
+// Whether the function at [start, end) sets up a frame and never takes it down again.
+bool unwind_cfi_lacks_epilogue(const struct unwind_cfi *cfi, uint64_t start, uint64_t end);
+
+// The first section of that name that has contents, or null.
+Elf_Scn *unwind_find_section(Elf *elf, const char *name);

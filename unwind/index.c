@@ -1,0 +1,88 @@
+#include "index.h"
+
+#include <stdlib.h>
+
+struct unwind_index_entry {
+    uint64_t key;
+    const struct unwind_rule *rule; // null in a free entry
+};
+
+uint64_t unwind_hash(uint64_t seed, const void *bytes, size_t size)
+{
+    uint64_t hash = unwind_mix(seed + size);
+    for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
+        uint64_t word = 0;
+        if (size - done >= sizeof word)
+            memcpy(&word, (const char *)bytes + done, sizeof word);
+        else
+            memcpy(&word, (const char *)bytes + done, size - done);
+        hash = unwind_mix(hash ^ word);
+        hash ^= hash >> 32;
+    }
+    return hash;
+}
+
+static struct unwind_index_entry *probe(const struct unwind_index *index, uint64_t key)
+{
+    for (size_t i = unwind_mix(key) >> 32;; i++) {
+        struct unwind_index_entry *entry = &index->entries[i & (index->capacity - 1)];
+        if (!entry->rule || entry->key == key)
+            return entry;
+    }
+}
+
+const struct unwind_rule *unwind_index_find(const struct unwind_index *index, uint64_t key)
+{
+    return index->count ? probe(index, key)->rule : NULL;
+}
+
+static bool grow(struct unwind_index *index)
+{
+    struct unwind_index grown = {NULL, index->count, index->capacity ? 2 * index->capacity : 32};
+    grown.entries = calloc(grown.capacity, sizeof *grown.entries);
+    if (!grown.entries)
+        return false;
+    for (size_t i = 0; i < index->capacity; i++)
+        if (index->entries[i].rule)
+            *probe(&grown, index->entries[i].key) = index->entries[i];
+    free(index->entries);
+    *index = grown;
+    return true;
+}
+
+bool unwind_index_add(struct unwind_index *index, uint64_t key, const struct unwind_rule *rule)
+{
+    if (4 * index->count >= 3 * index->capacity && !grow(index))
+        return false;
+    *probe(index, key) = (struct unwind_index_entry){key, rule};
+    index->count++;
+    return true;
+}
+
+void unwind_index_clear(struct unwind_index *index)
+{
+    free(index->entries);
+    *index = (struct unwind_index){0};
+}
+
+const struct unwind_rule *unwind_pool_keep(struct unwind_pool *pool, const struct unwind_rule *rule)
+{
+    size_t size = unwind_rule_size(rule);
+    uint64_t key = unwind_hash(0, rule, size);
+    for (const struct unwind_rule *kept; (kept = unwind_index_find(&pool->by_hash, key)); key++)
+        if (unwind_rule_size(kept) == size && memcmp(kept, rule, size) == 0)
+            return kept;
+
+    void *copy = malloc(size);
+    if (copy && unwind_index_add(&pool->by_hash, key, memcpy(copy, rule, size)))
+        return copy;
+    free(copy);
+    return NULL;
+}
+
+void unwind_pool_clear(struct unwind_pool *pool)
+{
+    for (size_t i = 0; i < pool->by_hash.capacity; i++)
+        free((void *)pool->by_hash.entries[i].rule);
+    unwind_index_clear(&pool->by_hash);
+}

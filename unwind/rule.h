@@ -1,0 +1,105 @@
+// A rule: how to get a caller's registers from those of the frame at one address.
+//
+// Call-frame information, machine code and the frame pointer all end up in this one form. A rule
+// holds no pointers, so equal rules are equal bytes.
+#pragma once
+
+#include <string.h>
+
+#include "unwind.h"
+
+#define UNWIND_MAX_OPERATIONS 48
+
+// As the base of a location: the canonical frame address, which the rule itself defines. It is
+// normally the stack pointer from before the call.
+#define UNWIND_CFA UNWIND_MAX_REGISTERS
+
+enum unwind_kind {
+    UNWIND_LOST,
+    UNWIND_VALUE,      // base + offset
+    UNWIND_SAVED,      // the word at base + offset
+    UNWIND_EXPRESSION, // the result of `base` operations, from number `offset` on
+};
+
+struct unwind_location {
+    uint16_t kind;
+    uint16_t base; // a register, or UNWIND_CFA
+    int32_t offset;
+};
+
+// A DWARF operation, with all constants as DW_OP_constu and all registers as DW_OP_bregx. A
+// branch's operand is the index of its target in the expression.
+struct unwind_operation {
+    uint32_t code;
+    uint32_t base;
+    uint64_t operand;
+};
+
+struct unwind_rule {
+    struct unwind_location cfa;
+    struct unwind_location return_address; // lost in the outermost frame
+    struct unwind_location registers[UNWIND_MAX_REGISTERS];
+    uint32_t is_signal_frame; // the "caller" was interrupted, and made no call
+    uint32_t operation_count;
+    struct unwind_operation operations[UNWIND_MAX_OPERATIONS];
+};
+
+// One frame's registers.
+struct unwind_registers {
+    uint64_t pc;
+    uint64_t known;                            // a mask of `values`
+    uint64_t values[UNWIND_MAX_REGISTERS + 1]; // the last is the CFA, while a rule is applied
+};
+
+// The copy of the stack.
+struct unwind_stack {
+    const uint8_t *bytes;
+    uint64_t start, size;
+};
+
+enum unwind_status {
+    UNWIND_OK,
+    UNWIND_UNKNOWN,      // needs a lost register, or an operation that is not supported
+    UNWIND_PAST_STACK,   // needs a word above the copy
+    UNWIND_BEFORE_STACK, // needs a word below the copy, or too far above it to be on this stack
+};
+
+static inline enum unwind_status unwind_stack_read(const struct unwind_stack *stack,
+                                                   uint64_t address, uint64_t *word)
+{
+    const uint64_t largest_stack = UINT64_C(1) << 30;
+    uint64_t offset = address - stack->start;
+    if (offset >= largest_stack)
+        return UNWIND_BEFORE_STACK;
+    if (offset + sizeof *word > stack->size)
+        return UNWIND_PAST_STACK;
+    memcpy(word, stack->bytes + offset, sizeof *word);
+    return UNWIND_OK;
+}
+
+// The bytes in use. A rule in a pool has no more than these.
+static inline size_t unwind_rule_size(const struct unwind_rule *rule)
+{
+    return offsetof(struct unwind_rule, operations) +
+           rule->operation_count * sizeof(struct unwind_operation);
+}
+
+struct unwind_arch;
+
+// Sets the `pc`, the stack pointer and the `wanted` registers of `*caller`. One that cannot be had
+// is only an error if it is among the first two. Overwrites the CFA in `*frame`.
+enum unwind_status unwind_rule_apply(const struct unwind_rule *rule, const struct unwind_arch *arch,
+                                     const struct unwind_stack *stack,
+                                     struct unwind_registers *frame, uint64_t wanted,
+                                     struct unwind_registers *caller);
+
+// Whether the caller's `pc`, stack pointer and frame pointer depend on any further register.
+bool unwind_rule_needs_all_registers(const struct unwind_rule *rule,
+                                     const struct unwind_arch *arch);
+
+// Whether the frame pointer points at this frame's own link in the chain of frame pointers.
+bool unwind_rule_has_frame_record(const struct unwind_rule *rule, const struct unwind_arch *arch);
+
+// `location` with a register as its base, if the CFA is a register plus an offset.
+struct unwind_location unwind_rule_resolve(const struct unwind_rule *rule,
+                                           struct unwind_location location);

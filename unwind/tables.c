@@ -1,0 +1,147 @@
+#include "tables.h"
+
+#include <gelf.h>
+#include <stdlib.h>
+
+#include "index.h"
+
+// Where call-frame information can be, cheapest first. Each is opened when those before it fail.
+enum {
+    EH_FRAME,
+    DEBUG_FRAME,
+    SEPARATE_DEBUG_FRAME,
+    SOURCE_COUNT
+};
+
+struct source {
+    bool is_open;
+    struct unwind_cfi cfi;
+    struct unwind_extents functions;
+};
+
+struct unwind_tables {
+    Elf *elf;
+    const struct unwind_arch *arch; // may be null
+    uint64_t entry;
+    unwind_debug_file_fn *debug_file;
+    void *context;
+
+    struct source sources[SOURCE_COUNT];
+    struct unwind_extents symbols;
+    struct unwind_index rules; // by address
+    struct unwind_pool pool;
+};
+
+struct unwind_tables *unwind_tables_create(Elf *elf, unwind_debug_file_fn *debug_file,
+                                           void *context)
+{
+    struct unwind_tables *tables = malloc(sizeof *tables);
+    if (!tables)
+        return NULL;
+    *tables = (struct unwind_tables){.elf = elf, .debug_file = debug_file, .context = context};
+    GElf_Ehdr header;
+    if (gelf_getehdr(elf, &header)) {
+        tables->arch = unwind_arch_find(header.e_machine);
+        tables->entry = header.e_entry;
+    }
+    return tables;
+}
+
+void unwind_tables_destroy(struct unwind_tables *tables)
+{
+    if (!tables)
+        return;
+    for (size_t i = 0; i < SOURCE_COUNT; i++) {
+        unwind_cfi_close(&tables->sources[i].cfi);
+        unwind_extents_clear(&tables->sources[i].functions);
+    }
+    unwind_extents_clear(&tables->symbols);
+    unwind_index_clear(&tables->rules);
+    unwind_pool_clear(&tables->pool);
+    free(tables);
+}
+
+static struct source *open_source(struct unwind_tables *tables, size_t which)
+{
+    struct source *source = &tables->sources[which];
+    if (source->is_open || !tables->arch)
+        return source;
+    source->is_open = true;
+    Elf *elf = tables->elf;
+    if (which == SEPARATE_DEBUG_FRAME)
+        elf = tables->debug_file ? tables->debug_file(tables->context) : NULL;
+    if (which == EH_FRAME)
+        unwind_cfi_open_eh_frame(&source->cfi, elf);
+    else if (elf)
+        unwind_cfi_open_debug_frame(&source->cfi, elf, tables->arch);
+    return source;
+}
+
+const struct unwind_rule *unwind_tables_find_rule(struct unwind_tables *tables, uint64_t address)
+{
+    const struct unwind_rule *kept = unwind_index_find(&tables->rules, address);
+    for (size_t i = 0; !kept && i < SOURCE_COUNT; i++) {
+        struct unwind_rule rule;
+        if (unwind_cfi_find_rule(&open_source(tables, i)->cfi, tables->arch, address, &rule) &&
+            (kept = unwind_pool_keep(&tables->pool, &rule)))
+            unwind_index_add(&tables->rules, address, kept);
+    }
+    return kept;
+}
+
+static const struct unwind_extent *find_function(struct unwind_tables *tables, uint64_t address,
+                                                 const struct unwind_cfi **cfi)
+{
+    for (size_t i = 0; i < SOURCE_COUNT; i++) {
+        struct source *source = open_source(tables, i);
+        if (!source->functions.is_loaded)
+            unwind_extents_load_cfi(&source->functions, &source->cfi);
+        const struct unwind_extent *function = unwind_extents_find(&source->functions, address);
+        *cfi = &source->cfi;
+        if (function)
+            return function;
+    }
+    return NULL;
+}
+
+bool unwind_tables_find_function(struct unwind_tables *tables, uint64_t address, uint64_t *start,
+                                 uint64_t *end)
+{
+    const struct unwind_cfi *cfi;
+    const struct unwind_extent *function = find_function(tables, address, &cfi);
+    if (function) {
+        *start = function->start;
+        *end = function->end;
+    }
+    return function;
+}
+
+const struct unwind_extent *unwind_tables_find_symbol(struct unwind_tables *tables,
+                                                      uint64_t address)
+{
+    if (!tables->symbols.is_loaded)
+        unwind_extents_load_symbols(&tables->symbols, tables->elf);
+    return unwind_extents_find(&tables->symbols, address);
+}
+
+bool unwind_tables_never_returns(struct unwind_tables *tables, uint64_t address)
+{
+    const struct unwind_cfi *cfi;
+    const struct unwind_extent *function = find_function(tables, address, &cfi);
+    return function && unwind_cfi_lacks_epilogue(cfi, function->start, function->end);
+}
+
+bool unwind_tables_is_entry(struct unwind_tables *tables, uint64_t address)
+{
+    // The longest entry code, that of glibc's dynamic loader, has neither a size nor a table entry.
+    enum {
+        LONGEST_ENTRY = 80
+    };
+    if (!tables->entry || address - tables->entry >= LONGEST_ENTRY)
+        return false;
+    const struct unwind_cfi *cfi;
+    const struct unwind_extent *function = find_function(tables, address, &cfi);
+    if (!function)
+        function = unwind_tables_find_symbol(tables, address);
+    return !function || function->start == tables->entry;
+}

@@ -1,0 +1,84 @@
+#include "unwinder.h"
+
+#include <stdlib.h>
+
+#include "evidence.h"
+
+// Past either of these the cache starts afresh, which bounds its memory when code churns.
+enum {
+    MAX_SITES = 60000,
+    MAX_RULES = 8000
+};
+
+struct unwinder *unwinder_create(int machine, const struct unwind_target *target)
+{
+    const struct unwind_arch *arch = unwind_arch_find(machine);
+    struct unwinder *unwinder = arch ? calloc(1, sizeof *unwinder) : NULL;
+    if (!unwinder || !unwind_sites_init(&unwinder->sites)) {
+        free(unwinder);
+        return NULL;
+    }
+    unwinder->arch = arch;
+    unwinder->target = *target;
+    return unwinder;
+}
+
+void unwinder_destroy(struct unwinder *unwinder)
+{
+    if (!unwinder)
+        return;
+    unwind_sites_deinit(&unwinder->sites);
+    unwind_pool_clear(&unwinder->pool);
+    free(unwinder);
+}
+
+void unwinder_forget(struct unwinder *unwinder, uint64_t start, uint64_t end)
+{
+    unwind_sites_remove(&unwinder->sites, start, end);
+}
+
+void unwind_begin(struct unwinder *unwinder, uint64_t code_epoch)
+{
+    unwinder->epoch += code_epoch != unwinder->code_epoch;
+    unwinder->code_epoch = code_epoch;
+    if (unwinder->sites.count > MAX_SITES || unwinder->pool.by_hash.count > MAX_RULES) {
+        unwind_sites_remove(&unwinder->sites, 0, UINT64_MAX);
+        unwind_pool_clear(&unwinder->pool);
+    }
+}
+
+// Code that can no longer be read belongs to a process that has ended, and is taken to be the same.
+static void check_generated(struct unwinder *unwinder, struct unwind_site *site)
+{
+    uint64_t hash;
+    struct unwind_evidence *evidence = site->evidence;
+    if (!evidence ||
+        (unwind_spans_hash(&evidence->spans, &unwinder->target, &hash) && hash != evidence->hash)) {
+        free(evidence);
+        *site = (struct unwind_site){.key = site->key, .flags = UNWIND_SITE_GENERATED};
+    }
+    site->epoch = unwinder->epoch;
+}
+
+struct unwind_site *unwind_site_at(struct unwinder *unwinder, uint64_t pc, bool is_return_address)
+{
+    if ((int64_t)pc <= 0)
+        return NULL;
+    uint64_t key = unwind_site_key(pc, is_return_address);
+    struct unwind_site *site = unwind_sites_probe(&unwinder->sites, key);
+    if (site->key) {
+        if (site->flags & UNWIND_SITE_GENERATED && site->epoch != unwinder->epoch)
+            check_generated(unwinder, site);
+        return site;
+    }
+
+    struct unwind_code code = {0};
+    if (!unwinder->target.find_code(unwinder->target.context, pc - is_return_address, &code))
+        return NULL;
+    site = unwind_sites_add(&unwinder->sites, key);
+    if (site && code.is_generated) {
+        site->flags = UNWIND_SITE_GENERATED;
+        site->epoch = unwinder->epoch;
+    }
+    return site;
+}

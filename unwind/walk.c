@@ -1,0 +1,220 @@
+// The walk from frame to frame.
+//
+// Nearly every frame needs only the stack pointer and the frame pointer, so only those are kept up
+// to date. When a rule wants another register, the frames since the last such rule are gone through
+// again, this time with all of them.
+#include "chain.h"
+
+struct walk {
+    struct unwinder *unwinder;
+    enum unwind_mode mode;
+    struct unwind_stack stack;
+    struct unwind_frame *frames;
+    size_t depth, capacity;
+
+    // Of the last frame. A frame pointer that is lost is 0.
+    struct unwind_site *site;
+    uint64_t sp, fp;
+
+    struct unwind_registers all; // of the frame at `all_depth`
+    size_t all_depth;
+};
+
+// Steps for as long as the cache has everything and nothing is amiss. Decides no end.
+static void step_quickly(struct walk *walk)
+{
+    const struct unwind_sites *sites = &walk->unwinder->sites;
+    const uint32_t epoch = walk->unwinder->epoch;
+    const unsigned last_method = walk->mode == UNWIND_MODE_CFI ? UNWIND_BY_CFI : UINT8_MAX;
+    const uint8_t *bytes = walk->stack.bytes;
+    const uint64_t start = walk->stack.start, size = walk->stack.size;
+    struct unwind_frame *frame = walk->frames + walk->depth, *end = walk->frames + walk->capacity;
+    struct unwind_site *site = walk->site;
+    uint64_t sp = walk->sp - start, fp = walk->fp; // `sp` is an offset in the copy
+
+    if (sp > size)
+        return;
+    while (site->flags & UNWIND_SITE_QUICK && site->method <= last_method && frame < end) {
+        uint64_t next_sp = (site->flags & UNWIND_SITE_FROM_FP ? fp - start : sp) + site->sp_offset;
+        // Both words must lie in this frame.
+        int64_t frame_size = next_sp - sp;
+        if (next_sp > size || frame_size < site->return_depth || frame_size < -site->fp_offset)
+            break;
+
+        uint64_t pc;
+        memcpy(&pc, bytes + next_sp - site->return_depth, sizeof pc);
+        struct unwind_site *caller = unwind_sites_probe(sites, pc);
+        if (!caller->key || (int64_t)pc < 0 || ~caller->flags & site->caller_flags ||
+            (caller->flags & UNWIND_SITE_GENERATED && caller->epoch != epoch))
+            break;
+
+        // Frames that save it and frames that do not come in no order, so this must not branch.
+        uint64_t saved;
+        memcpy(&saved, bytes + next_sp + (site->fp_offset ? site->fp_offset : -8), sizeof saved);
+        fp = site->fp_offset ? saved : fp;
+        *frame++ = (struct unwind_frame){pc, site->method, true};
+        sp = next_sp;
+        site = caller;
+    }
+    walk->depth = frame - walk->frames;
+    walk->site = site;
+    walk->sp = sp + start;
+    walk->fp = fp;
+}
+
+static const struct unwind_site *find_site(const struct walk *walk, size_t index)
+{
+    const struct unwind_frame *frame = &walk->frames[index];
+    return unwind_sites_probe(&walk->unwinder->sites,
+                              unwind_site_key(frame->pc, frame->is_return_address));
+}
+
+static void recover_all_registers(struct walk *walk)
+{
+    const struct unwind_arch *arch = walk->unwinder->arch;
+    for (; walk->all_depth < walk->depth; walk->all_depth++) {
+        const struct unwind_rule *rule = find_site(walk, walk->all_depth - 1)->rule;
+        if (walk->frames[walk->all_depth].method == UNWIND_BY_FRAME_POINTER)
+            rule = arch->frame_pointer_rule;
+        struct unwind_registers caller;
+        uint64_t every = (UINT64_C(1) << arch->register_count) - 1;
+        if (unwind_rule_apply(rule, arch, &walk->stack, &walk->all, every, &caller) != UNWIND_OK)
+            caller.known = 0;
+        walk->all = caller;
+    }
+}
+
+static bool is_in_copy(const struct walk *walk, uint64_t address)
+{
+    return address - walk->stack.start <= walk->stack.size;
+}
+
+static bool stop(enum unwind_end *end, enum unwind_end reason)
+{
+    *end = reason;
+    return false;
+}
+
+// Adds the caller that the rule of `site` gives, or says why there is none. `site` is a copy, since
+// looking for the caller can move the original.
+static bool step_by(struct walk *walk, struct unwind_site site, enum unwind_end *end)
+{
+    const struct unwind_arch *arch = walk->unwinder->arch;
+    const uint64_t fp_bit = UINT64_C(1) << arch->fp;
+    struct unwind_registers few, *frame = &few, caller;
+    if (site.flags & UNWIND_SITE_NEEDS_REGISTERS) {
+        recover_all_registers(walk);
+        frame = &walk->all;
+    } else {
+        few.known = UINT64_C(1) << arch->sp | fp_bit;
+        few.values[arch->sp] = walk->sp;
+        few.values[arch->fp] = walk->fp;
+    }
+
+    enum unwind_status status =
+        unwind_rule_apply(site.rule, arch, &walk->stack, frame, fp_bit, &caller);
+    if (status == UNWIND_UNKNOWN)
+        return stop(end, UNWIND_END_NO_RULE);
+    // The stack pointer has left the copy if a signal handler ran on a stack of its own.
+    if (status == UNWIND_PAST_STACK || (status != UNWIND_OK && !is_in_copy(walk, walk->sp)))
+        return stop(end, UNWIND_END_STACK_COPY);
+    if (status != UNWIND_OK)
+        return stop(end, UNWIND_END_BAD_FRAME);
+
+    // Only a function that has made no call can do without any stack.
+    uint64_t sp = caller.values[arch->sp];
+    if (sp < walk->sp + unwind_site_is_return_address(&site) &&
+        (is_in_copy(walk, sp) || !site.rule->is_signal_frame))
+        return stop(end, UNWIND_END_BAD_FRAME);
+
+    bool is_return_address = !site.rule->is_signal_frame;
+    struct unwind_site *next = unwind_site_at(walk->unwinder, caller.pc, is_return_address);
+    if (next && site.caller_flags)
+        unwind_learn_call(walk->unwinder, next);
+    if (!next || ~next->flags & site.caller_flags)
+        return stop(end, UNWIND_END_BAD_FRAME);
+    if (walk->depth == walk->capacity)
+        return stop(end, UNWIND_END_TOO_DEEP);
+
+    walk->frames[walk->depth++] = (struct unwind_frame){caller.pc, site.method, is_return_address};
+    walk->site = next;
+    walk->sp = sp;
+    walk->fp = caller.known & fp_bit ? caller.values[arch->fp] : 0;
+    if (site.rule->is_signal_frame) {
+        // A handler returns to the first instruction of a function that never called it.
+        recover_all_registers(walk);
+        walk->frames[walk->depth - 2].is_return_address = false;
+    }
+    return true;
+}
+
+static bool step(struct walk *walk, enum unwind_end *end)
+{
+    unwind_learn_rule(walk->unwinder, walk->site, walk->mode);
+    const struct unwind_site *site = walk->site;
+    if (!site->rule || (walk->mode == UNWIND_MODE_CFI && site->method != UNWIND_BY_CFI))
+        return stop(end, UNWIND_END_NO_RULE);
+    if (site->rule->return_address.kind == UNWIND_LOST)
+        return stop(end, UNWIND_END_ROOT);
+
+    // A frame pointer that leads nowhere shows only that the code keeps none.
+    bool is_guess = site->method == UNWIND_BY_FRAME_POINTER;
+    if (step_by(walk, *site, end))
+        return true;
+    return stop(end, is_guess && *end == UNWIND_END_BAD_FRAME ? UNWIND_END_NO_RULE : *end);
+}
+
+static struct unwind_result walk_stack(struct unwinder *unwinder, enum unwind_mode mode,
+                                       const struct unwind_sample *sample,
+                                       struct unwind_frame *frames, size_t capacity)
+{
+    const struct unwind_arch *arch = unwinder->arch;
+    struct walk walk;
+    walk.unwinder = unwinder;
+    walk.mode = mode;
+    walk.frames = frames;
+    walk.depth = walk.all_depth = 1;
+    walk.capacity = capacity;
+    walk.sp = sample->registers[arch->sp];
+    walk.fp = sample->registers[arch->fp];
+    walk.stack = (struct unwind_stack){sample->stack, walk.sp, sample->stack_size};
+    walk.all.pc = sample->pc;
+    walk.all.known = (UINT64_C(1) << arch->register_count) - 1;
+    memcpy(walk.all.values, sample->registers, sizeof sample->registers);
+    walk.site = unwind_site_at(unwinder, sample->pc, false);
+    if (!walk.site)
+        return (struct unwind_result){1, UNWIND_END_NO_RULE};
+
+    struct unwind_result result;
+    do
+        step_quickly(&walk);
+    while (step(&walk, &result.end));
+    result.depth = walk.depth;
+
+    if (result.end == UNWIND_END_STACK_COPY && mode == UNWIND_MODE_AUTO)
+        unwind_chain_join(unwinder, sample, &walk.stack, walk.fp, frames, capacity, &result);
+    if (result.end != UNWIND_END_ROOT && result.end != UNWIND_END_TOO_DEEP) {
+        const struct unwind_frame *last = &frames[result.depth - 1];
+        struct unwind_site *site = unwind_site_at(unwinder, last->pc, last->is_return_address);
+        if (site && unwind_is_start(unwinder, site))
+            result.end = UNWIND_END_ROOT;
+    }
+    return result;
+}
+
+struct unwind_result unwind_walk(struct unwinder *unwinder, enum unwind_mode mode,
+                                 const struct unwind_sample *sample, struct unwind_frame *frames,
+                                 size_t capacity)
+{
+    if (capacity == 0)
+        return (struct unwind_result){0, UNWIND_END_TOO_DEEP};
+    unwind_begin(unwinder, sample->code_epoch);
+    frames[0] = (struct unwind_frame){sample->pc, UNWIND_BY_REGISTERS, false};
+    if (mode != UNWIND_MODE_CHAIN && !unwinder->arch->has_only_chains)
+        return walk_stack(unwinder, mode, sample, frames, capacity);
+
+    struct unwind_result result = {1, UNWIND_END_NO_RULE};
+    if (mode != UNWIND_MODE_CFI)
+        unwind_chain_walk(unwinder, sample, frames, capacity, &result);
+    return result;
+}

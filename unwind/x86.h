@@ -1,0 +1,25 @@
+// What the two halves of the x86 support share.
+#pragma once
+
+#include "arch.h"
+
+// DWARF's numbers for the x86-64 registers.
+enum {
+    RAX,
+    RDX,
+    RCX,
+    RBX,
+    RSI,
+    RDI,
+    RBP,
+    RSP,
+    R8,
+    R9,
+    R10,
+    R11,
+    R12,
+    R13,
+    R14,
+    R15,
+    RIP
+};
