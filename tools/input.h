@@ -4,13 +4,17 @@
 
 #include <argp.h>
 
+#include "profile/filter.h"
 #include "profile/recording.h"
 #include "profile/tree.h"
+
+#define INPUT_DEFAULT_PATH "flamewalk.zst"
 
 // A zeroed one takes everything.
 struct input_options {
     struct read_request request; // --from and --to; the command sets `time_slices`
     struct tree_options tree;
+    struct filter filter;
 };
 
 // An argp child for those options. Its input is a `struct input_options`.
@@ -18,5 +22,9 @@ extern const struct argp input_argp;
 
 // Adds the files, or flamewalk.zst if there are none, to `profile` and applies the filters to what
 // it added. Samples already in the profile keep their places, and never merge with the new ones.
+// Says on standard error when a file was cut or damaged, or the filters left nothing.
 bool input_read(struct profile *profile, char *const *paths, size_t count,
                 const struct input_options *options, struct error *error);
+
+// Whether `path` is one of the files that `input_read` would read, by whatever name.
+bool input_includes(char *const *paths, size_t count, const char *path);

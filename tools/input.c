@@ -1,0 +1,156 @@
+#include "input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+enum {
+    OPTION_FOCUS = 0x200,
+    OPTION_IGNORE,
+    OPTION_FROM,
+    OPTION_TO,
+    OPTION_THREAD,
+    OPTION_PROCESS,
+    OPTION_STATE,
+    OPTION_SPLIT,
+    OPTION_WHOLE_NAMES,
+    OPTION_NO_INLINED,
+    OPTION_NO_KERNEL,
+};
+
+static const struct argp_option option_list[] = {
+    {.doc = "Which samples:", .group = 10},
+    {"focus", OPTION_FOCUS, "REGEX", .doc = "only stacks with a function that matches"},
+    {"ignore", OPTION_IGNORE, "REGEX", .doc = "no stacks with a function that matches"},
+    {"from", OPTION_FROM, "TIME", .doc = "from this long after the start, such as 1.5s"},
+    {"to", OPTION_TO, "TIME", .doc = "up to this long after the start"},
+    {"thread", OPTION_THREAD, "TID|NAME", .doc = "only this thread; a name may have wildcards"},
+    {"process", OPTION_PROCESS, "PID|NAME", .doc = "only this process"},
+    {"state", OPTION_STATE, "STATE", .doc = "only time spent 'running', or 'waiting'"},
+    {.doc = "How stacks are shown:", .group = 11},
+    {"split", OPTION_SPLIT, "WHAT", .doc = "keep each 'thread' or 'process' apart"},
+    {"whole-names", OPTION_WHOLE_NAMES, .doc = "show parameters and template arguments"},
+    {"no-inlined", OPTION_NO_INLINED, .doc = "charge inlined calls to the function they are in"},
+    {"no-kernel", OPTION_NO_KERNEL, .doc = "charge kernel time to the user code that caused it"},
+    {0},
+};
+
+static void add_pattern(struct argp_state *state, struct filter_patterns *patterns,
+                        const char *pattern)
+{
+    if (patterns->count == FILTER_MAX_PATTERNS)
+        argp_error(state, "a filter can be given at most %d times", FILTER_MAX_PATTERNS);
+    else
+        patterns->items[patterns->count++] = pattern;
+}
+
+static void add_expression(struct argp_state *state, struct filter_patterns *patterns,
+                           const char *pattern)
+{
+    struct error error;
+    if (!filter_check_pattern(pattern, &error))
+        argp_error(state, "%s\n  fix: %s", error.message, error.fix);
+    add_pattern(state, patterns, pattern);
+}
+
+static void parse_time(struct argp_state *state, const char *text, uint64_t *time)
+{
+    if (!text_parse_duration(text, time))
+        argp_error(state, "'%s' is not a time, such as 200ms, 1.5s or 2m", text);
+}
+
+static bool is_first_choice(struct argp_state *state, const char *text, const char *first,
+                            const char *second)
+{
+    if (strcmp(text, first) != 0 && strcmp(text, second) != 0)
+        argp_error(state, "'%s' is neither '%s' nor '%s'", text, first, second);
+    return !strcmp(text, first);
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct input_options *options = state->input;
+    struct filter *filter = &options->filter;
+    switch (key) {
+    case OPTION_FOCUS:
+    case OPTION_IGNORE:
+        add_expression(state, key == OPTION_FOCUS ? &filter->focus : &filter->ignore, argument);
+        break;
+    case OPTION_THREAD:
+    case OPTION_PROCESS:
+        add_pattern(state, key == OPTION_THREAD ? &filter->threads : &filter->processes, argument);
+        break;
+    case OPTION_FROM:
+        parse_time(state, argument, &options->request.from);
+        break;
+    case OPTION_TO:
+        parse_time(state, argument, &options->request.to);
+        if (!options->request.to)
+            argp_error(state, "--to must be later than the start");
+        break;
+    case OPTION_STATE:
+        filter->state = is_first_choice(state, argument, "running", "waiting") ? FILTER_RUNNING
+                                                                               : FILTER_WAITING;
+        break;
+    case OPTION_SPLIT:
+        if (is_first_choice(state, argument, "thread", "process"))
+            options->tree.by_thread = true;
+        else
+            options->tree.by_process = true;
+        break;
+    case OPTION_WHOLE_NAMES:
+        options->tree.whole_names = true;
+        break;
+    case OPTION_NO_INLINED:
+        options->tree.no_inlined = true;
+        break;
+    case OPTION_NO_KERNEL:
+        options->tree.no_kernel = true;
+        break;
+    case ARGP_KEY_END:
+        if (options->request.to && options->request.to <= options->request.from)
+            argp_error(state, "--to must be later than --from");
+        break;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+const struct argp input_argp = {.options = option_list, .parser = parse_option};
+
+static char *const default_paths[] = {INPUT_DEFAULT_PATH};
+
+bool input_includes(char *const *paths, size_t count, const char *path)
+{
+    if (!count)
+        return input_includes(default_paths, 1, path);
+    struct stat wanted, file;
+    if (stat(path, &wanted) != 0 || !S_ISREG(wanted.st_mode))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if ((strcmp(paths[i], "-") ? stat(paths[i], &file) : fstat(STDIN_FILENO, &file)) == 0 &&
+            file.st_dev == wanted.st_dev && file.st_ino == wanted.st_ino)
+            return true;
+    return false;
+}
+
+bool input_read(struct profile *profile, char *const *paths, size_t count,
+                const struct input_options *options, struct error *error)
+{
+    if (!count)
+        return input_read(profile, default_paths, 1, options, error);
+    uint32_t first_thread = profile->threads.count;
+    for (size_t i = 0; i < count; i++) {
+        CLEANUP(buffer_deinit) struct buffer bytes = {0};
+        if (!file_read_at(AT_FDCWD, paths[i], SIZE_MAX, &bytes))
+            return error_set(error, "cannot read %s: %m", paths[i]);
+        if (!recording_read(profile, bytes.bytes, bytes.size, paths[i], &options->request, error))
+            return false;
+    }
+    filter_apply(profile, first_thread, &options->filter, &options->tree);
+    return true;
+}
