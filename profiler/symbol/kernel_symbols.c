@@ -1,0 +1,39 @@
+#include "base/clock.h"
+#include "symbol/call_list.h"
+#include "symbol/kallsyms.h"
+
+struct kernel_symbols {
+    struct kallsyms *list;
+    struct call_list result;
+};
+
+struct kernel_symbols *kernel_symbols_create(void)
+{
+    struct kernel_symbols *symbols = must_allocate(1, sizeof *symbols);
+    symbols->list = kallsyms_create("/proc/kallsyms");
+    return symbols;
+}
+
+void kernel_symbols_destroy(struct kernel_symbols *symbols)
+{
+    kallsyms_destroy(symbols->list);
+    call_list_deinit(&symbols->result);
+    free(symbols);
+}
+
+bool kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address, struct symbol *symbol)
+{
+    struct kernel_function function;
+    if (!kallsyms_find(symbols->list, address, clock_now(), &function))
+        return false;
+    call_list_clear(&symbols->result);
+    call_list_add(&symbols->result, function.name, NAME_LINKED, "", NULL, 0);
+    *symbol = (struct symbol){symbols->result.calls.items, 1, function.start, function.size,
+                              function.module};
+    return true;
+}
+
+bool kernel_symbols_are_hidden(const struct kernel_symbols *symbols)
+{
+    return kallsyms_is_hidden(symbols->list);
+}

@@ -1,0 +1,18 @@
+// How a function's name is shown: short in pictures, and whole on request.
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/buffer.h"
+
+enum name_kind {
+    NAME_LINKED, // a symbol: perhaps mangled, with a version or a compiler's suffix
+    NAME_SOURCE, // C++ or Rust as it is written
+    NAME_GO,     // where a dot is part of the name
+};
+
+// Appends the two forms of `name`, without NULs.
+void spell(const char *name, enum name_kind kind, struct buffer *brief, struct buffer *whole);
+
+// Appends a C++ or Rust name without parameters, ABI tags and long template arguments.
+void spell_shorten(struct buffer *out, const char *name);
