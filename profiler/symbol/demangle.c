@@ -5,7 +5,6 @@
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 #include <setjmp.h>
-#include <string.h>
 
 enum {
     LENGTH_LIMIT = 64 << 10,
@@ -39,7 +38,7 @@ static bool run_demanglers(struct sink *sink, const char *mangled, int options)
 
 bool demangle(struct buffer *out, const char *mangled, enum demangle_detail detail)
 {
-    if (strncmp(mangled, "_Z", 2) != 0 && strncmp(mangled, "_R", 2) != 0)
+    if (!is_mangled(mangled))
         return false;
     struct sink sink = {.out = out, .start = out->size};
     if (run_demanglers(&sink, mangled, DMGL_ANSI | (detail == DEMANGLE_WHOLE ? DMGL_PARAMS : 0)))

@@ -81,17 +81,13 @@ void elf_file_destroy(struct elf_file *file)
         free(section->has_block);
         free(section->name);
     }
-    if (file->owns_descriptor)
-        close_indirect(&file->descriptor);
+    elf_file_detach(file);
     vector_deinit(&file->sections);
     free(file);
 }
 
-void elf_file_detach(struct elf_file *file, const char *prefix)
+void elf_file_detach(struct elf_file *file)
 {
-    for (size_t i = 0; i < file->sections.count; i++)
-        if (text_starts_with(file->sections.items[i].name, prefix))
-            section_read_all(elf_file_section_at(file, i));
     if (file->owns_descriptor)
         close_indirect(&file->descriptor);
     file->descriptor = -1;

@@ -43,8 +43,8 @@ struct elf_file *elf_file_adopt(int descriptor);
 // Takes null. Closes the descriptor if it was adopted.
 void elf_file_destroy(struct elf_file *file);
 
-// Reads every section whose name starts with `prefix`, and lets go of the descriptor.
-void elf_file_detach(struct elf_file *file, const char *prefix);
+// Lets go of the descriptor. What has been read so far stays available.
+void elf_file_detach(struct elf_file *file);
 
 // These give null if the section is absent or has no contents in this file. `file` may be null.
 struct section *elf_file_section(struct elf_file *file, const char *name);

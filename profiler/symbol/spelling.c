@@ -161,7 +161,7 @@ static void shorten_go(struct buffer *out, const char *name)
 
 void spell(const char *name, enum name_kind kind, struct buffer *brief, struct buffer *whole)
 {
-    if (*name && (kind == NAME_LINKED || (kind == NAME_GO && text_starts_with(name, "_Z")))) {
+    if (*name && (kind == NAME_LINKED || (kind == NAME_GO && is_mangled(name)))) {
         spell_linked(name, brief, whole);
         return;
     }

@@ -1,15 +1,28 @@
 #include "symbol/symbols.h"
 
+#include <elfutils/libdwelf.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
 #include "process/debug_file.h"
-#include "symbol/call_list.h"
+#include "symbol/debug_info.h"
+#include "symbol/debug_server.h"
+#include "symbol/go_table.h"
 #include "symbol/plt.h"
+
+enum {
+    MINI_DEBUG_LIMIT = 16 << 20, // compressed
+};
 
 struct symbols {
     const struct object *object;
     bool is_loaded;
-    struct elf_file *binary, *debug;
+    struct elf_file *binary; // null if it cannot be read, and then so are the rest
+    struct elf_file *debug, *mini_debug;
     struct symbol_table *table;
     struct plt *plt;
+    struct section *go_table;
+    struct debug_info *info;
     struct call_list result;
 };
 
@@ -23,25 +36,85 @@ struct symbols *symbols_create(const struct object *object)
 void symbols_destroy(struct symbols *symbols)
 {
     if (symbols->binary) {
+        debug_info_destroy(symbols->info);
         plt_destroy(symbols->plt);
         symbol_table_destroy(symbols->table);
     }
+    elf_file_destroy(symbols->mini_debug);
     elf_file_destroy(symbols->debug);
     elf_file_destroy(symbols->binary);
     call_list_deinit(&symbols->result);
     free(symbols);
 }
 
+static int copy_to_memory_file(const void *bytes, size_t size)
+{
+    AUTO_CLOSE int descriptor = memfd_create("debugdata", MFD_CLOEXEC);
+    return descriptor >= 0 && file_write_all(descriptor, bytes, size) ? take_descriptor(&descriptor)
+                                                                      : -1;
+}
+
+// MiniDebugInfo is an xz-compressed ELF file with the symbols that .dynsym lacks.
+static struct elf_file *open_mini_debug(struct elf_file *binary)
+{
+    struct section *section = elf_file_section(binary, ".gnu_debugdata");
+    if (!section || section_size(section) > MINI_DEBUG_LIMIT)
+        return NULL;
+    struct cursor packed = section_read_all(section);
+    AUTO_CLOSE int descriptor = copy_to_memory_file(packed.next, packed.left);
+    Elf *elf = dwelf_elf_begin(descriptor);
+    size_t size;
+    const char *image = elf_kind(elf) == ELF_K_ELF ? elf_rawfile(elf, &size) : NULL;
+    struct elf_file *file = image ? elf_file_adopt(copy_to_memory_file(image, size)) : NULL;
+    elf_end(elf);
+    return file;
+}
+
+static struct elf_file *open_debug(const struct object *object)
+{
+    int descriptor = debug_file_open(object);
+    if (descriptor < 0)
+        descriptor =
+            debug_server_fetch(object->debug_search, object->build_id, object->build_id_size);
+    return elf_file_adopt(descriptor);
+}
+
 static void load(struct symbols *symbols)
 {
+    const struct object *object = symbols->object;
     symbols->is_loaded = true;
-    symbols->binary = elf_file_create(symbols->object->descriptor, &symbols->object->file);
+    symbols->binary = elf_file_create(object->descriptor, &object->file);
     if (!symbols->binary)
         return;
-    symbols->debug = elf_file_adopt(debug_file_open(symbols->object));
-    struct elf_file *files[] = {symbols->binary, symbols->debug};
+    symbols->info = debug_info_create(object, symbols->binary);
+    if (!symbols->info) {
+        symbols->debug = open_debug(object);
+        symbols->info = debug_info_create(object, symbols->debug);
+    }
+    if (!elf_file_section(symbols->debug, ".symtab"))
+        symbols->mini_debug = open_mini_debug(symbols->binary);
+    struct elf_file *files[] = {symbols->binary, symbols->debug, symbols->mini_debug};
     symbols->table = symbol_table_create(files, ARRAY_LENGTH(files));
     symbols->plt = plt_create(symbols->binary, symbols->table);
+    symbols->go_table = go_table_of(symbols->binary);
+}
+
+// The symbol table names the function even where DWARF could, so that a profile reads the same with
+// and without debug files: `malloc`, and not `__libc_malloc`.
+static bool find_function(struct symbols *symbols, uint64_t address, struct function *function)
+{
+    struct debug_function described = {0};
+    if (symbols->info)
+        described = debug_info_find(symbols->info, address, &symbols->result);
+    enum name_kind kind = symbols->go_table ? NAME_GO : NAME_LINKED;
+    if (!symbol_table_find(symbols->table, address, function) &&
+        !go_table_find(symbols->binary, symbols->go_table, address, function)) {
+        *function = (struct function){described.name, described.start, described.size};
+        kind = described.kind;
+    }
+    if (function->name)
+        call_list_add(&symbols->result, function->name, kind, "", described.file, described.line);
+    return function->name;
 }
 
 bool symbols_find(struct symbols *symbols, uint64_t address, struct symbol *symbol)
@@ -50,12 +123,14 @@ bool symbols_find(struct symbols *symbols, uint64_t address, struct symbol *symb
         load(symbols);
     if (!symbols->binary)
         return false;
+    struct call_list *result = &symbols->result;
+    call_list_clear(result);
     struct function function;
-    bool is_stub = plt_find(symbols->plt, address, &function);
-    if (!is_stub && !symbol_table_find(symbols->table, address, &function))
+    if (plt_find(symbols->plt, address, &function))
+        call_list_add(result, function.name, NAME_LINKED, "@plt", NULL, 0);
+    else if (!find_function(symbols, address, &function))
         return false;
-    call_list_clear(&symbols->result);
-    call_list_add(&symbols->result, function.name, NAME_LINKED, is_stub ? "@plt" : "", NULL, 0);
-    *symbol = (struct symbol){symbols->result.calls.items, 1, function.start, function.size, NULL};
+    *symbol = (struct symbol){result->calls.items, result->calls.count, function.start,
+                              function.size, NULL};
     return true;
 }
