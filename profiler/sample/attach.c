@@ -1,0 +1,157 @@
+#include "sample/attach.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
+
+#include "base/map.h"
+#include "sample/refusal.h"
+
+enum {
+    // A thread escapes a pass only if its parent escaped the pass before, so a process that never
+    // stops spawning is covered long before this.
+    MAX_PASSES = 16,
+};
+
+struct opening {
+    struct attachment *attachment;
+    const struct plan *plan;
+    const struct sampler_target *target;
+};
+
+static int open_event(const struct opening *opening, const struct channel *channel,
+                      const struct ring *ring, int subject)
+{
+    int kind = opening->target->kind;
+    struct perf_event_attr attributes = channel->attributes;
+    attributes.enable_on_exec = kind == TARGET_COMMAND;
+    if (kind == TARGET_CGROUP || kind == TARGET_MACHINE)
+        attributes.inherit = attributes.inherit_stat = false;
+    AUTO_CLOSE int descriptor = ring_open_event(&attributes, subject, ring->cpu,
+                                                kind == TARGET_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
+    if (descriptor < 0 || ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor) != 0 ||
+        (kind != TARGET_COMMAND && ioctl(descriptor, PERF_EVENT_IOC_ENABLE, 0) != 0))
+        return -1;
+    return take_descriptor(&descriptor);
+}
+
+// `subject` is a tid, a cgroup's descriptor, or -1. Fails with errno set.
+static bool open_events(const struct opening *opening, int subject)
+{
+    const struct plan *plan = opening->plan;
+    for (size_t cpu = 0; cpu < plan->samples.rings.count; cpu++) {
+        int event = open_event(opening, &plan->samples, &plan->samples.rings.items[cpu], subject);
+        if (event < 0)
+            return false;
+        vector_push(&opening->attachment->samples, event);
+        if (!plan->setup.has_switch_stacks)
+            continue;
+        event = open_event(opening, &plan->switch_stacks, &plan->switch_stacks.rings.items[cpu],
+                           subject);
+        if (event < 0)
+            return false;
+        vector_push(&opening->attachment->switch_stacks, event);
+    }
+    return true;
+}
+
+// Opens the threads that are not in `known`, and adds them to it. Fails with errno set.
+static bool open_new_threads(const struct opening *opening, pid_t pid, struct map *known)
+{
+    AUTO_FREE char *path = must_format("/proc/%d/task", pid);
+    struct dirent **entries;
+    int count = scandir(path, &entries, NULL, NULL), failure = 0;
+    if (count < 0)
+        return errno == ENOENT;
+    for (int i = 0; i < count; i++) {
+        pid_t tid = strtol(entries[i]->d_name, NULL, 10);
+        if (tid && !failure && !map_get(known, tid)) {
+            map_put(known, tid, true);
+            if (!open_events(opening, tid) && errno != ESRCH)
+                failure = errno;
+        }
+        free(entries[i]);
+    }
+    free(entries);
+    errno = failure;
+    return !failure;
+}
+
+static bool open_processes(const struct opening *opening, const struct counter *counter,
+                           struct error *error)
+{
+    CLEANUP(map_deinit) struct map known = {0};
+    for (size_t i = 0; i < opening->target->pid_count; i++) {
+        pid_t pid = opening->target->pids[i];
+        for (int pass = 0; pass < MAX_PASSES; pass++) {
+            size_t before = known.count;
+            if (!open_new_threads(opening, pid, &known)) {
+                struct error cause;
+                refusal_explain(errno, REFUSED_OTHER_PROCESS, counter, &cause);
+                error_set(error, "pid %d: %s", pid, cause.message);
+                return error_suggest(error, "%s", cause.fix);
+            }
+            if (known.count == before)
+                break;
+            opening->attachment->may_overlap |= pass > 0 || i > 0;
+        }
+    }
+    return true;
+}
+
+bool attachment_init(struct attachment *attachment, const struct plan *plan,
+                     const struct sampler_target *target, const struct counter *counter,
+                     struct error *error)
+{
+    *attachment = (struct attachment){0};
+    struct opening opening = {attachment, plan, target};
+    switch (target->kind) {
+    case TARGET_COMMAND:
+        return open_events(&opening, target->pids[0]) ||
+               refusal_explain(errno, REFUSED_OWN_PROCESS, counter, error);
+    case TARGET_PROCESSES:
+        return open_processes(&opening, counter, error);
+    case TARGET_MACHINE:
+        return open_events(&opening, -1) || refusal_explain(errno, REFUSED_MACHINE, counter, error);
+    case TARGET_CGROUP:
+        break;
+    }
+    AUTO_CLOSE int cgroup = open(target->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (cgroup < 0) {
+        error_set(error, "cannot open the cgroup %s: %m", target->cgroup);
+        return error_suggest(error, "give its directory, such as /sys/fs/cgroup/system.slice/"
+                                    "NAME.service");
+    }
+    return open_events(&opening, cgroup) || refusal_explain(errno, REFUSED_CGROUP, counter, error);
+}
+
+void attachment_deinit(struct attachment *attachment)
+{
+    vector_for_each (event, &attachment->samples)
+        close(*event);
+    vector_for_each (event, &attachment->switch_stacks)
+        close(*event);
+    vector_deinit(&attachment->samples);
+    vector_deinit(&attachment->switch_stacks);
+}
+
+void attachment_disable(const struct attachment *attachment)
+{
+    vector_for_each (event, &attachment->switch_stacks)
+        ioctl(*event, PERF_EVENT_IOC_DISABLE, 0);
+    vector_for_each (event, &attachment->samples)
+        ioctl(*event, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void attachment_read(const struct attachment *attachment, uint64_t *counted, uint64_t *lost)
+{
+    *counted = *lost = 0;
+    vector_for_each (event, &attachment->samples) {
+        uint64_t values[2] = {0};
+        if (read(*event, values, sizeof values) > 0) {
+            *counted += values[0];
+            *lost += values[1];
+        }
+    }
+}

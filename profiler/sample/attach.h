@@ -1,0 +1,23 @@
+// The perf events that watch a target: one for each CPU and channel, on each of its first threads.
+#pragma once
+
+#include "sample/plan.h"
+
+struct attachment {
+    VECTOR(int) samples, switch_stacks; // descriptors
+
+    // A thread born while we attached may have inherited events and been given its own as well.
+    bool may_overlap;
+};
+
+// Starts the events, or arranges that the command's exec does. Leaves something to deinit even when
+// it fails.
+bool attachment_init(struct attachment *attachment, const struct plan *plan,
+                     const struct sampler_target *target, const struct counter *counter,
+                     struct error *error);
+void attachment_deinit(struct attachment *attachment);
+
+void attachment_disable(const struct attachment *attachment);
+
+// The sums of the events' own counts, and of the records that they lost if the kernel says.
+void attachment_read(const struct attachment *attachment, uint64_t *counted, uint64_t *lost);

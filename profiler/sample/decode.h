@@ -1,0 +1,21 @@
+// From one perf_event record to an event.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "sample/event.h"
+
+// PERF_FORMAT_LOST, which headers before Linux 6.0 lack.
+#define READ_FORMAT_LOST (1U << 4)
+
+// Every record has these, so that it can be attributed and ordered.
+#define DECODE_COMMON_FIELDS (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
+
+// Decodes a record, header included, that was made under `attributes`. The event points into
+// `record`, which must be aligned to 8 bytes, and into `registers`. Returns false if the record is
+// malformed or of no interest.
+bool decode_record(const struct perf_event_attr *attributes, const void *record, size_t size,
+                   struct event *event, struct event_registers *registers);
+
+// Copies what the event points at into its own `storage`, which the caller frees. Returns its size.
+size_t decode_detach(struct event *event);

@@ -1,0 +1,72 @@
+// What the kernel reports about the target, free of perf_event's layouts.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#define EVENT_MAX_REGISTERS 32
+
+enum event_kind {
+    EVENT_SAMPLE,
+    EVENT_MAPPING, // of executable memory
+    EVENT_EXEC,
+    EVENT_RENAME,
+    EVENT_FORK, // of a process or a thread
+    EVENT_EXIT,
+
+    // In wall-clock mode.
+    EVENT_SWITCH_STACK, // comes just before the EVENT_SWITCH_OUT that it belongs to, if at all
+    EVENT_SWITCH_OUT,
+    EVENT_SWITCH_IN,
+
+    // What went unseen.
+    EVENT_LOST, // `amount` records of any kind
+    EVENT_THROTTLE,
+    EVENT_UNTHROTTLE,
+    EVENT_FINAL_COUNT, // a thread ended, having counted `amount` on one CPU
+};
+
+struct event_registers {
+    uint64_t pc, stack_pointer;
+    uint64_t general[EVENT_MAX_REGISTERS]; // by DWARF number
+};
+
+struct event_sample {
+    uint64_t period;
+    const struct event_registers *registers;   // of user space; null if not asked for, or none
+    const uint64_t *kernel_chain, *user_chain; // leaf first
+    const uint8_t *stack;                      // from the stack pointer up
+    uint32_t kernel_depth, user_depth;
+    uint32_t stack_size;
+    bool is_stack_short; // the copy stopped at a page that was not there
+};
+
+struct event_mapping {
+    uint64_t start, size, offset;
+    dev_t device;
+    ino_t inode;
+    const char *path;
+    bool is_writable;
+};
+
+struct event {
+    enum event_kind kind;
+    uint32_t sequence; // orders events of equal time
+    uint32_t pid, tid;
+    uint64_t time;
+    uint64_t source; // tells apart the kernel's events, should two of them watch one thread
+    uint32_t ring;
+    union {
+        struct event_sample sample;
+        struct event_mapping mapping;
+        char name[16]; // after an exec or a rename
+        struct {
+            uint32_t pid, tid;
+        } parent;
+        bool is_preempted;
+        uint64_t amount;
+    };
+    void *storage; // holds all that the event points at
+};

@@ -1,0 +1,236 @@
+#include "sample/plan.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "sample/decode.h"
+#include "sample/machine.h"
+#include "sample/refusal.h"
+
+enum {
+    // A ring is made to hold this many milliseconds of a busy CPU's samples. If the user may not
+    // lock that much, stacks shrink until it holds the second figure, which is as long as the
+    // reader has been seen to wait for a CPU on a loaded machine.
+    WANTED_MILLISECONDS = 60,
+    NEEDED_MILLISECONDS = 30,
+
+    SAMPLE_OVERHEAD = 512, // bytes besides the stack, typically
+    MIN_STACK_SIZE = 1024,
+    MIN_RING_SIZE = 16 << 10,
+    MIN_WANTED_RING_SIZE = 512 << 10, // for bursts of mapping records
+    MAX_RING_SIZE = 32 << 20,
+    MAX_TOTAL_SIZE = 256 << 20,
+};
+
+static struct perf_event_attr sampling_attributes(const struct sampler_options *options)
+{
+    const struct counter *counter = options->counter;
+    struct perf_event_attr attributes = {
+        .type = counter->type,
+        .config = counter->config,
+        .sample_type = DECODE_COMMON_FIELDS | PERF_SAMPLE_CALLCHAIN,
+        .sample_id_all = true,
+        .disabled = true,
+        .inherit = true,
+        .exclude_hv = true,
+        .exclude_callchain_user = !options->wants_user_chain,
+        .mmap = true,
+        .mmap2 = true,
+        .comm = true,
+        .comm_exec = true,
+        .task = true,
+        .context_switch = options->is_wall_clock,
+    };
+    if (counter->is_clock) {
+        attributes.sample_period = SECOND / options->frequency;
+        attributes.exclude_idle = true;
+        attributes.inherit_stat = true; // for EVENT_FINAL_COUNT
+    } else {
+        attributes.freq = true;
+        attributes.sample_freq = options->frequency;
+        attributes.sample_type |= PERF_SAMPLE_PERIOD;
+    }
+    if (options->wants_stack) {
+        attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        attributes.sample_regs_user = sample_machine.register_mask;
+    }
+    return attributes;
+}
+
+static struct perf_event_attr switch_stack_attributes(const struct perf_event_attr *samples)
+{
+    return (struct perf_event_attr){
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
+        .sample_period = 1,
+        .sample_type = samples->sample_type & ~(PERF_SAMPLE_READ | PERF_SAMPLE_PERIOD),
+        .sample_regs_user = samples->sample_regs_user,
+        .sample_stack_user = samples->sample_stack_user,
+        .sample_id_all = true,
+        .disabled = true,
+        .inherit = true,
+        .exclude_hv = true,
+        .exclude_callchain_user = samples->exclude_callchain_user,
+    };
+}
+
+// Tries the attributes on our own thread.
+static bool is_accepted(struct perf_event_attr attributes, int cpu)
+{
+    int descriptor = ring_open_event(&attributes, 0, cpu, 0);
+    return descriptor >= 0 && close(descriptor) == 0;
+}
+
+// Starts from what any user of Linux 5.4 gets, and keeps each addition that is accepted.
+static bool probe_features(struct plan *plan, const struct sampler_options *options, int cpu,
+                           struct error *error)
+{
+    struct perf_event_attr *attributes = &plan->samples.attributes;
+    *attributes = sampling_attributes(options);
+    struct perf_event_attr next = *attributes;
+    attributes->exclude_kernel = attributes->exclude_callchain_kernel = true;
+    if (is_accepted(next, cpu))
+        *attributes = next;
+    else if (options->counter->needs_kernel)
+        return refusal_explain(errno, REFUSED_KERNEL, options->counter, error);
+    else if (!is_accepted(*attributes, cpu))
+        return refusal_explain(errno, REFUSED_OWN_PROCESS, options->counter, error);
+
+    next = *attributes;
+    next.read_format = READ_FORMAT_LOST;
+    if (is_accepted(next, cpu))
+        *attributes = next;
+
+    // This keeps the kernel from swapping events between a thread and those it spawns, by which a
+    // thread that keeps spawning gives its samples away.
+    next = *attributes;
+    next.sample_type |= PERF_SAMPLE_READ;
+    if (is_accepted(next, cpu))
+        *attributes = next;
+
+    plan->setup.has_kernel = !attributes->exclude_kernel;
+    plan->setup.has_switch_stacks = options->is_wall_clock && plan->setup.has_kernel;
+    plan->setup.has_lost_total = attributes->read_format & READ_FORMAT_LOST;
+    plan->setup.keeps_spawners = attributes->sample_type & PERF_SAMPLE_READ;
+    return true;
+}
+
+static void close_rings(struct channel *channel)
+{
+    vector_for_each (ring, &channel->rings)
+        ring_deinit(ring);
+    vector_deinit(&channel->rings);
+}
+
+typedef VECTOR(int) cpu_list;
+
+static void list_online_cpus(cpu_list *cpus)
+{
+    for (int cpu = 0, count = sysconf(_SC_NPROCESSORS_CONF); cpu < count; cpu++) {
+        AUTO_FREE char *directory = must_format("/sys/devices/system/cpu/cpu%d", cpu);
+        AUTO_FREE char *online = must_format("%s/online", directory);
+        // A CPU that cannot be turned off has no such file, and an empty socket has no directory.
+        bool is_present = access(directory, F_OK) == 0 || cpu < sysconf(_SC_NPROCESSORS_ONLN);
+        if (file_read_number(online, is_present))
+            vector_push(cpus, cpu);
+    }
+}
+
+enum ring_outcome {
+    RINGS_MADE,
+    RINGS_REFUSED,
+    RINGS_TOO_LARGE,
+};
+
+static enum ring_outcome add_rings(struct channel *channel, const cpu_list *cpus, size_t size)
+{
+    vector_for_each (cpu, cpus) {
+        struct ring ring;
+        if (!ring_open(&ring, *cpu, size))
+            return RINGS_REFUSED;
+        vector_push(&channel->rings, ring);
+        if (!ring_map(&vector_last(&channel->rings)))
+            return RINGS_TOO_LARGE;
+    }
+    return RINGS_MADE;
+}
+
+// The budget for locked memory is shared with the user's other profilers, so only trying tells.
+static bool make_rings(struct plan *plan, const cpu_list *cpus, uint64_t wanted,
+                       const struct counter *counter, struct error *error)
+{
+    size_t size = MIN_WANTED_RING_SIZE;
+    while (size < wanted && size < MAX_RING_SIZE && 2 * size * cpus->count <= MAX_TOTAL_SIZE)
+        size *= 2;
+    for (;; size /= 2) {
+        enum ring_outcome outcome = add_rings(&plan->samples, cpus, size);
+        if (outcome == RINGS_MADE && plan->setup.has_switch_stacks)
+            outcome = add_rings(&plan->switch_stacks, cpus, size);
+        if (outcome == RINGS_MADE)
+            break;
+        if (outcome == RINGS_REFUSED)
+            return refusal_explain(errno, REFUSED_OWN_PROCESS, counter, error);
+        if (size <= (size_t)MAX(MIN_RING_SIZE, getpagesize()))
+            return refusal_explain(errno, REFUSED_RING, counter, error);
+        plan_deinit(plan);
+    }
+    plan->setup.ring_size = size;
+    plan->setup.cpu_count = cpus->count;
+    return true;
+}
+
+// A sample takes its full stack size in the ring, however little of it is used.
+static uint32_t choose_stack_size(const struct sampler_options *options, size_t ring_size)
+{
+    if (!options->wants_stack)
+        return 0;
+    if (options->stack_size)
+        return MIN(options->stack_size, ring_size / 4) & ~7;
+    uint64_t samples = MAX(options->frequency * NEEDED_MILLISECONDS / 1000, 8);
+    uint64_t room = MAX(ring_size / samples, MIN_STACK_SIZE + SAMPLE_OVERHEAD) - SAMPLE_OVERHEAD;
+    return MIN(room & ~(MIN_STACK_SIZE - 1), SAMPLER_MAX_STACK_SIZE);
+}
+
+bool plan_init(struct plan *plan, const struct sampler_options *options, struct error *error)
+{
+    *plan = (struct plan){0};
+    long limit = file_read_number("/proc/sys/kernel/perf_event_max_sample_rate", LONG_MAX);
+    if (options->frequency > (uint64_t)limit) {
+        error_set(error,
+                  "cannot sample at %" PRIu64 " Hz: kernel.perf_event_max_sample_rate is %ld",
+                  options->frequency, limit);
+        return error_suggest(error, "use -F %ld or less, or raise that setting with sysctl", limit);
+    }
+
+    uint64_t stack_size = options->stack_size ? options->stack_size : SAMPLER_MAX_STACK_SIZE;
+    uint64_t sample_size = (options->wants_stack ? stack_size : 0) + SAMPLE_OVERHEAD;
+    // Samples come in bursts when switches or faults trigger them.
+    bool is_steady = options->counter->is_clock && !options->is_wall_clock;
+    uint64_t rate = is_steady ? options->frequency : MAX(options->frequency, 1000);
+    cpu_list cpus = {0};
+    list_online_cpus(&cpus);
+    bool is_made = probe_features(plan, options, cpus.count ? cpus.items[0] : 0, error) &&
+                   make_rings(plan, &cpus, sample_size * rate * WANTED_MILLISECONDS / 1000,
+                              options->counter, error);
+    vector_deinit(&cpus);
+    if (!is_made)
+        return false;
+
+    struct perf_event_attr *attributes = &plan->samples.attributes;
+    plan->setup.stack_size = choose_stack_size(options, plan->setup.ring_size);
+    plan->setup.is_stack_reduced =
+        options->wants_stack && plan->setup.stack_size < (stack_size & ~7);
+    plan->setup.period = options->counter->is_clock ? attributes->sample_period : 0;
+    attributes->sample_stack_user = plan->setup.stack_size;
+    plan->switch_stacks.attributes = switch_stack_attributes(attributes);
+    return true;
+}
+
+void plan_deinit(struct plan *plan)
+{
+    close_rings(&plan->samples);
+    close_rings(&plan->switch_stacks);
+}

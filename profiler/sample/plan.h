@@ -1,0 +1,23 @@
+// Fits what was asked for to what this kernel and this user allow: the attributes of the events,
+// the rings, and how much stack each sample can carry.
+#pragma once
+
+#include "base/vector.h"
+#include "sample/ring.h"
+#include "sample/sampler.h"
+
+// One kind of event, with a ring for it on each online CPU.
+struct channel {
+    struct perf_event_attr attributes;
+    VECTOR(struct ring) rings;
+};
+
+struct plan {
+    struct sampler_setup setup;
+    struct channel samples;       // and all other records
+    struct channel switch_stacks; // has rings only if `setup.has_switch_stacks`
+};
+
+// Leaves something to deinit even when it fails.
+bool plan_init(struct plan *plan, const struct sampler_options *options, struct error *error);
+void plan_deinit(struct plan *plan);

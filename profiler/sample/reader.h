@@ -1,0 +1,23 @@
+// The thread that empties the rings. It only decodes records and copies the bytes that are used, so
+// that the kernel always finds room.
+#pragma once
+
+#include "sample/plan.h"
+
+struct reader;
+
+// `plan` must outlive the reader.
+struct reader *reader_start(struct plan *plan, struct error *error);
+
+// Empties the rings for the last time, and ends the thread.
+void reader_stop(struct reader *reader);
+void reader_destroy(struct reader *reader);
+
+int reader_descriptor(const struct reader *reader);
+
+// The oldest round, not yet sorted, or null. The caller gives it back to be freed.
+struct round *reader_take(struct reader *reader);
+void reader_give_back(struct reader *reader, struct round *round);
+
+// Sets `dropped_samples` and `sample_bytes`.
+void reader_count(const struct reader *reader, struct sampler_totals *totals);

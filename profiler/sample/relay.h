@@ -1,0 +1,22 @@
+// Passes on to a command the signals that were sent to the profiler alone.
+//
+// The command shares our process group, so a signal for the group, such as Ctrl-C, has reached it
+// already. Nothing in a signal says whom else it went to, so an idle child in the group bears
+// witness.
+#pragma once
+
+#include <signal.h>
+
+#include "base/error.h"
+
+struct relay {
+    pid_t witness;
+    int channel;
+};
+
+// Call it with the signals blocked, and before opening what the witness must not hold open.
+bool relay_init(struct relay *relay, struct error *error);
+void relay_deinit(struct relay *relay);
+
+// `command` may be 0, which only keeps the witness in step.
+void relay_signal(const struct relay *relay, int signal, pid_t command);

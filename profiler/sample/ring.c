@@ -1,0 +1,79 @@
+#include "sample/ring.h"
+
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+#include "base/memory.h"
+
+int ring_open_event(struct perf_event_attr *attributes, int pid, int cpu, unsigned long flags)
+{
+    attributes->size = PERF_ATTR_SIZE_VER5;
+    attributes->use_clockid = true;
+    attributes->clockid = CLOCK_MONOTONIC;
+    return syscall(SYS_perf_event_open, attributes, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
+}
+
+bool ring_open(struct ring *ring, int cpu, size_t size)
+{
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .disabled = true,
+        .exclude_kernel = true,
+        .exclude_hv = true,
+        .watermark = true,
+        .wakeup_watermark = size / 4,
+    };
+    *ring = (struct ring){.cpu = cpu, .size = size};
+    ring->descriptor = ring_open_event(&attributes, 0, cpu, 0);
+    return ring->descriptor >= 0;
+}
+
+bool ring_map(struct ring *ring)
+{
+    void *pages = mmap(NULL, getpagesize() + ring->size, PROT_READ | PROT_WRITE, MAP_SHARED,
+                       ring->descriptor, 0);
+    if (pages == MAP_FAILED)
+        return false;
+    ring->control = pages;
+    ring->data = (const uint8_t *)pages + getpagesize();
+    return true;
+}
+
+void ring_deinit(struct ring *ring)
+{
+    if (ring->control)
+        munmap(ring->control, getpagesize() + ring->size);
+    close_indirect(&ring->descriptor);
+}
+
+const struct perf_event_header *ring_peek(struct ring *ring, void *scratch)
+{
+    if (ring->tail == ring->head)
+        ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+    if (ring->tail == ring->head)
+        return NULL;
+
+    // Records are whole multiples of the header's size, so a header never wraps.
+    size_t offset = ring->tail & (ring->size - 1), to_end = ring->size - offset;
+    const struct perf_event_header *record = (const void *)(ring->data + offset);
+    if (record->size <= to_end)
+        return record;
+    memcpy(scratch, record, to_end);
+    memcpy((uint8_t *)scratch + to_end, ring->data, record->size - to_end);
+    return scratch;
+}
+
+void ring_consume(struct ring *ring, const struct perf_event_header *record)
+{
+    ring->tail += record->size;
+    __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
+}
+
+void ring_pause(const struct ring *ring, bool is_paused)
+{
+    ioctl(ring->descriptor, PERF_EVENT_IOC_PAUSE_OUTPUT, (unsigned long)is_paused);
+}

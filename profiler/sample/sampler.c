@@ -1,0 +1,170 @@
+#include "sample/sampler.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "sample/attach.h"
+#include "sample/reader.h"
+#include "sample/refusal.h"
+
+// The kernel lifts a throttle at its next tick, at 100 Hz or more, or when the thread next runs.
+#define LONGEST_THROTTLE (10 * MILLISECOND)
+
+struct sampler {
+    const struct counter *counter;
+    struct plan plan;
+    struct attachment attachment;
+    struct reader *reader;
+    struct round *round;
+    bool counts_idle_time;
+
+    struct map sources;         // (tid, ring) -> the one event whose samples count there
+    struct map throttled_since; // by ring
+    uint64_t doubly_counted;
+    struct sampler_totals totals;
+};
+
+struct sampler *sampler_create(const struct sampler_options *options, struct error *error)
+{
+    struct sampler *sampler = must_allocate(1, sizeof *sampler);
+    sampler->counter = options->counter;
+    if (plan_init(&sampler->plan, options, error) &&
+        (sampler->reader = reader_start(&sampler->plan, error)))
+        return sampler;
+    sampler_destroy(sampler);
+    return NULL;
+}
+
+void sampler_destroy(struct sampler *sampler)
+{
+    if (!sampler)
+        return;
+    attachment_deinit(&sampler->attachment);
+    reader_give_back(sampler->reader, sampler->round);
+    reader_destroy(sampler->reader);
+    plan_deinit(&sampler->plan);
+    map_deinit(&sampler->sources);
+    map_deinit(&sampler->throttled_since);
+    free(sampler);
+}
+
+const struct sampler_setup *sampler_setup(const struct sampler *sampler)
+{
+    return &sampler->plan.setup;
+}
+
+bool sampler_start(struct sampler *sampler, const struct sampler_target *target,
+                   struct error *error)
+{
+    sampler->counts_idle_time = target->kind == TARGET_MACHINE && sampler->counter->is_clock;
+    return attachment_init(&sampler->attachment, &sampler->plan, target, sampler->counter, error);
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+    attachment_disable(&sampler->attachment);
+    reader_stop(sampler->reader);
+}
+
+int sampler_descriptor(const struct sampler *sampler)
+{
+    return reader_descriptor(sampler->reader);
+}
+
+// Where two events watch one thread on one CPU, the first to give a sample is the one that counts.
+// Their other records come twice, which does no harm.
+static bool is_duplicate(struct sampler *sampler, const struct event *event)
+{
+    if (event->kind == EVENT_EXIT)
+        for (size_t ring = 0; ring < sampler->plan.setup.cpu_count; ring++)
+            map_remove(&sampler->sources, map_key_pair(event->tid, ring));
+    if (event->kind != EVENT_SAMPLE)
+        return false;
+    uint64_t key = map_key_pair(event->tid, event->ring), source = map_get(&sampler->sources, key);
+    if (!source)
+        map_put(&sampler->sources, key, event->source);
+    if (!source || source == event->source)
+        return false;
+    sampler->doubly_counted += event->sample.period;
+    return true;
+}
+
+// Returns whether the event was only about what went unseen.
+static bool count_unseen(struct sampler *sampler, const struct event *event)
+{
+    struct sampler_totals *totals = &sampler->totals;
+    uint64_t since;
+    switch (event->kind) {
+    case EVENT_LOST:
+        totals->lost_samples += event->amount;
+        sampler->round->has_gap = true;
+        return true;
+    case EVENT_FINAL_COUNT:
+        if (sampler->plan.setup.period)
+            totals->short_thread_time += event->amount % sampler->plan.setup.period;
+        return true;
+    case EVENT_THROTTLE:
+        map_put(&sampler->throttled_since, event->ring, event->time);
+        return true;
+    case EVENT_UNTHROTTLE:
+        since = map_get(&sampler->throttled_since, event->ring);
+        if (since)
+            totals->throttled_time += MIN(event->time - since, LONGEST_THROTTLE);
+        map_remove(&sampler->throttled_since, event->ring);
+        return true;
+    default:
+        return false;
+    }
+}
+
+static int compare_events(const void *a, const void *b)
+{
+    const struct event *left = a, *right = b;
+    return left->time != right->time ? COMPARE(left->time, right->time)
+                                     : COMPARE(left->sequence, right->sequence);
+}
+
+const struct round *sampler_next_round(struct sampler *sampler)
+{
+    reader_give_back(sampler->reader, sampler->round);
+    struct round *round = sampler->round = reader_take(sampler->reader);
+    if (!round)
+        return NULL;
+    vector_sort(&round->events, compare_events);
+
+    size_t kept = 0;
+    vector_for_each (event, &round->events) {
+        // Thread 0 is the idle task, and a thread that has been reaped is -1.
+        if (count_unseen(sampler, event) || (pid_t)event->tid <= 0 || (pid_t)event->pid <= 0 ||
+            (sampler->attachment.may_overlap && is_duplicate(sampler, event)))
+            free(event->storage);
+        else
+            round->events.items[kept++] = *event;
+    }
+    round->events.count = kept;
+    return round;
+}
+
+struct sampler_totals sampler_totals(struct sampler *sampler)
+{
+    struct sampler_totals totals = sampler->totals;
+    reader_count(sampler->reader, &totals);
+    uint64_t counted, lost;
+    attachment_read(&sampler->attachment, &counted, &lost);
+    if (!sampler->counts_idle_time)
+        totals.counted = counted - MIN(sampler->doubly_counted, counted);
+    totals.lost_samples = MAX(totals.lost_samples, lost);
+    return totals;
+}
+
+bool sampler_may_sample_machine(struct error *error)
+{
+    const struct counter *clock = counter_find(NULL, error);
+    struct perf_event_attr attributes = {
+        .type = clock->type, .config = clock->config, .disabled = true, .exclude_kernel = true};
+    AUTO_CLOSE int descriptor = ring_open_event(&attributes, -1, sched_getcpu(), 0);
+    return descriptor >= 0 || refusal_explain(errno, REFUSED_MACHINE, clock, error);
+}

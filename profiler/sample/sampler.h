@@ -1,0 +1,91 @@
+// Samples a target with perf_event, and hands its events over in rounds, in order of time.
+//
+// A thread of its own empties the kernel's rings into a bounded queue, so the caller may take its
+// time. If it takes too long, whole samples are dropped and counted.
+#pragma once
+
+#include "base/vector.h"
+#include "sample/counter.h"
+#include "sample/event.h"
+
+// The most that a perf_event record has room for.
+#define SAMPLER_MAX_STACK_SIZE 65528
+
+struct sampler_options {
+    const struct counter *counter;
+    uint64_t frequency;
+    bool wants_stack;      // registers, and a copy of the stack
+    bool wants_user_chain; // the kernel's walk of the frame pointers
+    uint32_t stack_size;   // 0 for as much as the rings allow
+    bool is_wall_clock;    // also report context switches
+};
+
+// What the kernel granted.
+struct sampler_setup {
+    uint64_t period; // nanoseconds, or 0 if the counter is no clock
+    size_t ring_size, cpu_count;
+    uint32_t stack_size;
+    bool is_stack_reduced; // because the rings are small
+    bool has_kernel;
+    bool has_switch_stacks;
+    bool has_lost_total; // or else losses at the very end go uncounted
+    bool keeps_spawners; // a thread that keeps spawning others keeps its samples
+};
+
+struct sampler_target {
+    enum {
+        TARGET_COMMAND,   // one child, from its next exec
+        TARGET_PROCESSES, // all their threads
+        TARGET_CGROUP,
+        TARGET_MACHINE,
+    } kind;
+    const pid_t *pids;
+    size_t pid_count;
+    const char *cgroup; // a directory
+};
+
+// Every event that happened after the last round's horizon and up to this one's.
+struct round {
+    VECTOR(struct event) events;
+    uint64_t horizon;
+    bool has_gap; // records other than samples may be missing
+
+    // Private.
+    size_t size;
+    struct round *next;
+};
+
+struct sampler_totals {
+    uint64_t counted;         // by the counter itself; 0 if that means nothing for this target
+    uint64_t lost_samples;    // in the kernel
+    uint64_t dropped_samples; // for want of room in the queue
+    uint64_t sample_bytes;    // that samples took in the rings
+    uint64_t throttled_time;
+    uint64_t short_thread_time; // from each ended thread's last sample to its end
+};
+
+struct sampler;
+
+struct sampler *sampler_create(const struct sampler_options *options, struct error *error);
+void sampler_destroy(struct sampler *sampler);
+
+const struct sampler_setup *sampler_setup(const struct sampler *sampler);
+
+// Threads and processes that the target starts are followed too.
+bool sampler_start(struct sampler *sampler, const struct sampler_target *target,
+                   struct error *error);
+
+// Afterwards the last round is waiting to be taken. Leaves the target as it was.
+void sampler_stop(struct sampler *sampler);
+
+// Readable when a round may be waiting.
+int sampler_descriptor(const struct sampler *sampler);
+
+// The next round, or null if none is waiting. It lasts until the next call.
+const struct round *sampler_next_round(struct sampler *sampler);
+
+// Since the start. Asks the kernel about each of the target's threads, so call it sparingly.
+struct sampler_totals sampler_totals(struct sampler *sampler);
+
+// Whether this user could sample the whole machine, or a cgroup.
+bool sampler_may_sample_machine(struct error *error);
