@@ -9,6 +9,9 @@
 
 enum {
     MAX_FILE_SIZE = 1 << 20,
+    STAT_FLAGS = 9,
+    STAT_START_TIME = 22,
+    FLAG_EXITING = 4, // the kernel's PF_EXITING
 };
 
 static const char *read_proc_file(pid_t tid, const char *name, struct buffer *text)
@@ -59,6 +62,7 @@ bool status_init(struct status *status, pid_t tid)
     status->inner_pid = last_number(field(text, "\nNStgid:"), status->pid);
     status->user = last_number(field(text, "\nUid:"), -1);
     status->group = last_number(field(text, "\nGid:"), -1);
+    status->thread_count = last_number(field(text, "\nThreads:"), 1);
     status->caught_signals = strtoull(field(text, "\nSigCgt:"), NULL, 16);
     const char *groups = field(text, "\nGroups:");
     for (unsigned long group; next_number(&groups, &group);)
@@ -71,18 +75,32 @@ void status_deinit(struct status *status)
     vector_deinit(&status->groups);
 }
 
-uint64_t status_start_time(pid_t pid)
+// A numeric field of /proc/PID/stat, counted from 1 as proc(5) does.
+static bool read_stat_field(pid_t pid, int wanted, uint64_t *value)
 {
     CLEANUP(buffer_deinit) struct buffer buffer = {0};
     const char *text = read_proc_file(pid, "stat", &buffer);
-    // The start is field 22. Field 2, the name, may hold anything, and ends at the last bracket.
+    // Field 2, the name, may hold anything, and ends at the last bracket.
     const char *at = text ? strrchr(text, ')') : NULL;
-    for (int number = 2; at && number < 22; number++)
+    for (int number = 2; at && number < wanted; number++)
         at = strchr(at + 1, ' ');
-    if (!at)
+    *value = at ? strtoull(at, NULL, 10) : 0;
+    return at;
+}
+
+uint64_t status_start_time(pid_t pid)
+{
+    uint64_t ticks;
+    if (!read_stat_field(pid, STAT_START_TIME, &ticks))
         return 0;
-    uint64_t since_boot = strtoull(at, NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK));
+    uint64_t since_boot = ticks * (SECOND / sysconf(_SC_CLK_TCK));
     uint64_t now = clock_now();
     uint64_t suspended = clock_read(CLOCK_BOOTTIME) - now;
     return since_boot > suspended ? since_boot - suspended : 1;
+}
+
+bool status_is_running(pid_t tid)
+{
+    uint64_t flags;
+    return read_stat_field(tid, STAT_FLAGS, &flags) && !(flags & FLAG_EXITING);
 }

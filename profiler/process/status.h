@@ -15,6 +15,7 @@ struct status {
     uid_t user;      // for file access, as are the groups
     gid_t group;
     VECTOR(gid_t) groups;
+    unsigned thread_count;
     uint64_t caught_signals; // bit N-1 is set if signal N has a handler
 };
 
@@ -24,3 +25,6 @@ void status_deinit(struct status *status);
 
 // When the process started, by CLOCK_MONOTONIC and to a clock tick; 0 if it is gone.
 uint64_t status_start_time(pid_t pid);
+
+// Whether the thread exists and has not begun to exit.
+bool status_is_running(pid_t tid);

@@ -66,6 +66,14 @@ static void decode_sample(const struct perf_event_attr *attributes, struct curso
         sample->stack_size = MIN(used, room);
         sample->is_stack_short = used < room;
     }
+
+    // A system call that finds no stack is an exec or an exit, past the end of the program whose
+    // registers these were.
+    if (room && !sample->stack_size && sample->kernel_depth && sample->registers &&
+        sample_machine.is_in_system_call(registers)) {
+        sample->registers = NULL;
+        sample->user_depth = 0;
+    }
 }
 
 static void decode_mapping(struct cursor *cursor, struct event_mapping *mapping)

@@ -1,8 +1,7 @@
 // What sampling needs to know about the processor that it runs on.
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "sample/event.h"
 
 struct sample_machine {
     const char *name;
@@ -12,6 +11,9 @@ struct sample_machine {
     // For each bit of the mask, in order: the register's DWARF number, or SAMPLE_PC.
     const int8_t *dwarf_numbers;
     int stack_pointer; // its DWARF number
+
+    // Whether the user registers are those of a thread inside a system call.
+    bool (*is_in_system_call)(const struct event_registers *registers);
 };
 
 #define SAMPLE_PC (-1)

@@ -148,12 +148,13 @@ const struct round *sampler_next_round(struct sampler *sampler)
     return round;
 }
 
-struct sampler_totals sampler_totals(struct sampler *sampler)
+struct sampler_totals sampler_totals(struct sampler *sampler, bool asks_kernel)
 {
     struct sampler_totals totals = sampler->totals;
     reader_count(sampler->reader, &totals);
-    uint64_t counted, lost;
-    attachment_read(&sampler->attachment, &counted, &lost);
+    uint64_t counted = 0, lost = 0;
+    if (asks_kernel)
+        attachment_read(&sampler->attachment, &counted, &lost);
     if (!sampler->counts_idle_time)
         totals.counted = counted - MIN(sampler->doubly_counted, counted);
     totals.lost_samples = MAX(totals.lost_samples, lost);

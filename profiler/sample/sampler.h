@@ -84,8 +84,9 @@ int sampler_descriptor(const struct sampler *sampler);
 // The next round, or null if none is waiting. It lasts until the next call.
 const struct round *sampler_next_round(struct sampler *sampler);
 
-// Since the start. Asks the kernel about each of the target's threads, so call it sparingly.
-struct sampler_totals sampler_totals(struct sampler *sampler);
+// Since the start. With `asks_kernel`, which costs a system call for each thread on each CPU, it
+// also has `counted`, and the losses that no record has told of yet.
+struct sampler_totals sampler_totals(struct sampler *sampler, bool asks_kernel);
 
 // Whether this user could sample the whole machine, or a cgroup.
 bool sampler_may_sample_machine(struct error *error);

@@ -1,0 +1,24 @@
+// Gets hold of the very file behind a mapping, though its path may be gone or lead elsewhere.
+#pragma once
+
+#include "process/mapping.h"
+#include "process/viewpoint.h"
+
+// The process that made a mapping.
+struct mapper {
+    pid_t tid; // one of its threads, which may have ended
+    struct viewpoint *viewpoint;
+    uint64_t time; // when it made the mapping, or when that was found
+};
+
+// These return a descriptor, or -1.
+
+int binary_open(const struct mapper *mapper, const struct mapping *mapping);
+
+// Puts a binary together again from the process's memory, for when the file is out of reach. It has
+// its code, unwind tables, dynamic symbols and build ID, but no sections. Sets `*is_other` if the
+// memory could be read and holds no ELF file.
+int binary_salvage(const struct mapper *mapper, const struct mapping *mapping, bool *is_other);
+
+// Our own vDSO, which every 64-bit process on this kernel shares.
+int binary_open_vdso(void);

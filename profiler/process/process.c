@@ -1,0 +1,155 @@
+#include "process/process.h"
+
+#include <sys/param.h>
+
+#include "base/clock.h"
+
+// Reloading is spaced out so that it takes no more than a fiftieth of our time.
+#define RELOAD_PAUSE (50 * MILLISECOND)
+#define RELOAD_PAUSE_FACTOR 50
+
+void process_empty(struct process *process)
+{
+    if (process->unwinder)
+        unwinder_destroy(process->unwinder);
+    if (process->jit)
+        jit_names_destroy(process->jit);
+    process->unwinder = NULL;
+    process->jit = NULL;
+    snapshots_deinit(&process->snapshots);
+    space_deinit(&process->space);
+}
+
+struct change {
+    struct process *process;
+    uint64_t time;
+};
+
+static void forget_range(void *context, uint64_t start, uint64_t end)
+{
+    const struct change *change = context;
+    struct process *process = change->process;
+    if (process->unwinder)
+        unwinder_forget(process->unwinder, start, end);
+    snapshots_forget(&process->snapshots, start, end);
+    jit_names_note_replaced(process->jit, start, end, change->time);
+}
+
+// A process can change its root or its user at any time, and no record tells of it.
+static bool update_viewpoint(struct process *process)
+{
+    struct viewpoint *present = viewpoint_of(process->recent_tid, process->viewpoint);
+    if (!present)
+        return false;
+    bool has_changed = present != process->viewpoint;
+    viewpoint_release(process->viewpoint);
+    process->viewpoint = present;
+    return has_changed;
+}
+
+static struct region resolve(struct process *process, const struct mapping *mapping, uint64_t time)
+{
+    struct mapper mapper = {process->recent_tid, process->viewpoint, time};
+    struct region region = {.start = mapping->start, .end = mapping->end, .time = time};
+    region.is_stack = !strcmp(mapping->path, "[stack]");
+    region.image = images_find(process->images, &mapper, mapping, &region.bias);
+    if (region.image->kind == IMAGE_MISSING && update_viewpoint(process)) {
+        mapper.viewpoint = process->viewpoint;
+        region.image = images_find(process->images, &mapper, mapping, &region.bias);
+    }
+    return region;
+}
+
+static void apply(struct process *process, const struct region *region,
+                  const struct mapping *mapping)
+{
+    space_map(&process->space, region, forget_range, &(struct change){process, region->time});
+    if (!process->machine && region->image->object)
+        process->machine = region->image->object->machine;
+    jit_names_note_mapping(process->jit, mapping, region->image->kind == IMAGE_GENERATED,
+                           region->time);
+}
+
+void process_map(struct process *process, const struct mapping *mapping, uint64_t time)
+{
+    if (!process->jit)
+        return;
+    struct region region = resolve(process, mapping, time);
+    apply(process, &region, mapping);
+}
+
+static void reload_mapping(void *context, const struct mapping *mapping)
+{
+    const struct change *change = context;
+    struct process *process = change->process;
+    if (!mapping->is_executable)
+        return;
+    const struct region *first = space_find(&process->space, mapping->start);
+    const struct region *last = space_find(&process->space, mapping->end - 1);
+    if (first && last && !process->is_stale)
+        return;
+
+    struct region region = resolve(process, mapping, clock_now());
+    region.time = change->time;
+    bool is_as_known = first && first->image == region.image && first->bias == region.bias;
+    if (first && first == last && is_as_known)
+        return;
+    if (process->is_stale || is_as_known || (!first && !last))
+        apply(process, &region, mapping);
+}
+
+void process_reload(struct process *process, uint64_t time)
+{
+    if (!process->jit || time < process->next_reload)
+        return;
+    uint64_t began = clock_now();
+    update_viewpoint(process);
+    mapping_read_all(process->recent_tid, reload_mapping, &(struct change){process, time});
+    process->is_stale = false;
+    // The first reading also opens binaries, which says nothing about the cost of the next.
+    uint64_t cost = process->next_reload ? clock_now() - began : 0;
+    process->next_reload = time + MAX(RELOAD_PAUSE, RELOAD_PAUSE_FACTOR * cost);
+}
+
+const struct jitmap_function *process_find_function(const struct process *process, uint64_t address,
+                                                    uint64_t time, uint64_t *until)
+{
+    struct jitmap *map = process->jit ? jit_names_map(process->jit) : NULL;
+    *until = UINT64_MAX;
+    return map ? jitmap_find(map, address, time, until) : NULL;
+}
+
+static size_t read_generated(struct process *process, uint64_t address, uint64_t time, void *bytes,
+                             size_t size)
+{
+    struct snapshot_window window = {.time = time};
+    const struct jitmap_function *function =
+        process_find_function(process, address, time, &window.until);
+    if (!function || function->time > time)
+        window.until = UINT64_MAX;
+    else
+        window.from = function->time;
+    process->code_epoch_end = MIN(process->code_epoch_end, window.until);
+
+    // Memory is preferred to a jitdump's copy, which its runtime may have patched since.
+    size_t done =
+        snapshots_read(&process->snapshots, process->recent_tid, address, bytes, size, &window);
+    if (!done && function && function->code) {
+        done = MIN(size, function->start + function->size - address);
+        memcpy(bytes, (const uint8_t *)function->code + (address - function->start), done);
+    }
+    return done;
+}
+
+size_t process_read_code(struct process *process, uint64_t address, uint64_t time, void *bytes,
+                         size_t size)
+{
+    const struct region *region = space_find(&process->space, address);
+    if (!region)
+        return 0;
+    const struct object *object = region->image->object;
+    if (!object)
+        return read_generated(process, address, time, bytes, size);
+    return object_read_code(object, address - region->bias, bytes,
+                            MIN(size, region->end - address));
+}
