@@ -1,5 +1,7 @@
 #include "profile/quality.h"
 
+#include <sys/param.h>
+
 #include "base/text.h"
 
 static void count_frames(struct quality *quality, const struct profile *profile)
@@ -18,6 +20,81 @@ static void count_frames(struct quality *quality, const struct profile *profile)
     }
 }
 
+static void remark_on_damage(struct quality *quality, const struct profile_info *info)
+{
+    if (info->cut_recordings)
+        vector_push(&quality->remarks,
+                    must_format("The recording was cut off before it was finished. This is what it "
+                                "holds, which covers %s.",
+                                text_duration(info->duration).text));
+    if (info->damaged_blocks)
+        vector_push(&quality->remarks,
+                    must_format("The recording is damaged: %s of its blocks could not be read, so "
+                                "samples, callers or names are missing.",
+                                text_count(info->damaged_blocks).text));
+    if (info->rejected_jit_lines)
+        vector_push(&quality->remarks,
+                    must_format("Lines or records of JIT name files that had to be rejected: %s.",
+                                text_count(info->rejected_jit_lines).text));
+}
+
+// Time for a clock, and otherwise a count.
+static struct quantity amount_text(const struct profile_info *info, uint64_t amount)
+{
+    return info->period ? text_duration(amount) : text_count(amount);
+}
+
+struct cause {
+    uint64_t amount;
+    const char *text;
+};
+
+static void remark_on_unsampled(struct quality *quality, const struct profile *profile)
+{
+    const struct profile_info *info = &profile->info;
+    if (info->lost_samples)
+        vector_push(&quality->remarks,
+                    must_format("The kernel lost %s samples to full buffers. A lower -F, a smaller "
+                                "--stack-size or a higher ulimit -l would help.",
+                                text_count(info->lost_samples).text));
+    if (info->dropped_samples)
+        vector_push(&quality->remarks,
+                    must_format("flamewalk fell behind and dropped %s samples. A lower -F or "
+                                "--unwind fp would help.",
+                                text_count(info->dropped_samples).text));
+
+    // Each thread leaves up to a period unsampled on each CPU, which is not worth a word.
+    uint64_t missing = info->event_total - MIN(info->sampled_total, info->event_total);
+    if (missing < info->event_total / 50 || missing < MAX(8 * info->period, 1000))
+        return;
+    struct cause causes[] = {
+        {quality->lost * info->period, "in lost samples"},
+        {info->throttled_time, "while the kernel throttled sampling (a lower -F would help)"},
+        {info->short_thread_time,
+         "in threads that ended before their next sample (a higher -F would help)"},
+        {UINT64_MAX, info->excludes_kernel
+                         ? "in the kernel, which this user may not sample (root, CAP_PERFMON or "
+                           "kernel.perf_event_paranoid=1 would help)"
+                     : info->period ? "while timer interrupts were held off, as by a hypervisor"
+                                    : "after each thread's last sample"},
+    };
+    struct buffer text = {0};
+    buffer_append_format(
+        &text,
+        "%s of the %s (%s of %s) went unsampled:", text_percent(missing, info->event_total).text,
+        info->period ? "CPU time" : profile_unit(profile), amount_text(info, missing).text,
+        amount_text(info, info->event_total).text);
+    uint64_t left = missing;
+    array_for_each (cause, causes) {
+        uint64_t amount = MIN(cause->amount, left);
+        left -= amount;
+        if (amount >= missing / 20)
+            buffer_append_format(&text, " %s %s;", amount_text(info, amount).text, cause->text);
+    }
+    text.bytes[text.size - 1] = '.';
+    vector_push(&quality->remarks, buffer_text(&text));
+}
+
 void quality_init(struct quality *quality, const struct profile *profile)
 {
     *quality = (struct quality){.lost = profile->info.lost_samples + profile->info.dropped_samples};
@@ -31,6 +108,8 @@ void quality_init(struct quality *quality, const struct profile *profile)
     quality->user_stacks = quality->samples - quality->ends[PROFILE_END_NO_USER_STACK] -
                            quality->ends[PROFILE_END_NOT_CAPTURED];
     count_frames(quality, profile);
+    remark_on_damage(quality, &profile->info);
+    remark_on_unsampled(quality, profile);
     vector_for_each (note, &profile->notes)
         vector_push(&quality->remarks, must_duplicate(profile_string(profile, *note)));
 }

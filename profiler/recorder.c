@@ -1,0 +1,489 @@
+#include "recorder.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <sys/param.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "process/census.h"
+#include "process/members.h"
+#include "process/peek.h"
+#include "process/status.h"
+#include "process/walk.h"
+#include "sample/machine.h"
+#include "symbol/waits.h"
+
+#define FLUSH_INTERVAL (500 * MILLISECOND)
+
+// With a backlog, the caller still gets a turn this often.
+#define LONGEST_WORK (100 * MILLISECOND)
+
+// The kernel's chain is never longer than the rest of a record, but is in practice 127 frames.
+#define MAX_KERNEL_DEPTH 1024
+#define MAX_USER_DEPTH (PROFILE_MAX_DEPTH - MAX_KERNEL_DEPTH)
+
+const char *const recorder_mode_names[] = {
+    [UNWIND_MODE_AUTO] = "auto", [UNWIND_MODE_CFI] = "dwarf", [UNWIND_MODE_CHAIN] = "fp"};
+
+struct recorder {
+    const struct recorder_options *options;
+    struct sampler *sampler;
+    struct jit_watch *jit_watch;
+    struct namer *namer;
+    struct census census;
+    struct waits waits;
+    struct scribe *scribe;
+
+    char *description;
+    int target_kind;
+    pid_t command; // if the target is one
+    uint64_t start_time, horizon, next_flush, round_count;
+    struct sampler_totals earlier_totals; // of the journals before this one
+    uint64_t earlier_rejected;
+    struct recorder_statistics statistics;
+    struct unwind_frame frames[MAX_USER_DEPTH], chain_frames[MAX_USER_DEPTH];
+};
+
+static PRINTF_LIKE(2) void add_note(struct recorder *recorder, const char *format, ...)
+{
+    char text[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    profile_add_note(scribe_profile(recorder->scribe), text);
+}
+
+// ---- What the census reports ----
+
+static void thread_found(void *context, struct thread *thread, bool is_asleep, uint64_t time)
+{
+    struct recorder *recorder = context;
+    if (recorder->options->is_wall_clock && is_asleep)
+        waits_begin(&recorder->waits, thread, PROFILE_SLEEPING, time);
+}
+
+static void thread_renamed(void *context, struct thread *thread)
+{
+    scribe_rename_thread(((struct recorder *)context)->scribe, thread);
+}
+
+static void thread_ended(void *context, struct thread *thread, uint64_t time)
+{
+    waits_remove_thread(&((struct recorder *)context)->waits, thread, time);
+}
+
+static void thread_freed(void *context, struct thread *thread)
+{
+    scribe_forget_thread(((struct recorder *)context)->scribe, thread);
+}
+
+static void process_ended(void *context, struct process *process, uint64_t time)
+{
+    scribe_end_process(((struct recorder *)context)->scribe, process, time);
+}
+
+// ---- Samples ----
+
+static void audit(struct recorder *recorder, struct thread *thread, struct walk_request *request,
+                  struct unwind_result result)
+{
+    struct recorder_audit audit = {recorder->frames, recorder->chain_frames, result, {0}};
+    request->mode = UNWIND_MODE_CHAIN;
+    if (result.depth)
+        audit.chain_result = walk_stack(thread, request, recorder->chain_frames, MAX_USER_DEPTH);
+    recorder->options->audit(recorder->options->audit_context, &audit);
+}
+
+static struct walk_request make_request(const struct recorder *recorder, const struct event *event)
+{
+    const struct event_sample *sample = &event->sample;
+    struct walk_request request = {
+        .mode = recorder->options->unwind_mode,
+        .sample = {.stack = sample->stack,
+                   .stack_size = sample->stack_size,
+                   .chain = sample->user_chain,
+                   .chain_length = sample->user_depth},
+        .time = event->time,
+        .round = recorder->round_count,
+    };
+    if (!sample->registers) {
+        request.sample.pc = sample->user_depth ? sample->user_chain[0] : 0;
+        return request;
+    }
+    request.sample.pc = sample->registers->pc;
+    _Static_assert(EVENT_MAX_REGISTERS == UNWIND_MAX_REGISTERS, "registers are copied whole");
+    memcpy(request.sample.registers, sample->registers->general, sizeof request.sample.registers);
+    if (sample->is_stack_short) {
+        request.gap_address = sample->registers->stack_pointer + sample->stack_size;
+        request.gap_size = sampler_setup(recorder->sampler)->stack_size - sample->stack_size;
+    }
+    return request;
+}
+
+// `stack` lasts until the next walk.
+static enum profile_end walk_event(struct recorder *recorder, struct thread *thread,
+                                   const struct event *event, struct scribe_stack *stack)
+{
+    static const enum profile_end ends[] = {
+        [UNWIND_END_ROOT] = PROFILE_END_ROOT,
+        [UNWIND_END_STACK_COPY] = PROFILE_END_STACK_COPY,
+        [UNWIND_END_NO_RULE] = PROFILE_END_NO_RULE,
+        [UNWIND_END_BAD_FRAME] = PROFILE_END_BAD_FRAME,
+        [UNWIND_END_TOO_DEEP] = PROFILE_END_TOO_DEEP,
+    };
+    const struct event_sample *sample = &event->sample;
+    struct walk_request request = make_request(recorder, event);
+    struct unwind_result result = {0};
+    uint64_t began = clock_now();
+    if (request.sample.pc && !thread->exit_time)
+        result = walk_stack(thread, &request, recorder->frames, MAX_USER_DEPTH);
+    // Late in an exec, the registers are still those of the program that has gone.
+    if (sample->kernel_depth && !space_find(&thread->process->space, request.sample.pc))
+        result.depth = 0;
+
+    struct recorder_statistics *statistics = &recorder->statistics;
+    statistics->walk_time += clock_now() - began;
+    statistics->walks += result.depth > 0;
+    statistics->complete_walks += result.depth && result.end == UNWIND_END_ROOT;
+    statistics->frames += result.depth;
+    if (recorder->options->audit && event->kind == EVENT_SAMPLE)
+        audit(recorder, thread, &request, result);
+
+    *stack = (struct scribe_stack){
+        .time = event->time,
+        .user_frames = recorder->frames,
+        .user_depth = result.depth,
+        .kernel_chain = sample->kernel_chain,
+        .kernel_depth = MIN(sample->kernel_depth, MAX_KERNEL_DEPTH),
+        .stack_pointer = sample->registers ? sample->registers->stack_pointer : 0,
+    };
+    return result.depth ? ends[result.end] : PROFILE_END_NO_USER_STACK;
+}
+
+static void take_sample(struct recorder *recorder, struct thread *thread, const struct event *event)
+{
+    struct scribe_stack stack;
+    struct profile_sample sample = {
+        .time = event->time,
+        .end = walk_event(recorder, thread, event, &stack),
+        .count = 1,
+        .weight = recorder->options->counter->is_clock ? 1 : event->sample.period,
+    };
+    sample.stack = scribe_add_stack(recorder->scribe, thread->process, &stack);
+    scribe_add_sample(recorder->scribe, thread, sample);
+    scribe_profile(recorder->scribe)->info.sampled_total += event->sample.period;
+    recorder->statistics.samples++;
+    waits_cancel(&recorder->waits, thread);
+    if (profile_is_truncated(&sample) && thread->process->machine == EM_386)
+        add_note(recorder, "A 32-bit process can be walked only by its frame pointers, under "
+                           "--unwind auto or fp. Build it with -fno-omit-frame-pointer.");
+}
+
+// ---- Other events ----
+
+static void take_mapping(struct process *process, const struct event *event)
+{
+    const struct event_mapping *made = &event->mapping;
+    struct mapping mapping = {
+        .start = made->start,
+        .end = made->start + made->size,
+        .offset = made->offset,
+        .device = made->device,
+        .inode = made->inode,
+        .is_executable = true,
+        .is_writable = made->is_writable,
+        .path = made->path,
+    };
+    process_map(process, &mapping, event->time);
+}
+
+static void take_fork(struct recorder *recorder, const struct event *event)
+{
+    // A parent outside our pid namespace has no number.
+    if ((pid_t)event->parent.pid <= 0)
+        return;
+    struct census *census = &recorder->census;
+    struct thread *parent =
+        census_thread(census, event->parent.pid, event->parent.tid, event->time);
+    struct thread *child = census_fork(census, parent, event->pid, event->tid, event->time);
+    if (recorder->options->is_wall_clock)
+        waits_begin(&recorder->waits, child, PROFILE_RUNNABLE, event->time);
+}
+
+static void take_exit(struct recorder *recorder, const struct event *event)
+{
+    const struct process *ended =
+        census_exit(&recorder->census, event->pid, event->tid, event->time);
+    if (ended && recorder->target_kind <= TARGET_PROCESSES && status_is_running(event->pid))
+        add_note(recorder,
+                 "%s ran a set-user-ID or otherwise privileged program. The kernel lets no "
+                 "profiler follow that, so it ran unsampled; root can see it with -a or --cgroup.",
+                 ended->name);
+}
+
+static void take_thread_event(struct recorder *recorder, const struct event *event)
+{
+    struct thread *thread = census_thread(&recorder->census, event->pid, event->tid, event->time);
+    struct scribe_stack stack;
+    if (event->kind == EVENT_SAMPLE) {
+        take_sample(recorder, thread, event);
+    } else if (thread->exit_time) {
+        return;
+    } else if (event->kind == EVENT_MAPPING) {
+        take_mapping(thread->process, event);
+    } else if (event->kind == EVENT_RENAME) {
+        census_rename(&recorder->census, thread, event->name);
+    } else if (event->kind == EVENT_SWITCH_STACK) {
+        enum profile_end end = walk_event(recorder, thread, event, &stack);
+        waits_note_stack(&recorder->waits, thread, &stack, end);
+    } else if (event->kind == EVENT_SWITCH_OUT) {
+        waits_begin(&recorder->waits, thread,
+                    event->is_preempted ? PROFILE_RUNNABLE : PROFILE_SLEEPING, event->time);
+    } else if (event->kind == EVENT_SWITCH_IN) {
+        waits_end(&recorder->waits, thread, event->time);
+    }
+}
+
+static void take_round(struct recorder *recorder, const struct round *round)
+{
+    recorder->round_count++;
+    jit_watch_update(recorder->jit_watch);
+    if (round->has_gap)
+        census_doubt(&recorder->census);
+    vector_for_each (event, &round->events) {
+        if (event->kind == EVENT_FORK)
+            take_fork(recorder, event);
+        else if (event->kind == EVENT_EXEC)
+            census_exec(&recorder->census, event->pid, event->name, event->time);
+        else if (event->kind == EVENT_EXIT)
+            take_exit(recorder, event);
+        else
+            take_thread_event(recorder, event);
+    }
+    recorder->horizon = MAX(recorder->horizon, round->horizon);
+    scribe_exchange_names(recorder->scribe);
+}
+
+// ---- Journals ----
+
+static void describe_setup(struct recorder *recorder, struct profile *profile)
+{
+    const struct recorder_options *options = recorder->options;
+    const struct sampler_setup *setup = sampler_setup(recorder->sampler);
+    struct utsname system;
+    uname(&system);
+    profile->info = (struct profile_info){
+        .command = profile_add_string(profile, recorder->description),
+        .host = profile_add_string(profile, system.nodename),
+        .kernel_release = profile_add_string(profile, system.release),
+        .architecture = profile_add_string(profile, sample_machine.name),
+        .event = profile_add_string(profile, options->counter->name),
+        .unwind_mode = profile_add_string(profile, recorder_mode_names[options->unwind_mode]),
+        .start_time = clock_read(CLOCK_REALTIME) - (clock_now() - recorder->horizon),
+        .frequency = options->frequency,
+        .period = setup->period,
+        .stack_size = setup->stack_size,
+        .excludes_kernel = !setup->has_kernel,
+    };
+    vector_for_each (label, &options->labels) {
+        AUTO_FREE char *key = must_have(strndup(*label, strcspn(*label, "=")));
+        profile_add_label(profile, key, *label + strlen(key) + 1);
+    }
+    if (setup->is_stack_reduced)
+        add_note(recorder,
+                 "Only %s of each stack was copied, so that no samples would be lost from buffers "
+                 "of %s. A higher ulimit -l or a lower -F allows more.",
+                 text_size(setup->stack_size).text, text_size(setup->ring_size).text);
+    if (options->is_wall_clock && !setup->has_switch_stacks)
+        add_note(recorder, "Waiting time has no stacks, because this user may not sample in the "
+                           "kernel. Root, CAP_PERFMON or kernel.perf_event_paranoid=1 would add "
+                           "them.");
+}
+
+static bool begin_journal(struct recorder *recorder, FILE *stream)
+{
+    scribe_destroy(recorder->scribe);
+    recorder->scribe = scribe_create(stream, recorder->namer, recorder->horizon,
+                                     !recorder->options->keeps_no_code);
+    waits_set_scribe(&recorder->waits, recorder->scribe);
+    describe_setup(recorder, scribe_profile(recorder->scribe));
+    recorder->next_flush = recorder->horizon + FLUSH_INTERVAL;
+    return scribe_flush(recorder->scribe, recorder->horizon);
+}
+
+static uint64_t growth(uint64_t earlier, uint64_t now)
+{
+    return now - MIN(earlier, now);
+}
+
+static void add_jit_note(void *profile, const char *text)
+{
+    profile_add_note(profile, text);
+}
+
+static bool write_journal(struct recorder *recorder, bool is_last)
+{
+    waits_catch_up(&recorder->waits, recorder->horizon);
+    struct profile *profile = scribe_profile(recorder->scribe);
+    struct profile_info *info = &profile->info;
+    const struct sampler_totals *earlier = &recorder->earlier_totals;
+    struct sampler_totals totals = sampler_totals(recorder->sampler, is_last);
+    info->event_total = growth(earlier->counted, totals.counted);
+    info->lost_samples = growth(earlier->lost_samples, totals.lost_samples);
+    info->dropped_samples = growth(earlier->dropped_samples, totals.dropped_samples);
+    info->throttled_time = growth(earlier->throttled_time, totals.throttled_time);
+    info->short_thread_time = growth(earlier->short_thread_time, totals.short_thread_time);
+    uint64_t rejected = jit_watch_rejected(recorder->jit_watch);
+    info->rejected_jit_lines = growth(recorder->earlier_rejected, rejected);
+    if (!is_last)
+        return scribe_flush(recorder->scribe, recorder->horizon);
+
+    recorder->earlier_totals = totals;
+    recorder->earlier_rejected = rejected;
+    jit_watch_notes(recorder->jit_watch, add_jit_note, profile);
+    return scribe_finish(recorder->scribe, recorder->horizon);
+}
+
+// ---- The recorder's life ----
+
+struct recorder *recorder_create(const struct recorder_options *options, struct error *error)
+{
+    struct recorder *recorder = must_allocate(1, sizeof *recorder);
+    recorder->options = options;
+    struct sampler_options sampling = {
+        .counter = options->counter,
+        .frequency = options->frequency,
+        .wants_stack = options->unwind_mode != UNWIND_MODE_CHAIN,
+        .wants_user_chain = options->unwind_mode != UNWIND_MODE_CFI,
+        .stack_size = options->stack_size,
+        .is_wall_clock = options->is_wall_clock,
+    };
+    if (!(recorder->sampler = sampler_create(&sampling, error)) ||
+        !(recorder->jit_watch = jit_watch_create(options->leaves_runtimes_alone, error)) ||
+        !(recorder->namer = namer_create(error))) {
+        recorder_destroy(recorder);
+        return NULL;
+    }
+    struct census_observer observer = {thread_found, thread_renamed, thread_ended,
+                                       thread_freed, process_ended,  recorder};
+    census_init(&recorder->census, recorder->jit_watch, &options->debug_search, &observer);
+    waits_init(&recorder->waits, sampler_setup(recorder->sampler)->period);
+    return recorder;
+}
+
+void recorder_destroy(struct recorder *recorder)
+{
+    if (!recorder)
+        return;
+    sampler_destroy(recorder->sampler);
+    namer_destroy(recorder->namer);
+    waits_deinit(&recorder->waits);
+    census_deinit(&recorder->census);
+    scribe_destroy(recorder->scribe);
+    if (recorder->jit_watch)
+        jit_watch_destroy(recorder->jit_watch);
+    free(recorder->description);
+    free(recorder);
+}
+
+char **recorder_environment(struct recorder *recorder, char *const *command)
+{
+    return jit_watch_environment(recorder->jit_watch, command);
+}
+
+static void meet_process(void *context, pid_t pid)
+{
+    struct recorder *recorder = context;
+    const struct process *process =
+        census_thread(&recorder->census, pid, pid, recorder->start_time)->process;
+    if (recorder->target_kind == TARGET_PROCESSES && process->space.regions.count &&
+        !peek_read(process->recent_tid, vector_last(&process->space.regions).start, &(char){0},
+                   1) &&
+        errno == EPERM)
+        add_note(recorder, "This user may not read the target's memory, so stacks end at generated "
+                           "code that keeps no frame pointer. Root, CAP_SYS_PTRACE or "
+                           "kernel.yama.ptrace_scope=0 would help.");
+}
+
+bool recorder_start(struct recorder *recorder, const struct sampler_target *target,
+                    const char *description, FILE *journal, struct error *error)
+{
+    recorder->description = must_duplicate(description);
+    recorder->target_kind = target->kind;
+    recorder->command = target->kind == TARGET_COMMAND ? target->pids[0] : 0;
+    recorder->start_time = recorder->horizon = clock_now();
+    if (!begin_journal(recorder, journal))
+        return error_set(error, "cannot write the recording: %m");
+    if (!sampler_start(recorder->sampler, target, error))
+        return false;
+
+    // Other processes are met at their first event, but one that only sleeps makes none.
+    if (target->kind == TARGET_PROCESSES)
+        for (size_t i = 0; i < target->pid_count; i++)
+            meet_process(recorder, target->pids[i]);
+    else if (target->kind != TARGET_COMMAND && recorder->options->is_wall_clock)
+        members_list(target->cgroup, meet_process, recorder);
+    return true;
+}
+
+int recorder_descriptor(const struct recorder *recorder)
+{
+    return sampler_descriptor(recorder->sampler);
+}
+
+bool recorder_work(struct recorder *recorder)
+{
+    uint64_t deadline = clock_now() + LONGEST_WORK;
+    const struct round *round;
+    while (clock_now() < deadline && (round = sampler_next_round(recorder->sampler)))
+        take_round(recorder, round);
+    if (recorder->horizon < recorder->next_flush)
+        return true;
+    recorder->next_flush = recorder->horizon + FLUSH_INTERVAL;
+    census_sweep(&recorder->census, recorder->horizon);
+    return write_journal(recorder, false);
+}
+
+bool recorder_rotate(struct recorder *recorder, FILE *journal)
+{
+    bool is_written = write_journal(recorder, true);
+    int cause = errno;
+    if (!begin_journal(recorder, journal))
+        return false;
+    errno = cause;
+    return is_written;
+}
+
+bool recorder_finish(struct recorder *recorder)
+{
+    sampler_stop(recorder->sampler);
+    for (const struct round *round; (round = sampler_next_round(recorder->sampler));)
+        take_round(recorder, round);
+    jit_watch_finish(recorder->jit_watch);
+    if (recorder->command && !recorder_follows(recorder, recorder->command) &&
+        census_count_live(&recorder->census))
+        add_note(recorder,
+                 "The command ended, but processes that it started run on, unsampled from "
+                 "then. To follow a daemon, keep it in the foreground or attach with -p.");
+    return write_journal(recorder, true);
+}
+
+bool recorder_follows(const struct recorder *recorder, pid_t pid)
+{
+    const struct process *process = map_get_pointer(&recorder->census.processes, pid);
+    return process && process->live_threads;
+}
+
+struct recorder_statistics recorder_statistics(struct recorder *recorder)
+{
+    struct recorder_statistics statistics = recorder->statistics;
+    struct sampler_totals totals = sampler_totals(recorder->sampler, false);
+    statistics.duration = recorder->horizon - recorder->start_time;
+    statistics.lost_samples =
+        MAX(totals.lost_samples, recorder->earlier_totals.lost_samples) + totals.dropped_samples;
+    statistics.sample_bytes = totals.sample_bytes;
+    return statistics;
+}

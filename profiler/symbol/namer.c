@@ -1,0 +1,186 @@
+#include "symbol/namer.h"
+
+#include "base/thread.h"
+
+// Answers are handed back this many at a time, so that a long batch shows progress.
+#define JOBS_PER_HANDOVER 256
+
+typedef VECTOR(struct naming_job) job_list;
+
+struct namer {
+    pthread_t thread;
+    struct kernel_symbols *kernel; // the thread's own
+    job_list unsent;               // the asker's own
+
+    pthread_mutex_t lock; // guards what follows
+    pthread_cond_t changed;
+    job_list asked, answered;
+    size_t unanswered;
+    bool is_stopping;
+};
+
+static void move_jobs(job_list *to, job_list *from)
+{
+    vector_for_each (job, from)
+        vector_push(to, *job);
+    from->count = 0;
+}
+
+static char *duplicate_or_null(const char *text)
+{
+    return text ? must_duplicate(text) : NULL;
+}
+
+// A symbol lasts only until the next search.
+static void keep_symbol(struct symbol *symbol)
+{
+    struct symbol_call *calls = must_allocate(symbol->count, sizeof *calls);
+    for (size_t i = 0; i < symbol->count; i++)
+        calls[i] = (struct symbol_call){
+            .name = must_duplicate(symbol->calls[i].name),
+            .whole_name = duplicate_or_null(symbol->calls[i].whole_name),
+            .file = duplicate_or_null(symbol->calls[i].file),
+            .line = symbol->calls[i].line,
+        };
+    symbol->calls = calls;
+    symbol->module = duplicate_or_null(symbol->module);
+}
+
+static void free_jobs(job_list *jobs)
+{
+    vector_for_each (job, jobs) {
+        object_release(job->object);
+        if (!job->is_named)
+            continue;
+        for (size_t i = 0; i < job->symbol.count; i++) {
+            free((char *)job->symbol.calls[i].name);
+            free((char *)job->symbol.calls[i].whole_name);
+            free((char *)job->symbol.calls[i].file);
+        }
+        free((void *)job->symbol.calls);
+        free((char *)job->symbol.module);
+    }
+    vector_deinit(jobs);
+}
+
+static void destroy_symbols(void *symbols)
+{
+    symbols_destroy(symbols);
+}
+
+static void do_job(struct namer *namer, struct naming_job *job)
+{
+    struct object *object = job->object;
+    if (object && !object->symbols) {
+        object->symbols = symbols_create(object);
+        object->destroy_symbols = destroy_symbols;
+    }
+    job->is_named = object ? symbols_find(object->symbols, job->address, &job->symbol)
+                           : kernel_symbols_find(namer->kernel, job->address, &job->symbol);
+    if (job->is_named)
+        keep_symbol(&job->symbol);
+}
+
+static void hand_over(struct namer *namer, job_list *done)
+{
+    pthread_mutex_lock(&namer->lock);
+    namer->unanswered -= done->count;
+    move_jobs(&namer->answered, done);
+    pthread_cond_broadcast(&namer->changed);
+    pthread_mutex_unlock(&namer->lock);
+}
+
+static bool take_work(struct namer *namer, job_list *work)
+{
+    pthread_mutex_lock(&namer->lock);
+    while (!namer->asked.count && !namer->is_stopping)
+        pthread_cond_wait(&namer->changed, &namer->lock);
+    bool has_work = !namer->is_stopping;
+    if (has_work)
+        move_jobs(work, &namer->asked);
+    pthread_mutex_unlock(&namer->lock);
+    return has_work;
+}
+
+static void *run(void *context)
+{
+    struct namer *namer = context;
+    job_list work = {0}, done = {0};
+    for (; take_work(namer, &work); work.count = 0) {
+        vector_for_each (job, &work) {
+            do_job(namer, job);
+            vector_push(&done, *job);
+            if (done.count == JOBS_PER_HANDOVER || job == &vector_last(&work))
+                hand_over(namer, &done);
+        }
+    }
+    vector_deinit(&work);
+    vector_deinit(&done);
+    return NULL;
+}
+
+struct namer *namer_create(struct error *error)
+{
+    struct namer *namer = must_allocate(1, sizeof *namer);
+    namer->kernel = kernel_symbols_create();
+    pthread_mutex_init(&namer->lock, NULL);
+    pthread_cond_init(&namer->changed, NULL);
+    if (thread_start(&namer->thread, "namer", run, namer, error))
+        return namer;
+    kernel_symbols_destroy(namer->kernel);
+    free(namer);
+    return NULL;
+}
+
+void namer_destroy(struct namer *namer)
+{
+    if (!namer)
+        return;
+    pthread_mutex_lock(&namer->lock);
+    namer->is_stopping = true;
+    pthread_cond_broadcast(&namer->changed);
+    pthread_mutex_unlock(&namer->lock);
+    pthread_join(namer->thread, NULL);
+
+    free_jobs(&namer->unsent);
+    free_jobs(&namer->asked);
+    free_jobs(&namer->answered);
+    kernel_symbols_destroy(namer->kernel);
+    pthread_cond_destroy(&namer->changed);
+    pthread_mutex_destroy(&namer->lock);
+    free(namer);
+}
+
+void namer_ask(struct namer *namer, struct object *object, uint64_t address, uint32_t frame)
+{
+    vector_push(&namer->unsent, (struct naming_job){
+                                    .object = object_retain(object),
+                                    .address = address,
+                                    .frame = frame,
+                                });
+}
+
+void namer_exchange(struct namer *namer, bool waits,
+                    void (*answer)(void *context, const struct naming_job *job), void *context)
+{
+    pthread_mutex_lock(&namer->lock);
+    if (namer->unsent.count) {
+        namer->unanswered += namer->unsent.count;
+        move_jobs(&namer->asked, &namer->unsent);
+        pthread_cond_broadcast(&namer->changed);
+    }
+    while (waits && namer->unanswered)
+        pthread_cond_wait(&namer->changed, &namer->lock);
+    job_list answered = namer->answered;
+    namer->answered = (job_list){0};
+    pthread_mutex_unlock(&namer->lock);
+
+    vector_for_each (job, &answered)
+        answer(context, job);
+    free_jobs(&answered);
+}
+
+bool namer_is_kernel_hidden(const struct namer *namer)
+{
+    return kernel_symbols_are_hidden(namer->kernel);
+}

@@ -1,0 +1,35 @@
+// Turns the time that threads spend off the CPU into samples, for a wall-clock profile.
+//
+// A thread's waiting time is added up, and each whole period of it is charged to the wait in which
+// it falls due. So totals are exact, and many short waits weigh as much as one long one.
+#pragma once
+
+#include "symbol/scribe.h"
+
+struct waits {
+    uint64_t period;
+    struct scribe *scribe;
+    struct map waiters; // by thread serial
+};
+
+void waits_init(struct waits *waits, uint64_t period);
+void waits_deinit(struct waits *waits);
+
+// Sends later samples to another scribe. Call `waits_catch_up` first.
+void waits_set_scribe(struct waits *waits, struct scribe *scribe);
+
+// The stack of the wait that the thread is about to begin. It is copied.
+void waits_note_stack(struct waits *waits, struct thread *thread, const struct scribe_stack *stack,
+                      enum profile_end end);
+
+void waits_begin(struct waits *waits, struct thread *thread, enum profile_state state,
+                 uint64_t time);
+void waits_end(struct waits *waits, const struct thread *thread, uint64_t time);
+
+// The thread was seen running, so the end of any wait that is open must have been lost.
+void waits_cancel(struct waits *waits, const struct thread *thread);
+
+void waits_remove_thread(struct waits *waits, const struct thread *thread, uint64_t time);
+
+// Charges the waits that are still open, up to `time`.
+void waits_catch_up(struct waits *waits, uint64_t time);
