@@ -2,11 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 
-static bool cannot_write(const struct output *output, struct error *error)
+#include "base/clock.h"
+#include "base/text.h"
+
+bool output_blame(const struct output *output, struct error *error)
 {
     int cause = errno;
     error_set(error, "cannot write %s: %m", output->path);
@@ -17,41 +22,59 @@ static bool cannot_write(const struct output *output, struct error *error)
     return error_suggest(error, "choose another place with -o");
 }
 
-static mode_t current_umask(void)
+// Not mkstemp, which would leave the mode for us to work out from the umask.
+static int create_temporary(struct output *output)
 {
-    mode_t mask = umask(0);
-    umask(mask);
-    return mask;
-}
-
-static int open_temporary(struct output *output, bool exists)
-{
-    output->destination = exists ? realpath(output->path, NULL) : must_duplicate(output->path);
-    if (!output->destination || (exists && access(output->destination, W_OK) != 0))
-        return -1;
+    uint64_t random;
+    if (getrandom(&random, sizeof random, GRND_NONBLOCK) < 0)
+        random = clock_now();
     AUTO_FREE char *copy = must_duplicate(output->destination);
-    AUTO_FREE char *temporary = must_format("%s/.flamewalk-XXXXXX", dirname(copy));
-    int descriptor = mkostemp(temporary, O_CLOEXEC);
-    if (descriptor < 0)
-        return -1;
-    output->temporary = must_duplicate(temporary);
-    // A recording holds addresses and code, so it keeps the 0600 that mkostemp gave it.
-    if (!output->format->is_recording)
-        fchmod(descriptor, 0666 & ~current_umask());
+    AUTO_FREE char *path = must_format("%s/.flamewalk-%016" PRIx64, dirname(copy), random);
+    // A recording holds addresses and code.
+    mode_t mode = output->format->is_recording ? 0600 : 0666;
+    int descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (descriptor >= 0)
+        output->temporary = must_duplicate(path);
     return descriptor;
 }
 
-static int open_descriptor(struct output *output)
+static bool adopt(struct output *output, int descriptor)
+{
+    if (descriptor >= 0)
+        output->stream = must_have(fdopen(descriptor, "w"));
+    return descriptor >= 0;
+}
+
+static void discard(struct output *output)
+{
+    fclose_indirect(&output->stream);
+    if (output->temporary)
+        unlink(output->temporary);
+    free(output->temporary);
+    output->stream = NULL;
+    output->temporary = NULL;
+}
+
+// Opens a device or a pipe, and only tries out an ordinary file. Fails with errno set.
+static bool prepare(struct output *output)
 {
     if (!strcmp(output->path, "-"))
-        return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        return adopt(output, fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
     struct stat file;
     bool exists = stat(output->path, &file) == 0;
     if (!exists && errno != ENOENT)
-        return -1;
-    if (exists && !S_ISREG(file.st_mode))
-        return open(output->path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-    return open_temporary(output, exists);
+        return false;
+    // /dev/stdout and its like name a descriptor, whose file is not ours to replace.
+    if (exists && (!S_ISREG(file.st_mode) || text_starts_with(output->path, "/dev/std") ||
+                   text_starts_with(output->path, "/dev/fd/")))
+        return adopt(output, open(output->path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY));
+
+    output->destination = exists ? realpath(output->path, NULL) : must_duplicate(output->path);
+    if (!output->destination || (exists && access(output->destination, W_OK) != 0) ||
+        !adopt(output, create_temporary(output)))
+        return false;
+    discard(output);
+    return true;
 }
 
 bool output_init(struct output *output, const char *path, const char *format_name,
@@ -61,25 +84,29 @@ bool output_init(struct output *output, const char *path, const char *format_nam
     if (!output->format)
         return false;
     output->path = must_duplicate(path);
-    int descriptor = open_descriptor(output);
-    if (descriptor < 0) {
-        cannot_write(output, error);
-        output_deinit(output);
-        return false;
-    }
-    output->stream = must_have(fdopen(descriptor, "w"));
-    return true;
+    if (prepare(output))
+        return true;
+    output_blame(output, error);
+    output_deinit(output);
+    return false;
 }
 
 void output_deinit(struct output *output)
 {
-    fclose_indirect(&output->stream);
-    if (output->temporary)
-        unlink(output->temporary);
-    free(output->temporary);
+    discard(output);
     free(output->destination);
     free(output->path);
     *output = (struct output){0};
+}
+
+bool output_is_file(const struct output *output)
+{
+    return output->destination;
+}
+
+bool output_open(struct output *output, struct error *error)
+{
+    return output->stream || adopt(output, create_temporary(output)) || output_blame(output, error);
 }
 
 static bool keep_earlier_recording(const struct output *output)
@@ -94,14 +121,14 @@ static bool keep_earlier_recording(const struct output *output)
 bool output_publish(struct output *output, struct error *error)
 {
     if (fflush(output->stream) != 0 || ferror(output->stream))
-        return cannot_write(output, error);
+        return output_blame(output, error);
     if (!output->temporary)
         return true;
     if (output->format->is_recording && !keep_earlier_recording(output))
         return error_set(error, "cannot keep the earlier %s as %s.old: %m", output->path,
                          output->path);
     if (rename(output->temporary, output->destination) != 0)
-        return cannot_write(output, error);
+        return output_blame(output, error);
     free(output->temporary);
     output->temporary = NULL;
     return true;
@@ -110,6 +137,8 @@ bool output_publish(struct output *output, struct error *error)
 bool output_write(struct output *output, struct profile *profile,
                   const struct view_options *options, struct error *error)
 {
+    if (!output_open(output, error))
+        return false;
     output->format->write(profile, options, output->stream);
     return output_publish(output, error);
 }

@@ -1,7 +1,8 @@
 // A file that a command was asked to write.
 //
-// It is opened early, so that a bad path is found before any work is done, but under a temporary
-// name: what was at the path stays until `output_publish` puts the new file there in one step.
+// Its path is checked early, so that a bad one is found before any work is done. It is written
+// under a temporary name: what was at the path stays until the new file takes its place in one
+// step.
 #pragma once
 
 #include "view/format.h"
@@ -9,7 +10,7 @@
 struct output {
     char *path; // as given
     const struct format *format;
-    FILE *stream;
+    FILE *stream; // once it is open
 
     // Private.
     char *
@@ -23,6 +24,15 @@ bool output_init(struct output *output, const char *path, const char *format_nam
 
 // Discards the file unless it has been published.
 void output_deinit(struct output *output);
+
+// Whether it is an ordinary file, not a device or a pipe.
+bool output_is_file(const struct output *output);
+
+// Sets `stream`, which for an ordinary file can be read back too.
+bool output_open(struct output *output, struct error *error);
+
+// Describes the failure in errno, and returns false.
+bool output_blame(const struct output *output, struct error *error);
 
 // Flushes the stream, checks it for errors, and gives the file its name. An earlier recording of
 // that name becomes NAME.old. The stream stays open.

@@ -1,6 +1,222 @@
+// flamewalk record: starts a recorder on its target, keeps it going, and delivers its files.
+
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/text.h"
 #include "commands.h"
+#include "process/status.h"
+#include "record_options.h"
+#include "sampling_options.h"
+#include "series.h"
+#include "signals.h"
+
+// After a signal, a command has this long to end, and so to write the names of its generated code.
+#define GRACE (2 * SECOND)
+
+#define STATUS_INTERVAL (200 * MILLISECOND)
+
+struct run {
+    struct record_options options;
+    struct signals signals;
+    struct series series;
+    struct delivery delivery;
+    struct recorder *recorder;
+    struct launch launch;
+    bool shows_status;
+};
+
+static void run_deinit(struct run *run)
+{
+    launch_deinit(&run->launch);
+    recorder_destroy(run->recorder);
+    delivery_deinit(&run->delivery);
+    series_deinit(&run->series);
+    signals_deinit(&run->signals);
+    record_options_deinit(&run->options);
+}
+
+// Also turns a thread's id into its process's.
+static bool describe_processes(struct record_options *options, struct buffer *text,
+                               struct error *error)
+{
+    vector_for_each (pid, &options->pids) {
+        CLEANUP(status_deinit) struct status status;
+        if (!status_init(&status, *pid) || (status.state == 'Z' && status.thread_count < 2)) {
+            error_set(error, "there is no running process with pid %d", *pid);
+            return error_suggest(error, "find its pid with pgrep or ps");
+        }
+        *pid = status.pid;
+        buffer_append_format(text, "%s%s (pid %d)", text->size ? ", " : "", status.name, *pid);
+    }
+    return true;
+}
+
+static bool attach(struct run *run, struct error *error)
+{
+    struct record_options *options = &run->options;
+    CLEANUP(buffer_deinit) struct buffer description = {0};
+    if (options->target.kind == TARGET_MACHINE)
+        buffer_append_text(&description, "the whole machine");
+    if (options->target.kind == TARGET_CGROUP)
+        buffer_append_format(&description, "cgroup %s", options->target.cgroup);
+    if (!describe_processes(options, &description, error) ||
+        !recorder_start(run->recorder, &options->target, buffer_text(&description),
+                        run->delivery.journal, error))
+        return false;
+
+    if (!options->is_quiet && options->duration)
+        say("recording %s for %s", buffer_text(&description),
+            text_duration(options->duration).text);
+    else if (!options->is_quiet)
+        say("recording %s; Ctrl-C stops", buffer_text(&description));
+    run->shows_status = !options->is_quiet && !options->every && isatty(STDERR_FILENO);
+    return true;
+}
+
+static bool launch(struct run *run, struct error *error)
+{
+    char **command = run->options.command;
+    struct launch_options options = {
+        .command = command,
+        .environment = recorder_environment(run->recorder, command),
+        .inheritance = &run->signals.inheritance,
+    };
+    if (!launch_init(&run->launch, &options, error))
+        return false;
+    struct sampler_target target = {TARGET_COMMAND, &run->launch.pid, 1, NULL};
+    AUTO_FREE char *description = sampling_quote_command(command);
+    return recorder_start(run->recorder, &target, description, run->delivery.journal, error) &&
+           launch_release(&run->launch, error);
+}
+
+static bool open_files(struct run *run, struct error *error)
+{
+    const struct record_options *options = &run->options;
+    if (!options->every)
+        return delivery_init(&run->delivery, options->outputs.items, options->outputs.count,
+                             options->format_name, error);
+    struct series_options series = {options->outputs.items, options->outputs.count,
+                                    options->format_name, options->keep, options->is_quiet};
+    return series_init(&run->series, &series, error) &&
+           series_open(&run->series, &run->delivery, error);
+}
+
+static bool start(struct run *run, struct error *error)
+{
+    return signals_init(&run->signals, run->options.command, error) && open_files(run, error) &&
+           (run->recorder = recorder_create(&run->options.recorder, error)) &&
+           (run->options.command ? launch(run, error) : attach(run, error));
+}
+
+static bool target_has_ended(struct run *run)
+{
+    if (run->options.command)
+        return launch_has_ended(&run->launch);
+    vector_for_each (pid, &run->options.pids)
+        if (recorder_follows(run->recorder, *pid))
+            return false;
+    return run->options.pids.count;
+}
+
+static void show_status(struct run *run)
+{
+    struct recorder_statistics now = recorder_statistics(run->recorder);
+    fprintf(stderr, "\r  %.1f s, %s samples, %s complete, %s lost\033[K",
+            (double)now.duration / SECOND, text_count(now.samples).text,
+            text_percent(now.complete_walks, now.walks).text, text_count(now.lost_samples).text);
+}
+
+static bool rotate(struct run *run)
+{
+    struct error error;
+    CLEANUP(delivery_deinit) struct delivery next;
+    if (!series_open(&run->series, &next, &error)) {
+        error_print(&error);
+        return false;
+    }
+    bool is_written = recorder_rotate(run->recorder, next.journal);
+    if (!is_written)
+        delivery_blame_journal(&run->delivery);
+    series_complete(&run->series, &run->delivery);
+    run->delivery = next;
+    next = (struct delivery){0};
+    return is_written;
+}
+
+static uint64_t deadline_after(uint64_t now, uint64_t duration)
+{
+    return duration ? now + duration : UINT64_MAX;
+}
+
+// Returns false if it had to stop because files could not be written.
+static bool keep_recording(struct run *run)
+{
+    const struct record_options *options = &run->options;
+    uint64_t now = clock_now(), next_status = 0;
+    uint64_t end = deadline_after(now, options->duration);
+    uint64_t next_interval = deadline_after(now, options->every);
+    while (now < end && !target_has_ended(run)) {
+        if (!recorder_work(run->recorder)) {
+            delivery_blame_journal(&run->delivery);
+            return false;
+        }
+        if (now >= next_interval) {
+            if (!rotate(run))
+                return false;
+            next_interval += ((now - next_interval) / options->every + 1) * options->every;
+        }
+        if (run->shows_status && now >= next_status) {
+            show_status(run);
+            next_status = now + STATUS_INTERVAL;
+        }
+
+        signals_wait(&run->signals, run->launch.pid, recorder_descriptor(run->recorder),
+                     MIN(end, next_interval));
+        now = clock_now();
+        if (run->signals.ending)
+            end = MIN(end, options->command ? now + GRACE : now);
+    }
+    return true;
+}
+
+static bool finish(struct run *run)
+{
+    if (run->shows_status)
+        fputs("\r\033[K", stderr);
+    if (!recorder_finish(run->recorder))
+        delivery_blame_journal(&run->delivery);
+    // What the recorder holds is of no more use, and the outputs can have its memory.
+    recorder_destroy(run->recorder);
+    run->recorder = NULL;
+
+    if (!run->options.every)
+        return delivery_complete(&run->delivery, !run->options.is_quiet, !run->options.is_quiet);
+    series_complete(&run->series, &run->delivery);
+    series_wait(&run->series);
+    return !run->series.has_failed;
+}
 
 int record_main(int argc, char **argv)
 {
-    return argc && argv;
+    CLEANUP(run_deinit) struct run run = {.launch.channel = -1};
+    record_options_init(&run.options, argc, argv);
+
+    struct error error;
+    if (!start(&run, &error)) {
+        error_print(&error);
+        return run.launch.status ? run.launch.status : EXIT_OWN_FAILURE;
+    }
+    bool is_good = run.options.every || delivery_show_journal(&run.delivery, &error);
+    if (!is_good)
+        error_print(&error);
+    is_good = is_good && keep_recording(&run);
+    is_good &= finish(&run);
+
+    if (run.options.command && !launch_has_ended(&run.launch)) {
+        if (!run.options.is_quiet)
+            say("sampling has ended; waiting for %s (pid %d)", run.launch.program, run.launch.pid);
+        signals_wait_for_end(&run.signals, &run.launch);
+    }
+    return is_good ? run.launch.status : EXIT_OWN_FAILURE;
 }

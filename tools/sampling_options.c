@@ -1,0 +1,89 @@
+#include "sampling_options.h"
+
+#include <sys/stat.h>
+
+#include "base/text.h"
+
+enum {
+    DEFAULT_FREQUENCY = 999, // out of step with timers that tick at round rates
+    MAX_FREQUENCY = 100000,  // the kernel's timers go no faster
+    MIN_STACK_SIZE = 64,
+    MAX_STACK_SIZE = 64 << 10,
+
+    OPTION_STACK_SIZE = 0x200,
+    OPTION_NO_JIT_ENV,
+    OPTION_DEBUG_DIR,
+    OPTION_DEBUGINFOD,
+};
+
+static const struct argp_option option_table[] = {
+    {"frequency", 'F', "HZ", 0, "Samples a second, for each busy thread (999)", 0},
+    {"stack-size", OPTION_STACK_SIZE, "BYTES", 0,
+     "Copy this much stack with each sample (up to 64K, as the buffers allow)", 0},
+    {"no-jit-env", OPTION_NO_JIT_ENV, NULL, 0, "Do not ask runtimes to name their generated code",
+     0},
+    {"debug-dir", OPTION_DEBUG_DIR, "DIR", 0, "Also look here for debug files (repeatable)", 0},
+    {"debuginfod", OPTION_DEBUGINFOD, NULL, 0, "Fetch debug files from $DEBUGINFOD_URLS", 0},
+    {0},
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct recorder_options *options = state->input;
+    uint64_t size;
+    struct stat file;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        options->frequency = DEFAULT_FREQUENCY;
+        options->counter = counter_find(NULL, NULL);
+        return 0;
+    case 'F':
+        if (!text_parse_count(argument, &options->frequency) || !options->frequency ||
+            options->frequency > MAX_FREQUENCY)
+            argp_error(state, "-F takes a whole number from 1 to %d", MAX_FREQUENCY);
+        return 0;
+    case OPTION_STACK_SIZE:
+        if (!text_parse_size(argument, &size) || size < MIN_STACK_SIZE || size > MAX_STACK_SIZE)
+            argp_error(state, "--stack-size takes a size from %d to 64K, such as 8192 or 16K",
+                       MIN_STACK_SIZE);
+        options->stack_size = size < SAMPLER_MAX_STACK_SIZE ? size : SAMPLER_MAX_STACK_SIZE;
+        return 0;
+    case OPTION_NO_JIT_ENV:
+        options->leaves_runtimes_alone = true;
+        return 0;
+    case OPTION_DEBUG_DIR:
+        if (stat(argument, &file) != 0 || !S_ISDIR(file.st_mode))
+            argp_error(state, "--debug-dir: %s is not a directory", argument);
+        vector_push(&options->debug_search.directories, argument);
+        return 0;
+    case OPTION_DEBUGINFOD:
+        options->debug_search.use_debuginfod = true;
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+const struct argp sampling_argp = {.options = option_table, .parser = parse_option};
+
+void sampling_options_deinit(struct recorder_options *options)
+{
+    vector_deinit(&options->debug_search.directories);
+    vector_deinit(&options->labels);
+}
+
+char *sampling_quote_command(char *const *command)
+{
+    struct buffer text = {0};
+    for (char *const *word = command; *word; word++) {
+        bool is_plain = **word && !strpbrk(*word, " \t\n'\"\\$`&|;<>()*?[]{}#~!");
+        buffer_append_format(&text, "%s%s", word == command ? "" : " ", is_plain ? "" : "'");
+        for (const char *at = *word; *at; at++) {
+            if (*at == '\'')
+                buffer_append_text(&text, "'\\'");
+            buffer_append_byte(&text, *at);
+        }
+        buffer_append_text(&text, is_plain ? "" : "'");
+    }
+    return buffer_text(&text);
+}

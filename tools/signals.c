@@ -1,0 +1,74 @@
+#include "signals.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/param.h>
+#include <sys/signalfd.h>
+
+#include "base/clock.h"
+
+// Were a standard stream closed, one of our files would take its number and receive our messages.
+// The placeholders close on exec, so a command finds its streams as we did.
+static void occupy_closed_streams(void)
+{
+    int descriptor;
+    do
+        descriptor = open("/dev/null", O_RDWR | O_CLOEXEC);
+    while (descriptor >= 0 && descriptor <= STDERR_FILENO);
+    close_indirect(&descriptor);
+}
+
+bool signals_init(struct signals *signals, bool will_launch, struct error *error)
+{
+    *signals = (struct signals){.relay.channel = -1, .descriptor = -1};
+    occupy_closed_streams();
+
+    static const int taken[] = {SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGQUIT, SIGUSR1, SIGUSR2};
+    sigset_t set;
+    sigemptyset(&set);
+    array_for_each (signal, taken)
+        sigaddset(&set, *signal);
+    struct sigaction hangup;
+    sigaction(SIGHUP, NULL, &hangup);
+    if (hangup.sa_handler == SIG_IGN) // as under nohup
+        sigdelset(&set, SIGHUP);
+
+    inheritance_init(&signals->inheritance, &set);
+    if (will_launch && !relay_init(&signals->relay, error))
+        return false;
+    signals->descriptor = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    return signals->descriptor >= 0 || error_set(error, "cannot watch for signals: %m");
+}
+
+void signals_deinit(struct signals *signals)
+{
+    close_indirect(&signals->descriptor);
+    relay_deinit(&signals->relay);
+}
+
+void signals_wait(struct signals *signals, pid_t command, int descriptor, uint64_t deadline)
+{
+    struct pollfd watched[] = {{signals->descriptor, POLLIN, 0}, {descriptor, POLLIN, 0}};
+    uint64_t now = clock_now();
+    struct timespec timeout = clock_to_timespec(deadline - MIN(now, deadline));
+    if (ppoll(watched, ARRAY_LENGTH(watched), &timeout, NULL) <= 0 || !watched[0].revents)
+        return;
+
+    struct signalfd_siginfo received;
+    while (read(signals->descriptor, &received, sizeof received) == sizeof received) {
+        int signal = received.ssi_signo;
+        if (signal == SIGCHLD)
+            continue;
+        if (signals->relay.witness)
+            relay_signal(&signals->relay, signal, command);
+        bool is_for_command = signal == SIGQUIT || signal == SIGUSR1 || signal == SIGUSR2;
+        if (!signals->ending && !(is_for_command && command))
+            signals->ending = signal;
+    }
+}
+
+void signals_wait_for_end(struct signals *signals, struct launch *launch)
+{
+    while (!launch_has_ended(launch))
+        signals_wait(signals, launch->pid, -1, UINT64_MAX);
+}

@@ -1,0 +1,27 @@
+// How a command that runs another program waits, and what it does with the signals it is sent.
+//
+// SIGINT, SIGTERM and SIGHUP ask it to wind up. They are passed on to the program, as are SIGQUIT,
+// SIGUSR1 and SIGUSR2, unless the program was sent them too.
+#pragma once
+
+#include <stdint.h>
+
+#include "sample/launch.h"
+#include "sample/relay.h"
+
+struct signals {
+    struct inheritance inheritance; // for the programs that we launch
+    struct relay relay;
+    int descriptor;
+    int ending; // the first signal that asked us to wind up, or 0
+};
+
+// Call it before opening files or starting threads. Leaves something to deinit even when it fails.
+bool signals_init(struct signals *signals, bool will_launch, struct error *error);
+void signals_deinit(struct signals *signals);
+
+// Waits for a signal, for `descriptor` (which may be -1) to become readable, or until `deadline`.
+// `command` is the launched program, or 0.
+void signals_wait(struct signals *signals, pid_t command, int descriptor, uint64_t deadline);
+
+void signals_wait_for_end(struct signals *signals, struct launch *launch);
