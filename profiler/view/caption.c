@@ -1,0 +1,86 @@
+#include "view/caption.h"
+
+#include "base/text.h"
+#include "profile/quality.h"
+
+static void add_fact(struct caption *caption, const char *value, const char *label, bool is_poor)
+{
+    struct caption_fact fact = {must_duplicate(value), must_duplicate(label), is_poor};
+    vector_push(&caption->facts, fact);
+}
+
+static void add_share(struct caption *caption, uint64_t part, uint64_t whole, const char *label,
+                      double least_good)
+{
+    if (whole)
+        add_fact(caption, text_percent(part, whole).text, label, part < least_good * whole);
+}
+
+static void describe_run(struct caption *caption, const struct profile *profile,
+                         const struct quality *quality)
+{
+    const struct profile_info *info = &profile->info;
+    add_fact(caption, text_count(quality->weight).text, profile_unit(profile), false);
+    if (info->duration)
+        add_fact(caption, text_duration(info->duration).text, "", false);
+    if (info->frequency) {
+        AUTO_FREE char *rate = must_format("%s Hz", text_count(info->frequency).text);
+        add_fact(caption, rate, info->period ? profile_string(profile, info->event) : "", false);
+    }
+    if (quality->waiting_weight)
+        add_share(caption, quality->waiting_weight, quality->weight, "off CPU", 0);
+    vector_for_each (label, &profile->labels)
+        vector_push(&caption->details, must_format("%s=%s", profile_string(profile, label->key),
+                                                   profile_string(profile, label->value)));
+}
+
+static void describe_quality(struct caption *caption, const struct profile *profile,
+                             const struct quality *quality)
+{
+    // Imported text does not say whether an unmarked stack is whole, or whether any were lost.
+    bool is_recorded = profile->info.unwind_mode;
+    if (is_recorded)
+        add_share(caption, quality->ends[PROFILE_END_ROOT], quality->user_stacks,
+                  "of stacks complete", 0.95);
+    add_share(caption, quality->named_frames, quality->frames, "of frames named", 0.8);
+    if (is_recorded || quality->lost)
+        add_fact(caption, text_count(quality->lost).text, "lost", quality->lost);
+
+    for (enum profile_end end = PROFILE_END_ROOT + 1; end < PROFILE_END_COUNT; end++)
+        if (quality->ends[end])
+            vector_push(&caption->details,
+                        must_format("Stacks that %s: %s", quality_describe_end(end),
+                                    text_count(quality->ends[end]).text));
+    vector_for_each (remark, &quality->remarks)
+        vector_push(&caption->remarks, must_duplicate(*remark));
+}
+
+void caption_init(struct caption *caption, const struct profile *profile, const char *title)
+{
+    if (!title)
+        title = profile->info.command ? profile_string(profile, profile->info.command) : "Profile";
+    struct buffer clean = {0};
+    text_clean(&clean, title, strlen(title));
+    *caption = (struct caption){.title = buffer_text(&clean)};
+
+    CLEANUP(quality_deinit) struct quality quality;
+    quality_init(&quality, profile);
+    describe_run(caption, profile, &quality);
+    describe_quality(caption, profile, &quality);
+}
+
+void caption_deinit(struct caption *caption)
+{
+    free(caption->title);
+    vector_for_each (fact, &caption->facts) {
+        free(fact->value);
+        free(fact->label);
+    }
+    vector_for_each (detail, &caption->details)
+        free(*detail);
+    vector_for_each (remark, &caption->remarks)
+        free(*remark);
+    vector_deinit(&caption->facts);
+    vector_deinit(&caption->details);
+    vector_deinit(&caption->remarks);
+}

@@ -1,0 +1,150 @@
+#include "view/diff.h"
+
+#include <math.h>
+
+#include "view/tier.h"
+
+void diff_init(struct diff *diff, struct profile *profile)
+{
+    *diff = (struct diff){.profile = profile};
+}
+
+void diff_deinit(struct diff *diff)
+{
+    array_for_each (side, diff->sides)
+        caption_deinit(&side->caption);
+    tree_deinit(&diff->tree);
+    free(diff->nodes);
+    free(diff->labels);
+}
+
+void diff_take_side(struct diff *diff, int side, const char *name)
+{
+    struct profile *profile = diff->profile;
+    struct diff_side *taken = &diff->sides[side];
+    taken->first_sample = side == DIFF_AFTER ? diff->sides[DIFF_BEFORE].end_sample : 0;
+    taken->end_sample = profile->samples.count;
+    for (size_t i = taken->first_sample; i < taken->end_sample; i++) {
+        taken->weight += profile->samples.items[i].weight;
+        taken->count += profile->samples.items[i].count;
+    }
+
+    struct profile alone = *profile;
+    alone.samples.count -= taken->first_sample;
+    if (alone.samples.count)
+        alone.samples.items += taken->first_sample;
+    caption_init(&taken->caption, &alone, name);
+
+    // The next run's figures start afresh. The event stays, so that reading refuses another one.
+    profile->info = (struct profile_info){.event = alone.info.event, .period = alone.info.period};
+    profile->notes.count = profile->labels.count = 0;
+}
+
+static void merge_tiers(struct profile *profile)
+{
+    vector_for_each (function, &profile->functions) {
+        if (profile->objects.items[function->object].kind == PROFILE_JIT) {
+            function->name = tier_plain_name(profile, function->name);
+            function->whole_name = tier_plain_name(profile, function->whole_name);
+        }
+    }
+}
+
+// The busiest program that ran on one side only, as a string; or 0.
+static uint32_t find_unmatched_program(const struct diff *diff, int side)
+{
+    const struct profile *profile = diff->profile;
+    AUTO_FREE uint64_t *weights = must_allocate(profile->strings.count, sizeof *weights);
+    const struct diff_side *own = &diff->sides[side], *other = &diff->sides[!side];
+    const struct profile_sample *samples = profile->samples.items;
+    for (size_t i = own->first_sample; i < own->end_sample; i++)
+        weights[profile->threads.items[samples[i].thread].process_name] += samples[i].weight;
+    for (size_t i = other->first_sample; i < other->end_sample; i++)
+        weights[profile->threads.items[samples[i].thread].process_name] = 0;
+
+    uint32_t busiest = 0;
+    for (uint32_t name = 1; name < profile->strings.count; name++)
+        if (weights[name] > weights[busiest])
+            busiest = name;
+    return weights[busiest] > own->weight / 2 ? busiest : 0;
+}
+
+// ./old and ./new are one program to whoever compares them.
+static void match_tasks(struct diff *diff)
+{
+    struct profile *profile = diff->profile;
+    uint32_t before = find_unmatched_program(diff, DIFF_BEFORE);
+    uint32_t after = find_unmatched_program(diff, DIFF_AFTER);
+    AUTO_FREE char *text =
+        must_format("%s → %s", profile_string(profile, before), profile_string(profile, after));
+    uint32_t both = before && after ? profile_add_string(profile, text) : 0;
+    vector_for_each (thread, &profile->threads) {
+        thread->pid = thread->tid = 0;
+        if (both && (thread->process_name == before || thread->process_name == after)) {
+            if (thread->name == thread->process_name)
+                thread->name = both;
+            thread->process_name = both;
+        }
+    }
+}
+
+static void weigh_nodes(struct diff *diff, int side)
+{
+    const struct tree *tree = &diff->tree;
+    for (size_t i = diff->sides[side].first_sample; i < diff->sides[side].end_sample; i++)
+        diff->nodes[tree->leaves[i]].self[side] += diff->profile->samples.items[i].weight;
+    for (size_t id = tree->nodes.count - 1; id; id--) {
+        struct diff_weights *node = &diff->nodes[id];
+        node->total[side] += node->self[side];
+        diff->nodes[tree->nodes.items[id].parent].total[side] += node->total[side];
+    }
+}
+
+static void weigh_labels(struct diff *diff)
+{
+    const struct tree *tree = &diff->tree;
+    AUTO_FREE uint32_t *calls_open = must_allocate(tree->labels.count, sizeof *calls_open);
+    for (uint32_t last = 0, id; (id = tree_next(tree, last)); last = id) {
+        const struct tree_node *node = &tree->nodes.items[id];
+        for (; last != node->parent; last = tree->nodes.items[last].parent)
+            calls_open[tree->nodes.items[last].label]--;
+        bool is_outermost = !calls_open[node->label]++;
+        for (int side = 0; side < DIFF_SIDES; side++) {
+            diff->labels[node->label].self[side] += diff->nodes[id].self[side];
+            if (is_outermost)
+                diff->labels[node->label].total[side] += diff->nodes[id].total[side];
+        }
+    }
+}
+
+void diff_match(struct diff *diff, const struct tree_options *options)
+{
+    merge_tiers(diff->profile);
+    match_tasks(diff);
+    tree_init(&diff->tree, diff->profile, options);
+    diff->nodes = must_allocate(diff->tree.nodes.count, sizeof *diff->nodes);
+    diff->labels = must_allocate(diff->tree.labels.count, sizeof *diff->labels);
+    weigh_nodes(diff, DIFF_BEFORE);
+    weigh_nodes(diff, DIFF_AFTER);
+    weigh_labels(diff);
+}
+
+// The pooled test of two proportions. What counts as evidence is the number of samples taken, not
+// the events that they stand for.
+struct diff_change diff_compare(const struct diff *diff, const uint64_t weights[DIFF_SIDES])
+{
+    struct diff_change change = {0};
+    double hits = 0, trials = 0, spread = 0;
+    for (int i = 0; i < DIFF_SIDES; i++) {
+        const struct diff_side *side = &diff->sides[i];
+        change.shares[i] = (double)weights[i] / side->weight;
+        hits += change.shares[i] * side->count;
+        trials += side->count;
+        spread += 1.0 / side->count;
+    }
+    double pooled = hits / trials;
+    change.difference = change.shares[DIFF_AFTER] - change.shares[DIFF_BEFORE];
+    change.is_noise =
+        !(fabs(change.difference) > DIFF_NOISE_LIMIT * sqrt(pooled * (1 - pooled) * spread));
+    return change;
+}

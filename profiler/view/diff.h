@@ -1,0 +1,53 @@
+// Two runs compared. Both are read into one profile, so that they share names and one call tree.
+//
+// Runs differ in length, so what is compared is a share of each run's own total.
+#pragma once
+
+#include "profile/tree.h"
+#include "view/caption.h"
+
+enum {
+    DIFF_BEFORE,
+    DIFF_AFTER,
+    DIFF_SIDES
+};
+
+// A change of fewer standard errors than this is noise. The customary 2 would pass one function in
+// twenty, and a profile has hundreds.
+#define DIFF_NOISE_LIMIT 3.0
+
+struct diff_side {
+    struct caption caption;
+    uint64_t weight, count;
+    size_t first_sample, end_sample;
+};
+
+struct diff_weights {
+    uint64_t self[DIFF_SIDES], total[DIFF_SIDES];
+};
+
+struct diff {
+    struct profile *profile;
+    struct diff_side sides[DIFF_SIDES];
+    struct tree tree;
+    struct diff_weights *nodes;  // for each of the tree's nodes
+    struct diff_weights *labels; // for each of its labels; a recursive call counts once
+};
+
+struct diff_change {
+    double shares[DIFF_SIDES]; // from 0 to 1
+    double difference;         // after, less before
+    bool is_noise;
+};
+
+// To compare: read one run into `profile` and take it as DIFF_BEFORE, read the other and take it as
+// DIFF_AFTER, then match them. `profile` must outlive the diff.
+void diff_init(struct diff *diff, struct profile *profile);
+void diff_deinit(struct diff *diff);
+void diff_take_side(struct diff *diff, int side, const char *name);
+
+// Builds the tree. It first rewrites what differs between any two runs of the same code: process
+// and thread ids, and the tiers and addresses in JIT functions' names.
+void diff_match(struct diff *diff, const struct tree_options *options);
+
+struct diff_change diff_compare(const struct diff *diff, const uint64_t weights[DIFF_SIDES]);
