@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "profile/folded.h"
 #include "profile/recording.h"
+#include "view/html.h"
+#include "view/svg.h"
 
 static void write_recording(struct profile *profile, const struct view_options *options,
                             FILE *stream)
@@ -28,6 +30,8 @@ static void write_folded_compressed(struct profile *profile, const struct view_o
 
 // An ending comes before any shorter one that it ends in.
 static const struct format formats[] = {
+    {"html", ".html", .is_picture = true, .time_slices = HTML_TIME_SLICES, .write = html_write},
+    {"svg", ".svg", .is_picture = true, .time_slices = 1, .write = svg_write},
     {"folded", ".folded", .time_slices = 1, .write = write_folded},
     {"folded-zstd", ".folded.zst", .time_slices = 1, .write = write_folded_compressed},
     {"recording", ".zst", .is_recording = true, .write = write_recording},

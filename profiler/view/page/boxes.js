@@ -1,0 +1,180 @@
+// The frames of the graph. A box's children are worked out when they are first wanted, so a view
+// costs what can be seen of it, even the inverted one, which in full is far larger than the tree.
+
+import { weightAt } from "./tree.js";
+
+/** @import { Label } from "./profile.js" */
+/** @import { Measure, Weight } from "./measure.js" */
+/** @import { State } from "./state.js" */
+/** @import { CallTree } from "./tree.js" */
+
+export class Box {
+  /** The tree's nodes that it merges. @type {number[]} */
+  nodes = [];
+  /** For each of those, the node whose weight it carries. @type {number[]} */
+  origins = [];
+  /** @type {Weight} */
+  total = [0, 0];
+  /** Where it lies across the graph, in the measure's units. */
+  start = 0;
+  size = 0;
+  /** @type {Box[] | undefined} */
+  children;
+
+  /**
+   * @param {Label} label
+   * @param {Box} [parent]
+   */
+  constructor(label, parent) {
+    this.label = label;
+    this.parent = parent;
+    /** @type {number} */
+    this.depth = parent ? parent.depth + 1 : 0;
+  }
+
+  /** The way here from the root, as State's `zoom` has it. */
+  path() {
+    const steps = [];
+    for (let box = /** @type {Box} */ (this); box.parent; box = box.parent)
+      steps.push(box.label.id.toString(36));
+    return steps.reverse().join(".");
+  }
+}
+
+/** @type {(a: Box, b: Box) => number} */
+const byName = (a, b) => Number(a.label.name > b.label.name) - Number(a.label.name < b.label.name);
+/** @type {(a: Box, b: Box) => number} */
+export const bySize = (a, b) => b.size - a.size || byName(a, b);
+
+export class BoxTree {
+  /**
+   * @param {CallTree} tree
+   * @param {Measure} measure
+   * @param {State} state
+   */
+  constructor(tree, measure, { inverted, sorted, focus }) {
+    this.tree = tree;
+    this.measure = measure;
+    this.inverted = inverted;
+    this.order = sorted || inverted ? bySize : byName;
+    const { labels } = tree.profile;
+    /** @type {Label | undefined} */
+    this.focus = labels[parseInt(focus, 36)];
+    this.weights = inverted && !this.focus ? tree.self : tree.total;
+
+    this.root = new Box(this.focus ?? labels[0]);
+    if (this.focus) {
+      for (let node = 1; node < tree.count; node++) {
+        if (tree.label[node] === this.focus.id && tree.isOutermost[node])
+          this.#merge(this.root, node, node);
+      }
+    } else {
+      this.root.nodes = [0];
+      this.root.total = weightAt(tree.total, 0);
+    }
+    this.root.size = measure.size(this.root.total);
+  }
+
+  /** @param {Box} box */
+  children(box) {
+    if (box.children) return box.children;
+    /** @type {Map<number, Box>} */
+    const byLabel = new Map();
+    this.#eachStep(box, (node, origin) => {
+      const id = this.tree.label[node];
+      let child = byLabel.get(id);
+      if (!child) byLabel.set(id, (child = new Box(this.tree.profile.labels[id], box)));
+      this.#merge(child, node, origin);
+    });
+    for (const child of byLabel.values()) child.size = this.measure.size(child.total);
+    box.children = [...byLabel.values()].filter((child) => child.size).sort(this.order);
+    let start = box.start;
+    for (const child of box.children) {
+      child.start = start;
+      start += child.size;
+    }
+    return box.children;
+  }
+
+  /**
+   * The box at the end of a path. A step that the switches have removed is passed over.
+   * @param {string} path
+   */
+  find(path) {
+    let box = this.root;
+    for (const id of path.split(".").map((step) => parseInt(step, 36)))
+      box = this.children(box).find((child) => child.label.id === id) ?? box;
+    return box;
+  }
+
+  /**
+   * The box that covers a position at some depth.
+   * @param {number} position
+   * @param {number} depth
+   */
+  at(position, depth) {
+    /** @type {Box | undefined} */
+    let box = this.root;
+    while (box && box.depth < depth)
+      box = this.children(box).find(
+        ({ start, size }) => position >= start && position < start + size,
+      );
+    return box;
+  }
+
+  /**
+   * The part of a box's weight in which its function was the one running.
+   * @param {Box} box
+   */
+  self(box) {
+    /** @type {Weight} */
+    const sum = [0, 0];
+    box.nodes.forEach((node, i) => {
+      if (this.inverted && node !== box.origins[i]) return;
+      sum[0] += this.tree.self[2 * node];
+      sum[1] += this.tree.self[2 * node + 1];
+    });
+    return sum;
+  }
+
+  /**
+   * The place that stands for a box: that of its heaviest node. Markers have none.
+   * @param {Box} box
+   */
+  place(box) {
+    const sizes = box.origins.map((origin) => this.measure.size(weightAt(this.weights, origin)));
+    const heaviest = sizes.reduce((best, size, i) => (size > sizes[best] ? i : best), 0);
+    const id = this.tree.place[box.nodes[heaviest]];
+    return id ? this.tree.profile.places[id] : undefined;
+  }
+
+  /**
+   * @param {Box} box
+   * @param {number} node
+   * @param {number} origin
+   */
+  #merge(box, node, origin) {
+    box.nodes.push(node);
+    box.origins.push(origin);
+    box.total[0] += this.weights[2 * origin];
+    box.total[1] += this.weights[2 * origin + 1];
+  }
+
+  /**
+   * Visits the nodes one step further from the graph's root than those of a box.
+   * @param {Box} box
+   * @param {(node: number, origin: number) => void} visit
+   */
+  #eachStep(box, visit) {
+    const { count, self, parent, firstChild, nextSibling } = this.tree;
+    if (!this.inverted) {
+      for (const node of box.nodes)
+        for (let child = firstChild[node]; child; child = nextSibling[child]) visit(child, child);
+    } else if (box.parent || this.focus) {
+      box.nodes.forEach((node, i) => parent[node] && visit(parent[node], box.origins[i]));
+    } else {
+      for (let node = 1; node < count; node++)
+        if (self[2 * node] || self[2 * node + 1]) visit(node, node);
+    }
+  }
+}

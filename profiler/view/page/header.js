@@ -1,0 +1,113 @@
+// The text around the pictures: the run and its quality above, the legend and the filters below.
+
+import { element, make, swatch } from "./dom.js";
+import { formatShare, formatTime } from "./measure.js";
+import { selectedSpan } from "./state.js";
+
+/** @import { Scene } from "./painter.js" */
+/** @import { Kind, Profile, Run } from "./profile.js" */
+/** @import { State, Store } from "./state.js" */
+
+/** @type {Kind[]} */
+const LEGEND_KINDS = ["native", "inlined", "jit", "kernel", "truncated", "sleeping", "runnable"];
+
+/**
+ * @param {Run} run
+ * @param {string} role
+ */
+function describeRun({ title, facts, details, remarks }, role) {
+  const line = make("div", "facts");
+  if (role) line.append(make("span", "", `${role} `, make("b", "", title)));
+  for (const [value, label, isPoor] of facts)
+    line.append(make("span", isPoor ? "poor" : "", make("b", "", value), ` ${label}`));
+  const more = make("div", "", ...details.map((text) => make("p", "detail", text)));
+  more.hidden = true;
+  if (details.length) {
+    const button = make("button", "", "Details");
+    button.onclick = () => (more.hidden = !more.hidden);
+    line.append(button);
+  }
+  return make("section", "", line, more, ...remarks.map((text) => make("p", "remark", text)));
+}
+
+/** @param {Profile} profile */
+export function showHeader({ data, isDiff }) {
+  element("title").textContent = element("title").title = data.title;
+  const roles = isDiff ? ["Before", "After"] : [""];
+  element("runs").replaceChildren(...data.runs.map((run, i) => describeRun(run, roles[i])));
+}
+
+/** @param {Scene} scene */
+function showLegend({
+  palette,
+  boxes: {
+    tree: { profile },
+  },
+}) {
+  const keys = profile.isDiff
+    ? [
+        [palette.colour("grew"), "grew"],
+        [palette.colour("shrank"), "shrank (struck out if gone)"],
+        [palette.colour("task"), "within noise"],
+      ]
+    : LEGEND_KINDS.filter((kind) => profile.kinds.has(kind)).map((kind) => [
+        palette.colour(kind),
+        kind === "jit" ? "JIT" : kind,
+      ]);
+  if (!profile.isDiff && profile.hasTwoParts)
+    keys.push([palette.colour("sleeping", 0, 10), "a frame's time off CPU"]);
+  element("legend").replaceChildren(
+    ...keys.map(([colour, text]) => make("span", "", swatch(colour), text)),
+  );
+}
+
+/**
+ * Says what the graph leaves out, with a button to undo each part of that.
+ * @param {Scene} scene
+ * @param {Store} store
+ */
+export function showFooter(scene, store) {
+  const {
+    boxes: { focus, measure, root, tree },
+    zoomed,
+  } = scene;
+  showLegend(scene);
+  element("filters").replaceChildren();
+  /** @type {(text: string, undo: Partial<State>) => void} */
+  const addFilter = (text, undo) => {
+    const button = make("button", "", `× ${text}`);
+    button.onclick = () => store.update(undo);
+    element("filters").append(button);
+  };
+  const [first, end] = selectedSpan(store.state);
+  if (end < Infinity) {
+    const { startTime, sliceTime } = tree.profile.data;
+    addFilter(
+      `${formatTime((end - first) * sliceTime)} from ${formatTime(startTime + first * sliceTime)}`,
+      { span: "" },
+    );
+  }
+  if (focus) addFilter(`Focus: ${focus.name}`, { focus: "", zoom: "" });
+  if (zoomed !== root) addFilter(`Zoom: ${zoomed.label.name}`, { zoom: "" });
+  showStatus(scene, zoomed);
+
+  const empty = element("empty");
+  empty.hidden = measure.share(root.total) > 0;
+  empty.textContent = tree.profile.samples.count
+    ? "No samples are in this selection."
+    : "This profile has no samples.";
+}
+
+/**
+ * One line about a frame, which a screen reader also speaks.
+ * @param {Scene} scene
+ * @param {Scene["zoomed"]} box
+ */
+export function showStatus({ boxes: { measure } }, box) {
+  const { before, after } = measure.profile.isDiff ? measure.compare(box.total) : {};
+  const shares =
+    before === undefined || after === undefined ? [measure.share(box.total)] : [before, after];
+  element("status").textContent = box.size
+    ? `${shares.map(formatShare).join(" → ")} ${box.label.name}`
+    : "";
+}

@@ -1,0 +1,180 @@
+// The profile that html_data.c embedded. In every table, row 0 means "none".
+
+/**
+ * @typedef {"task" | "truncated" | "native" | "inlined" | "jit" | "kernel" | "sleeping"
+ *   | "runnable"} Kind
+ * @typedef {{id: number, name: string, kind: Kind}} Label What frames are merged by.
+ * @typedef {{count: number, digits: string}} Packed
+ * @typedef {{pid: number, tid: number, program: string, name: string}} Thread
+ *
+ * @typedef {object} Place A line in a function.
+ * @property {number} caller the place where the function was inlined
+ * @property {Kind} kind of the code that holds it
+ * @property {string} wholeName
+ * @property {string} object
+ * @property {string} file
+ * @property {number} line
+ * @property {Label} label
+ * @property {Label | undefined} plainLabel without its JIT tier, if the name has one
+ *
+ * @typedef {object} Run
+ * @property {string} title
+ * @property {number} count of samples taken, in a diff
+ * @property {[value: string, label: string, isPoor: boolean][]} facts
+ * @property {string[]} details
+ * @property {string[]} remarks
+ *
+ * @typedef {object} Embedded Times are in nanoseconds, and 0 if unknown.
+ * @property {string} title
+ * @property {Run[]} runs two for a diff
+ * @property {string} unit
+ * @property {number} period
+ * @property {number} startTime
+ * @property {number} sliceTime
+ * @property {number} noiseLimit
+ * @property {Record<"byProcess" | "byThread" | "wholeNames" | "noInlined" | "noKernel", number>}
+ *   options
+ * @property {string[]} strings
+ * @property {Packed} functions
+ * @property {Packed} places
+ * @property {Packed} stacks
+ * @property {Packed} threads
+ * @property {Packed} samples
+ */
+
+export const FLAG_SLEEPING = 1;
+export const FLAG_RUNNABLE = 2;
+export const FLAG_TRUNCATED = 4;
+const FLAG_AFTER = 8;
+
+/** @type {Kind[]} */
+const CODE_KINDS = ["native", "jit", "kernel"];
+
+const DIGIT_VALUES = new Uint8Array(128);
+[..."ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"].forEach((digit, value) => {
+  DIGIT_VALUES[digit.charCodeAt(0)] = value;
+});
+
+/**
+ * @param {Packed} table
+ * @param {number} width
+ * @returns {Float64Array[]} its columns
+ */
+function unpack({ count, digits }, width) {
+  const columns = Array.from({ length: width }, () => new Float64Array(count + 1));
+  for (let row = 1, at = 0; row <= count; row++) {
+    for (let column = 0; column < width; column++) {
+      let number = 0;
+      for (let scale = 1, digit = 32; digit >= 32; scale *= 32) {
+        digit = DIGIT_VALUES[digits.charCodeAt(at++)];
+        number += (digit & 31) * scale;
+      }
+      columns[column][row] = number;
+    }
+  }
+  return columns;
+}
+
+export class Profile {
+  /** @type {Label[]} */
+  labels = [];
+  /** @type {Map<string, Label>} */
+  #labelsByKey = new Map();
+
+  /** @param {Embedded} data */
+  constructor(data) {
+    this.data = data;
+    this.isDiff = data.runs.length === 2;
+    this.label("task", "all");
+    this.truncated = this.label("truncated", "[truncated]");
+    this.sleeping = this.label("sleeping", "[sleeping]");
+    this.runnable = this.label("runnable", "[runnable]");
+    this.places = this.#readPlaces();
+    this.threads = this.#readThreads();
+
+    const [distance, place] = unpack(data.stacks, 2);
+    this.stacks = { caller: new Int32Array(distance), place: new Int32Array(place) };
+    for (let row = 1; row < distance.length; row++) this.stacks.caller[row] = row - distance[row];
+
+    const [slice, thread, stack, flags, weight] = unpack(data.samples, 5);
+    // Weights are kept in two parts: before and after in a diff, or else on and off the CPU.
+    const secondPart = this.isDiff ? FLAG_AFTER : FLAG_SLEEPING | FLAG_RUNNABLE;
+    this.samples = {
+      count: data.samples.count,
+      slice: new Int32Array(slice),
+      thread: new Int32Array(thread),
+      stack: new Int32Array(stack),
+      flags: new Uint8Array(flags),
+      part: new Uint8Array(flags).map((bits) => (bits & secondPart ? 1 : 0)),
+      weight,
+      whole: [0, 0],
+    };
+    this.samples.part.forEach((part, row) => (this.samples.whole[part] += weight[row]));
+    this.sliceCount = slice.reduce((last, each) => Math.max(last, each)) + 1;
+    this.hasTwoParts = this.samples.part.includes(1);
+
+    /** The kinds of frame that occur. */
+    this.kinds = new Set(this.places.slice(1).map((each) => each.label.kind));
+    const allFlags = this.samples.flags.reduce((all, bits) => all | bits);
+    if (allFlags & FLAG_TRUNCATED) this.kinds.add("truncated");
+    if (allFlags & FLAG_SLEEPING) this.kinds.add("sleeping");
+    if (allFlags & FLAG_RUNNABLE) this.kinds.add("runnable");
+  }
+
+  /**
+   * Links hold labels' ids, so all of them are made here at the start, in a fixed order.
+   * @param {Kind} kind
+   * @param {string} name
+   */
+  label(kind, name) {
+    const key = `${kind} ${name}`;
+    let label = this.#labelsByKey.get(key);
+    if (!label) {
+      label = { id: this.labels.length, name, kind };
+      this.labels.push(label);
+      this.#labelsByKey.set(key, label);
+    }
+    return label;
+  }
+
+  /** @returns {Place[]} */
+  #readPlaces() {
+    const { strings, options } = this.data;
+    const [kinds, names, wholeNames, plainNames, objects] = unpack(this.data.functions, 5);
+    const [callers, lines, functions, files] = unpack(this.data.places, 4);
+    return Array.from(functions, (id, row) => {
+      const kind = CODE_KINDS[kinds[id]];
+      const shownAs = callers[row] ? "inlined" : kind;
+      const wholeName = strings[wholeNames[id] || names[id]];
+      return {
+        caller: callers[row],
+        kind,
+        wholeName,
+        object: strings[objects[id]],
+        file: strings[files[row]],
+        line: lines[row],
+        label: this.label(shownAs, options.wholeNames ? wholeName : strings[names[id]]),
+        plainLabel: plainNames[id] ? this.label(shownAs, strings[plainNames[id]]) : undefined,
+      };
+    });
+  }
+
+  #readThreads() {
+    const [pids, tids, programs, names] = unpack(this.data.threads, 4);
+    /** @type {(name: string, number: number) => Label} */
+    const numbered = (name, number) => this.label("task", number ? `${name} (${number})` : name);
+    return Array.from(pids, (pid, row) => {
+      const program = this.data.strings[programs[row]] || "[unknown]";
+      const name = this.data.strings[names[row]] || program;
+      return {
+        pid,
+        tid: tids[row],
+        program,
+        name,
+        programLabel: numbered(program, 0),
+        processLabel: numbered(program, pid),
+        threadLabel: numbered(name, tids[row]),
+      };
+    });
+  }
+}
