@@ -126,8 +126,8 @@ static uint64_t rank_alias(const struct entry *entry, const char *name, bool wan
     const uint64_t faults[] = {
         (type == STT_GNU_IFUNC) != wants_indirect,
         type == STT_NOTYPE,
-        is_old_version,
         strspn(name, "_"),
+        is_old_version,
         binding == STB_LOCAL ? 2 : binding == STB_WEAK,
         length,
     };
