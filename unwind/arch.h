@@ -1,18 +1,21 @@
 // Everything that the unwinder needs to know about a processor, as one table for each.
 #pragma once
 
+#include "instruction.h"
 #include "rule.h"
 
 // How much code before a return address `call_before` looks at.
 #define UNWIND_CALL_SIZE 8
+
+// How much code around one `ends_go_stack` looks at.
+#define UNWIND_GO_BEFORE 64
+#define UNWIND_GO_AFTER 8
 
 enum unwind_call {
     UNWIND_CALL_NONE,
     UNWIND_CALL_DIRECT,
     UNWIND_CALL_INDIRECT,
 };
-
-struct unwind_instruction;
 
 struct unwind_arch {
     int machine;
@@ -21,11 +24,17 @@ struct unwind_arch {
     // Registers go by their DWARF numbers, and a mask has one bit for each.
     uint8_t register_count;
     uint8_t sp, fp, pc;
-    uint32_t preserved; // across a call
+    uint32_t preserved;      // across a call
+    uint8_t stack_alignment; // at a call
 
     const struct unwind_rule *entry_rule;         // at a function's first instruction
     const struct unwind_rule *frame_pointer_rule; // once it has set up its frame pointer
     const struct unwind_rule *signal_rule;        // where a signal handler returns to
+
+    // Fails on bytes that are not an instruction, or when built without a decoder.
+    bool (*decode)(const uint8_t *code, size_t size, uint64_t address,
+                   struct unwind_instruction *instruction);
+    bool (*system_call_returns)(uint64_t number);
 
     // The call that `code` ends with. A direct one goes `*displacement` bytes past its own end.
     enum unwind_call (*call_before)(const uint8_t code[UNWIND_CALL_SIZE], int64_t *displacement);
@@ -38,6 +47,9 @@ struct unwind_arch {
 
     // Whether `code` has, anywhere, the system call that ends one thread.
     bool (*ends_thread)(const uint8_t *code, size_t size);
+
+    // Whether a return address in Go code, at `code[UNWIND_GO_BEFORE]`, is the last on its stack.
+    bool (*ends_go_stack)(const uint8_t code[UNWIND_GO_BEFORE + UNWIND_GO_AFTER]);
 };
 
 extern const struct unwind_arch unwind_x86_64, unwind_i386;

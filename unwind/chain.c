@@ -59,14 +59,14 @@ void unwind_chain_join(struct unwinder *unwinder, const struct unwind_sample *sa
     struct unwind_site *site = site_of(unwinder, &frames[result->depth - 1]);
     for (size_t index = find_link(sample, unwinder->arch, stack, fp);
          site && index < sample->chain_length; index++) {
-        unwind_learn_rule(unwinder, site, UNWIND_MODE_AUTO);
+        unwind_learn_rule(unwinder, site);
         if (!site->rule || !unwind_rule_has_frame_record(site->rule, unwinder->arch))
             return;
         uint16_t needed = site->caller_flags | UNWIND_SITE_RETURNED_TO;
         site = unwind_site_at(unwinder, sample->chain[index], true);
         if (!site)
             return;
-        unwind_learn_call(unwinder, site);
+        unwind_learn_call(unwinder, site, needed);
         if ((site->flags & needed) != needed)
             return;
         if (result->depth == capacity) {

@@ -4,7 +4,7 @@
 
 struct unwind_index_entry {
     uint64_t key;
-    const struct unwind_rule *rule; // null in a free entry
+    const void *value; // null in a free entry
 };
 
 uint64_t unwind_hash(uint64_t seed, const void *bytes, size_t size)
@@ -26,14 +26,14 @@ static struct unwind_index_entry *probe(const struct unwind_index *index, uint64
 {
     for (size_t i = unwind_mix(key) >> 32;; i++) {
         struct unwind_index_entry *entry = &index->entries[i & (index->capacity - 1)];
-        if (!entry->rule || entry->key == key)
+        if (!entry->value || entry->key == key)
             return entry;
     }
 }
 
-const struct unwind_rule *unwind_index_find(const struct unwind_index *index, uint64_t key)
+const void *unwind_index_find(const struct unwind_index *index, uint64_t key)
 {
-    return index->count ? probe(index, key)->rule : NULL;
+    return index->count ? probe(index, key)->value : NULL;
 }
 
 static bool grow(struct unwind_index *index)
@@ -43,18 +43,18 @@ static bool grow(struct unwind_index *index)
     if (!grown.entries)
         return false;
     for (size_t i = 0; i < index->capacity; i++)
-        if (index->entries[i].rule)
+        if (index->entries[i].value)
             *probe(&grown, index->entries[i].key) = index->entries[i];
     free(index->entries);
     *index = grown;
     return true;
 }
 
-bool unwind_index_add(struct unwind_index *index, uint64_t key, const struct unwind_rule *rule)
+bool unwind_index_add(struct unwind_index *index, uint64_t key, const void *value)
 {
     if (4 * index->count >= 3 * index->capacity && !grow(index))
         return false;
-    *probe(index, key) = (struct unwind_index_entry){key, rule};
+    *probe(index, key) = (struct unwind_index_entry){key, value};
     index->count++;
     return true;
 }
@@ -73,7 +73,7 @@ const struct unwind_rule *unwind_pool_keep(struct unwind_pool *pool, const struc
         if (unwind_rule_size(kept) == size && memcmp(kept, rule, size) == 0)
             return kept;
 
-    void *copy = malloc(size);
+    void *copy = malloc(size); // NOLINT(clang-analyzer-optin.portability.UnixAPI): never 0
     if (copy && unwind_index_add(&pool->by_hash, key, memcpy(copy, rule, size)))
         return copy;
     free(copy);
@@ -83,6 +83,6 @@ const struct unwind_rule *unwind_pool_keep(struct unwind_pool *pool, const struc
 void unwind_pool_clear(struct unwind_pool *pool)
 {
     for (size_t i = 0; i < pool->by_hash.capacity; i++)
-        free((void *)pool->by_hash.entries[i].rule);
+        free((void *)pool->by_hash.entries[i].value);
     unwind_index_clear(&pool->by_hash);
 }

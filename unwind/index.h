@@ -1,4 +1,4 @@
-// A hash table from numbers to rules, and a pool that uses one to keep each distinct rule once.
+// A hash table from numbers to pointers, and a pool that uses one to keep each distinct rule once.
 #pragma once
 
 #include "rule.h"
@@ -16,10 +16,11 @@ static inline uint64_t unwind_mix(uint64_t value)
 
 uint64_t unwind_hash(uint64_t seed, const void *bytes, size_t size);
 
-const struct unwind_rule *unwind_index_find(const struct unwind_index *index, uint64_t key);
+// Null if the key is absent.
+const void *unwind_index_find(const struct unwind_index *index, uint64_t key);
 
-// `key` must be new. Fails when out of memory.
-bool unwind_index_add(struct unwind_index *index, uint64_t key, const struct unwind_rule *rule);
+// `key` must be new, and `value` not null. Fails when out of memory.
+bool unwind_index_add(struct unwind_index *index, uint64_t key, const void *value);
 
 void unwind_index_clear(struct unwind_index *index);
 

@@ -1,35 +1,11 @@
 // Finding out about a site: its rule, and whether it can be a return address.
 #include <stdlib.h>
 
-#include "evidence.h"
+#include "reader.h"
 #include "tables.h"
 #include "unwinder.h"
 
-static struct unwind_code code_at(struct unwinder *unwinder, uint64_t address)
-{
-    struct unwind_code code = {0};
-    if (!unwinder->target.find_code(unwinder->target.context, address, &code))
-        return (struct unwind_code){0};
-    return code;
-}
-
-// Has the site learnt anew when the code around it, or in `spans`, is rewritten.
-static void watch(struct unwinder *unwinder, struct unwind_site *site, struct unwind_spans spans)
-{
-    enum {
-        AFTER = 32
-    };
-    if (!(site->flags & UNWIND_SITE_GENERATED))
-        return;
-    size_t before = unwind_site_is_return_address(site) ? UNWIND_CALL_SIZE / 4 : 0;
-    unwind_spans_add(&spans, unwind_site_pc(site) - before, before + AFTER);
-    if (!site->evidence)
-        site->evidence = malloc(sizeof *site->evidence);
-    if (site->evidence) {
-        site->evidence->spans = spans;
-        unwind_spans_hash(&spans, &unwinder->target, &site->evidence->hash);
-    }
-}
+// ---- Keeping a rule ----
 
 // Most rules only add to one register and read two words, which the site can say by itself.
 static void make_quick(struct unwind_site *site, const struct unwind_arch *arch)
@@ -58,149 +34,214 @@ static void make_quick(struct unwind_site *site, const struct unwind_arch *arch)
     site->flags |= UNWIND_SITE_QUICK | (sp.base == arch->fp ? UNWIND_SITE_FROM_FP : 0);
 }
 
-static void set_rule(struct unwinder *unwinder, struct unwind_site *site,
-                     const struct unwind_rule *rule, enum unwind_method method)
+static void set_rule(const struct unwinder *unwinder, struct unwind_site *site,
+                     const struct unwind_rule *rule, enum unwind_method method,
+                     enum unwind_confidence confidence)
 {
     if (!rule)
         return;
     site->rule = rule;
     site->method = method;
-    if (method != UNWIND_BY_CFI && !rule->is_signal_frame)
-        site->caller_flags = UNWIND_SITE_RETURNED_TO;
-    if (method == UNWIND_BY_FRAME_POINTER)
-        site->caller_flags |= UNWIND_SITE_OPEN_CALL;
+    site->flags &= ~(UNWIND_SITE_QUICK | UNWIND_SITE_FROM_FP | UNWIND_SITE_NEEDS_REGISTERS);
+    if (confidence == UNWIND_CERTAIN)
+        site->flags |= UNWIND_SITE_CERTAIN;
     if (unwind_rule_needs_all_registers(rule, unwinder->arch))
         site->flags |= UNWIND_SITE_NEEDS_REGISTERS;
     make_quick(site, unwinder->arch);
+
+    site->caller_flags = 0;
+    if (method != UNWIND_BY_CFI && !rule->is_signal_frame)
+        site->caller_flags |= UNWIND_SITE_RETURNED_TO;
+    // A wrong guess finds the return address of some other call: one left over among the locals, or
+    // the caller's own. That call went to another function, most likely a compiled one.
+    if (confidence == UNWIND_GUESSED)
+        site->caller_flags |= UNWIND_SITE_OPEN_CALL;
 }
 
-static const struct unwind_rule *find_cfi_rule(struct unwinder *unwinder, uint64_t address)
+void unwind_use_frame_pointer(const struct unwinder *unwinder, struct unwind_site *site)
 {
-    struct unwind_code code = code_at(unwinder, address);
-    if (code.tables)
-        return unwind_tables_find_rule(code.tables, address - code.bias);
-    if (!code.eh_frame_size)
+    set_rule(unwinder, site, unwinder->arch->frame_pointer_rule, UNWIND_BY_FRAME_POINTER,
+             UNWIND_GUESSED);
+}
+
+// Has generated code learnt anew when what is in `spans` changes.
+static void watch(struct unwinder *unwinder, struct unwind_site *site,
+                  const struct unwind_spans *spans)
+{
+    if (!(site->flags & UNWIND_SITE_GENERATED) ||
+        !(site->evidence = malloc(sizeof *site->evidence)))
+        return;
+    site->evidence->spans = *spans;
+    unwind_spans_hash(spans, &unwinder->target, &site->evidence->hash);
+}
+
+// ---- Finding a rule ----
+
+static const struct unwind_rule *find_cfi_rule(struct unwinder *unwinder,
+                                               const struct unwind_code *code, uint64_t address)
+{
+    if (code->tables)
+        return unwind_tables_find_rule(code->tables, address - code->bias);
+    if (!code->eh_frame_size)
         return NULL;
 
     struct unwind_cfi cfi;
     struct unwind_rule rule;
-    unwind_cfi_open_bytes(&cfi, code.eh_frame, code.eh_frame_size, code.eh_frame_address,
+    unwind_cfi_open_bytes(&cfi, code->eh_frame, code->eh_frame_size, code->eh_frame_address,
                           unwinder->arch);
     bool is_found = unwind_cfi_find_rule(&cfi, unwinder->arch, address, &rule);
     unwind_cfi_close(&cfi);
     return is_found ? unwind_pool_keep(&unwinder->pool, &rule) : NULL;
 }
 
-static bool returns_from_signal(struct unwinder *unwinder, uint64_t pc)
+// Samples land all over a long loop, and each reading need only go as far as the next of them.
+static const struct unwind_rule *earlier_rule(void *context, uint64_t pc,
+                                              struct unwind_spans *spans)
 {
-    uint8_t code[16];
-    size_t size = unwinder->target.read_code(unwinder->target.context, pc, code, sizeof code);
-    return unwinder->arch->returns_from_signal(code, size);
-}
-
-static void learn_from_code(struct unwinder *unwinder, struct unwind_site *site)
-{
-    if (returns_from_signal(unwinder, unwind_site_pc(site)))
-        set_rule(unwinder, site, unwinder->arch->signal_rule, UNWIND_BY_CODE);
-    else if (!unwind_is_start(unwinder, site))
-        set_rule(unwinder, site, unwinder->arch->frame_pointer_rule, UNWIND_BY_FRAME_POINTER);
-    watch(unwinder, site, (struct unwind_spans){0});
-}
-
-void unwind_learn_rule(struct unwinder *unwinder, struct unwind_site *site, enum unwind_mode mode)
-{
-    if (!(site->flags & UNWIND_SITE_CFI_KNOWN)) {
-        site->flags |= UNWIND_SITE_CFI_KNOWN;
-        set_rule(unwinder, site, find_cfi_rule(unwinder, unwind_site_address(site)), UNWIND_BY_CFI);
-        if (site->rule)
-            watch(unwinder, site, (struct unwind_spans){0});
+    struct unwinder *unwinder = context;
+    const struct unwind_site *site =
+        unwind_sites_probe(&unwinder->sites, unwind_site_key(pc, false));
+    if (!site->rule || site->method != UNWIND_BY_CODE || !(site->flags & UNWIND_SITE_CERTAIN) ||
+        !unwind_site_at(unwinder, pc, false)->rule)
+        return NULL;
+    for (size_t i = 0; site->evidence && i < UNWIND_MAX_SPANS; i++) {
+        struct unwind_span span = site->evidence->spans.all[i];
+        if (span.size)
+            unwind_spans_add(spans, span.start, span.size);
     }
-    if (!site->rule && mode == UNWIND_MODE_AUTO && !(site->flags & UNWIND_SITE_CODE_KNOWN)) {
-        site->flags |= UNWIND_SITE_CODE_KNOWN;
-        learn_from_code(unwinder, site);
+    return site->rule;
+}
+
+static const struct unwind_rule *cfi_rule(void *context, uint64_t pc)
+{
+    struct unwind_code code = unwind_code_at(context, pc);
+    if (!code.tables || unwind_tables_is_go(code.tables, pc - code.bias))
+        return NULL;
+    return unwind_tables_find_rule(code.tables, pc - code.bias);
+}
+
+static void learn_from_code(struct unwinder *unwinder, struct unwind_site *site,
+                            const struct unwind_code *code, struct unwind_spans *spans)
+{
+    struct unwind_reader reader = {
+        .arch = unwinder->arch,
+        .target = &unwinder->target,
+        .function_start = code->function_start,
+        .function_end = code->function_end,
+        .is_generated = code->is_generated,
+        .earlier_rule = earlier_rule,
+        .cfi_rule = cfi_rule,
+        .context = unwinder,
+    };
+    const struct unwind_extent *symbol =
+        code->tables
+            ? unwind_tables_find_symbol(code->tables, unwind_site_address(site) - code->bias)
+            : NULL;
+    if (symbol) {
+        reader.function_start = symbol->start + code->bias;
+        reader.function_end = symbol->end + code->bias;
     }
-}
 
-// The call that ends at `pc`, and where a direct one goes.
-static enum unwind_call call_before(struct unwinder *unwinder, uint64_t pc, uint64_t *callee)
-{
-    // The call can be among the first bytes of its mapping.
-    uint8_t code[UNWIND_CALL_SIZE] = {0};
-    for (size_t size = sizeof code; size > 0; size--) {
-        uint8_t *place = code + sizeof code - size;
-        if (unwinder->target.read_code(unwinder->target.context, pc - size, place, size) == size) {
-            int64_t displacement = 0;
-            enum unwind_call call = unwinder->arch->call_before(code, &displacement);
-            *callee = pc + displacement;
-            return call;
-        }
-    }
-    return UNWIND_CALL_NONE;
-}
+    struct unwind_reading reading;
+    reading.spans = *spans;
+    unwind_read_code(&reader, unwind_site_pc(site), unwind_site_is_return_address(site), &reading);
+    *spans = reading.spans;
+    if (reading.is_interpreter)
+        site->flags |= UNWIND_SITE_INTERPRETER;
 
-static bool starts_function_with_cfi(struct unwinder *unwinder, uint64_t address)
-{
-    struct unwind_code code = code_at(unwinder, address);
-    uint64_t start, end;
-    return code.tables && unwind_tables_find_rule(code.tables, address - code.bias) &&
-           unwind_tables_find_function(code.tables, address - code.bias, &start, &end) &&
-           start == address - code.bias;
-}
-
-void unwind_learn_call(struct unwinder *unwinder, struct unwind_site *site)
-{
-    if (site->flags & UNWIND_SITE_CALL_KNOWN)
+    // Start code does not return, so whatever follows it only looks like its way out.
+    bool may_be_start = reading.confidence != UNWIND_CERTAIN && unwind_is_start(unwinder, site);
+    if (may_be_start && !(reading.confidence == UNWIND_LIKELY && symbol))
         return;
+    if (reading.confidence == UNWIND_DECLINED)
+        unwind_use_frame_pointer(unwinder, site);
+    else
+        set_rule(unwinder, site, unwind_pool_keep(&unwinder->pool, &reading.rule), UNWIND_BY_CODE,
+                 reading.confidence);
+}
+
+// Go's call-frame information knows nothing of the frame pointer, nor of changes of stack. But
+// every Go function that makes a call has a frame pointer, which holds across them.
+static void learn_go_rule(struct unwinder *unwinder, struct unwind_site *site,
+                          const struct unwind_code *code, struct unwind_spans *spans)
+{
+    const struct unwind_arch *arch = unwinder->arch;
+    if (unwind_is_start(unwinder, site))
+        return;
+    if (unwinder->is_cfi_only)
+        set_rule(unwinder, site, find_cfi_rule(unwinder, code, unwind_site_address(site)),
+                 UNWIND_BY_CFI, UNWIND_CERTAIN);
+    else if (unwind_returns_from_signal(unwinder, unwind_site_pc(site)))
+        set_rule(unwinder, site, arch->signal_rule, UNWIND_BY_CODE, UNWIND_CERTAIN);
+    else if (!unwind_site_is_return_address(site))
+        learn_from_code(unwinder, site, code, spans);
+
+    if (!unwinder->is_cfi_only && (!site->rule || site->method == UNWIND_BY_FRAME_POINTER))
+        set_rule(unwinder, site, arch->frame_pointer_rule, UNWIND_BY_FRAME_POINTER, UNWIND_LIKELY);
+}
+
+void unwind_learn_rule(struct unwinder *unwinder, struct unwind_site *site)
+{
+    if (site->flags & UNWIND_SITE_RULE_KNOWN)
+        return;
+    site->flags |= UNWIND_SITE_RULE_KNOWN;
+
+    enum {
+        NEAR = 32
+    };
+    uint64_t address = unwind_site_address(site);
+    struct unwind_spans spans = {{{address, NEAR}}};
+    struct unwind_code code = unwind_code_at(unwinder, address);
+    if (code.tables && unwind_tables_is_go(code.tables, address - code.bias)) {
+        learn_go_rule(unwinder, site, &code, &spans);
+        return;
+    }
+
+    set_rule(unwinder, site, find_cfi_rule(unwinder, &code, address), UNWIND_BY_CFI,
+             UNWIND_CERTAIN);
+    if (!site->rule && !unwinder->is_cfi_only) {
+        if (unwind_returns_from_signal(unwinder, unwind_site_pc(site)))
+            set_rule(unwinder, site, unwinder->arch->signal_rule, UNWIND_BY_CODE, UNWIND_CERTAIN);
+        else
+            learn_from_code(unwinder, site, &code, &spans);
+    }
+    watch(unwinder, site, &spans);
+}
+
+// ---- Checking a return address ----
+
+// A stub in a procedure linkage table has call-frame information too, but starts no entry of it.
+static bool starts_function_with_cfi(struct unwinder *unwinder, uint64_t pc)
+{
+    struct unwind_code code = unwind_code_at(unwinder, pc);
+    uint64_t address = pc - code.bias, start, end;
+    return code.tables && unwind_tables_find_rule(code.tables, address) &&
+           unwind_tables_find_function(code.tables, address, &start, &end) && start == address;
+}
+
+// Some return addresses are put on the stack by the kernel, a runtime or an interpreter.
+static bool is_pushed_to_return_to(struct unwinder *unwinder, struct unwind_site *site)
+{
+    if (site->flags & UNWIND_SITE_GENERATED)
+        unwind_learn_rule(unwinder, site);
+    return site->flags & UNWIND_SITE_INTERPRETER ||
+           unwind_returns_from_signal(unwinder, unwind_site_pc(site)) ||
+           unwind_is_start(unwinder, site);
+}
+
+void unwind_learn_call(struct unwinder *unwinder, struct unwind_site *site, uint16_t flags)
+{
+    if (site->flags & UNWIND_SITE_CALL_KNOWN || !(flags & ~site->flags))
+        return;
+    uint64_t callee;
+    enum unwind_call call = unwind_call_before(unwinder, unwind_site_pc(site), &callee);
+    if (call != UNWIND_CALL_NONE || is_pushed_to_return_to(unwinder, site)) {
+        site->flags |= UNWIND_SITE_RETURNED_TO;
+        // This costs an index of the callee's binary, so it waits until it is asked for.
+        if (!(flags & UNWIND_SITE_OPEN_CALL))
+            return;
+        if (call != UNWIND_CALL_DIRECT || !starts_function_with_cfi(unwinder, callee))
+            site->flags |= UNWIND_SITE_OPEN_CALL;
+    }
     site->flags |= UNWIND_SITE_CALL_KNOWN;
-
-    uint64_t pc = unwind_site_pc(site), callee;
-    enum unwind_call call = call_before(unwinder, pc, &callee);
-    if (call == UNWIND_CALL_NONE && !returns_from_signal(unwinder, pc) &&
-        !unwind_is_start(unwinder, site))
-        return;
-    site->flags |= UNWIND_SITE_RETURNED_TO;
-    if (call != UNWIND_CALL_DIRECT || !starts_function_with_cfi(unwinder, callee))
-        site->flags |= UNWIND_SITE_OPEN_CALL;
-}
-
-static bool function_ends_thread(struct unwinder *unwinder, uint64_t start, uint64_t end)
-{
-    uint8_t code[4096];
-    if (end - start > sizeof code)
-        return false;
-    size_t size = unwinder->target.read_code(unwinder->target.context, start, code, end - start);
-    return unwinder->arch->ends_thread(code, size);
-}
-
-// A C library calls `main` or a thread's routine through a pointer, and never returns. It hands the
-// result to `exit` or `pthread_exit`, or ends the thread by itself. No symbol is needed to see
-// that.
-static bool is_start(struct unwinder *unwinder, const struct unwind_site *site)
-{
-    uint64_t pc = unwind_site_pc(site), callee, start, end;
-    struct unwind_code code = code_at(unwinder, unwind_site_address(site));
-    if (!code.tables)
-        return false;
-    uint64_t address = unwind_site_address(site) - code.bias;
-    const struct unwind_rule *rule = unwind_tables_find_rule(code.tables, address);
-    if ((rule && rule->return_address.kind == UNWIND_LOST) ||
-        unwind_tables_is_entry(code.tables, address))
-        return true;
-    if (!unwind_site_is_return_address(site) ||
-        call_before(unwinder, pc, &callee) != UNWIND_CALL_INDIRECT ||
-        (rule && !unwind_tables_never_returns(code.tables, address)))
-        return false;
-
-    uint8_t after[16];
-    size_t size = unwinder->target.read_code(unwinder->target.context, pc, after, sizeof after);
-    return unwinder->arch->passes_result_on(after, size) ||
-           (unwind_tables_find_function(code.tables, address, &start, &end) &&
-            function_ends_thread(unwinder, start + code.bias, end + code.bias));
-}
-
-bool unwind_is_start(struct unwinder *unwinder, struct unwind_site *site)
-{
-    if (!(site->flags & UNWIND_SITE_START_KNOWN))
-        site->flags |= UNWIND_SITE_START_KNOWN | (is_start(unwinder, site) ? UNWIND_SITE_START : 0);
-    return site->flags & UNWIND_SITE_START;
 }

@@ -12,15 +12,15 @@ enum unwind_site_flag {
     UNWIND_SITE_NEEDS_REGISTERS = 1 << 3,
 
     // Each of these is found out when it is first needed.
-    UNWIND_SITE_CFI_KNOWN = 1 << 4,
-    UNWIND_SITE_CODE_KNOWN = 1 << 5,
-    UNWIND_SITE_CALL_KNOWN = 1 << 6,
-    UNWIND_SITE_START_KNOWN = 1 << 7,
+    UNWIND_SITE_RULE_KNOWN = 1 << 4,
+    UNWIND_SITE_CALL_KNOWN = 1 << 5,
+    UNWIND_SITE_START_KNOWN = 1 << 6,
 
-    UNWIND_SITE_RETURNED_TO = 1 << 8, // it is fit to be a return address
-    UNWIND_SITE_OPEN_CALL = 1 << 9,   // and its call need not have gone to a function with CFI
-    UNWIND_SITE_START = 1 << 10,      // it is in the code that starts a process or thread
-    UNWIND_SITE_CERTAIN = 1 << 11,    // its rule was read from code with no assumption
+    UNWIND_SITE_RETURNED_TO = 1 << 7,  // it is fit to be a return address
+    UNWIND_SITE_OPEN_CALL = 1 << 8,    // and its call need not have gone to a function with CFI
+    UNWIND_SITE_START = 1 << 9,        // it is in the code that starts a process or thread
+    UNWIND_SITE_CERTAIN = 1 << 10,     // its rule rests on no assumption
+    UNWIND_SITE_INTERPRETER = 1 << 11, // it is in an interpreter that pushes its return addresses
 };
 
 struct unwind_site {

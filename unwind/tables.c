@@ -23,6 +23,7 @@ struct unwind_tables {
     Elf *elf;
     const struct unwind_arch *arch; // may be null
     uint64_t entry;
+    bool has_go;
     unwind_debug_file_fn *debug_file;
     void *context;
 
@@ -43,6 +44,7 @@ struct unwind_tables *unwind_tables_create(Elf *elf, unwind_debug_file_fn *debug
     if (gelf_getehdr(elf, &header)) {
         tables->arch = unwind_arch_find(header.e_machine);
         tables->entry = header.e_entry;
+        tables->has_go = unwind_find_section(elf, ".go.buildinfo");
     }
     return tables;
 }
@@ -129,6 +131,14 @@ bool unwind_tables_never_returns(struct unwind_tables *tables, uint64_t address)
     const struct unwind_cfi *cfi;
     const struct unwind_extent *function = find_function(tables, address, &cfi);
     return function && unwind_cfi_lacks_epilogue(cfi, function->start, function->end);
+}
+
+bool unwind_tables_is_go(struct unwind_tables *tables, uint64_t address)
+{
+    // What a C compiler added to the program has `.eh_frame`, which Go does not write.
+    struct unwind_rule rule;
+    return tables->has_go &&
+           !unwind_cfi_find_rule(&open_source(tables, EH_FRAME)->cfi, tables->arch, address, &rule);
 }
 
 bool unwind_tables_is_entry(struct unwind_tables *tables, uint64_t address)

@@ -13,5 +13,8 @@ const struct unwind_extent *unwind_tables_find_symbol(struct unwind_tables *tabl
 // Whether call-frame information shows that the function around `address` never returns.
 bool unwind_tables_never_returns(struct unwind_tables *tables, uint64_t address);
 
+// Whether the Go toolchain made the code at `address`.
+bool unwind_tables_is_go(struct unwind_tables *tables, uint64_t address);
+
 // Whether `address` is in the few instructions where the kernel starts the binary.
 bool unwind_tables_is_entry(struct unwind_tables *tables, uint64_t address);

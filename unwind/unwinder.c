@@ -37,11 +37,14 @@ void unwinder_forget(struct unwinder *unwinder, uint64_t start, uint64_t end)
     unwind_sites_remove(&unwinder->sites, start, end);
 }
 
-void unwind_begin(struct unwinder *unwinder, uint64_t code_epoch)
+void unwind_begin(struct unwinder *unwinder, enum unwind_mode mode, uint64_t code_epoch)
 {
     unwinder->epoch += code_epoch != unwinder->code_epoch;
     unwinder->code_epoch = code_epoch;
-    if (unwinder->sites.count > MAX_SITES || unwinder->pool.by_hash.count > MAX_RULES) {
+    bool is_cfi_only = mode == UNWIND_MODE_CHAIN ? unwinder->is_cfi_only : mode == UNWIND_MODE_CFI;
+    if (unwinder->sites.count > MAX_SITES || unwinder->pool.by_hash.count > MAX_RULES ||
+        is_cfi_only != unwinder->is_cfi_only) {
+        unwinder->is_cfi_only = is_cfi_only;
         unwind_sites_remove(&unwinder->sites, 0, UINT64_MAX);
         unwind_pool_clear(&unwinder->pool);
     }
@@ -81,4 +84,35 @@ struct unwind_site *unwind_site_at(struct unwinder *unwinder, uint64_t pc, bool 
         site->epoch = unwinder->epoch;
     }
     return site;
+}
+
+struct unwind_code unwind_code_at(const struct unwinder *unwinder, uint64_t address)
+{
+    struct unwind_code code = {0};
+    if (!unwinder->target.find_code(unwinder->target.context, address, &code))
+        return (struct unwind_code){0};
+    return code;
+}
+
+enum unwind_call unwind_call_before(const struct unwinder *unwinder, uint64_t pc, uint64_t *callee)
+{
+    // The call can be among the first bytes of its mapping.
+    uint8_t code[UNWIND_CALL_SIZE] = {0};
+    for (size_t size = sizeof code; size > 0; size--) {
+        uint8_t *place = code + sizeof code - size;
+        if (unwinder->target.read_code(unwinder->target.context, pc - size, place, size) == size) {
+            int64_t displacement = 0;
+            enum unwind_call call = unwinder->arch->call_before(code, &displacement);
+            *callee = pc + displacement;
+            return call;
+        }
+    }
+    return UNWIND_CALL_NONE;
+}
+
+bool unwind_returns_from_signal(const struct unwinder *unwinder, uint64_t pc)
+{
+    uint8_t code[16];
+    size_t size = unwinder->target.read_code(unwinder->target.context, pc, code, sizeof code);
+    return unwinder->arch->returns_from_signal(code, size);
 }

@@ -8,6 +8,7 @@ struct unwinder {
     const struct unwind_arch *arch;
     struct unwind_target target;
 
+    bool is_cfi_only;    // how the sites were learnt
     uint64_t code_epoch; // the last sample's
     uint32_t epoch;      // counts its changes
 
@@ -16,17 +17,28 @@ struct unwinder {
 };
 
 // Call before each walk. Rules stay where they are until the next call.
-void unwind_begin(struct unwinder *unwinder, uint64_t code_epoch);
+void unwind_begin(struct unwinder *unwinder, enum unwind_mode mode, uint64_t code_epoch);
 
 // The site, true for this epoch, or null if it is not in executable memory. It stays where it is
 // until the next call; the functions below do not move it.
 struct unwind_site *unwind_site_at(struct unwinder *unwinder, uint64_t pc, bool is_return_address);
 
-// Gives the site a rule, if any method that `mode` allows has one.
-void unwind_learn_rule(struct unwinder *unwinder, struct unwind_site *site, enum unwind_mode mode);
+// What the target says about `address`; zeros if it is not executable.
+struct unwind_code unwind_code_at(const struct unwinder *unwinder, uint64_t address);
 
-// Decides UNWIND_SITE_RETURNED_TO and UNWIND_SITE_OPEN_CALL.
-void unwind_learn_call(struct unwinder *unwinder, struct unwind_site *site);
+// The call that ends at `pc`, and where a direct one goes.
+enum unwind_call unwind_call_before(const struct unwinder *unwinder, uint64_t pc, uint64_t *callee);
+
+bool unwind_returns_from_signal(const struct unwinder *unwinder, uint64_t pc);
+
+// Gives the site a rule, if any method that the mode allows has one.
+void unwind_learn_rule(struct unwinder *unwinder, struct unwind_site *site);
+
+// Gives the site the frame pointer's rule, and says what must be true of a caller found by it.
+void unwind_use_frame_pointer(const struct unwinder *unwinder, struct unwind_site *site);
+
+// Decides those of UNWIND_SITE_RETURNED_TO and UNWIND_SITE_OPEN_CALL that are in `flags`.
+void unwind_learn_call(struct unwinder *unwinder, struct unwind_site *site, uint16_t flags);
 
 // Whether the site is at a program's entry point, or in the code with which a C library or the Go
 // runtime starts a process or thread.

@@ -7,7 +7,6 @@
 
 struct walk {
     struct unwinder *unwinder;
-    enum unwind_mode mode;
     struct unwind_stack stack;
     struct unwind_frame *frames;
     size_t depth, capacity;
@@ -25,7 +24,6 @@ static void step_quickly(struct walk *walk)
 {
     const struct unwind_sites *sites = &walk->unwinder->sites;
     const uint32_t epoch = walk->unwinder->epoch;
-    const unsigned last_method = walk->mode == UNWIND_MODE_CFI ? UNWIND_BY_CFI : UINT8_MAX;
     const uint8_t *bytes = walk->stack.bytes;
     const uint64_t start = walk->stack.start, size = walk->stack.size;
     struct unwind_frame *frame = walk->frames + walk->depth, *end = walk->frames + walk->capacity;
@@ -34,7 +32,7 @@ static void step_quickly(struct walk *walk)
 
     if (sp > size)
         return;
-    while (site->flags & UNWIND_SITE_QUICK && site->method <= last_method && frame < end) {
+    while (site->flags & UNWIND_SITE_QUICK && frame < end) {
         uint64_t next_sp = (site->flags & UNWIND_SITE_FROM_FP ? fp - start : sp) + site->sp_offset;
         // Both words must lie in this frame.
         int64_t frame_size = next_sp - sp;
@@ -129,8 +127,8 @@ static bool step_by(struct walk *walk, struct unwind_site site, enum unwind_end 
 
     bool is_return_address = !site.rule->is_signal_frame;
     struct unwind_site *next = unwind_site_at(walk->unwinder, caller.pc, is_return_address);
-    if (next && site.caller_flags)
-        unwind_learn_call(walk->unwinder, next);
+    if (next)
+        unwind_learn_call(walk->unwinder, next, site.caller_flags);
     if (!next || ~next->flags & site.caller_flags)
         return stop(end, UNWIND_END_BAD_FRAME);
     if (walk->depth == walk->capacity)
@@ -150,18 +148,25 @@ static bool step_by(struct walk *walk, struct unwind_site site, enum unwind_end 
 
 static bool step(struct walk *walk, enum unwind_end *end)
 {
-    unwind_learn_rule(walk->unwinder, walk->site, walk->mode);
-    const struct unwind_site *site = walk->site;
-    if (!site->rule || (walk->mode == UNWIND_MODE_CFI && site->method != UNWIND_BY_CFI))
+    unwind_learn_rule(walk->unwinder, walk->site);
+    struct unwind_site site = *walk->site;
+    if (!site.rule)
         return stop(end, UNWIND_END_NO_RULE);
-    if (site->rule->return_address.kind == UNWIND_LOST)
+    if (site.rule->return_address.kind == UNWIND_LOST)
         return stop(end, UNWIND_END_ROOT);
-
-    // A frame pointer that leads nowhere shows only that the code keeps none.
-    bool is_guess = site->method == UNWIND_BY_FRAME_POINTER;
-    if (step_by(walk, *site, end))
+    if (step_by(walk, site, end))
         return true;
-    return stop(end, is_guess && *end == UNWIND_END_BAD_FRAME ? UNWIND_END_NO_RULE : *end);
+    if (site.flags & UNWIND_SITE_CERTAIN || *end == UNWIND_END_STACK_COPY ||
+        *end == UNWIND_END_TOO_DEEP)
+        return false;
+
+    // It was the assumption behind the rule that failed, not the stack.
+    if (site.method != UNWIND_BY_FRAME_POINTER) {
+        unwind_use_frame_pointer(walk->unwinder, &site);
+        if (step_by(walk, site, end))
+            return true;
+    }
+    return stop(end, *end == UNWIND_END_TOO_DEEP ? *end : UNWIND_END_NO_RULE);
 }
 
 static struct unwind_result walk_stack(struct unwinder *unwinder, enum unwind_mode mode,
@@ -171,7 +176,6 @@ static struct unwind_result walk_stack(struct unwinder *unwinder, enum unwind_mo
     const struct unwind_arch *arch = unwinder->arch;
     struct walk walk;
     walk.unwinder = unwinder;
-    walk.mode = mode;
     walk.frames = frames;
     walk.depth = walk.all_depth = 1;
     walk.capacity = capacity;
@@ -208,7 +212,7 @@ struct unwind_result unwind_walk(struct unwinder *unwinder, enum unwind_mode mod
 {
     if (capacity == 0)
         return (struct unwind_result){0, UNWIND_END_TOO_DEEP};
-    unwind_begin(unwinder, sample->code_epoch);
+    unwind_begin(unwinder, mode, sample->code_epoch);
     frames[0] = (struct unwind_frame){sample->pc, UNWIND_BY_REGISTERS, false};
     if (mode != UNWIND_MODE_CHAIN && !unwinder->arch->has_only_chains)
         return walk_stack(unwinder, mode, sample, frames, capacity);

@@ -69,9 +69,35 @@ static bool passes_result_on_64(const uint8_t *code, size_t size)
            STARTS_WITH(code, size, "\x48\x89\xc7\xe8"); // mov %rax, %rdi; call
 }
 
+enum {
+    SIGNAL_RETURN_64 = 15,
+    EXIT_64 = 60,
+    EXIT_GROUP_64 = 231
+};
+
+static bool system_call_returns_64(uint64_t number)
+{
+    return number != SIGNAL_RETURN_64 && number != EXIT_64 && number != EXIT_GROUP_64;
+}
+
+static bool ends_go_stack_64(const uint8_t code[UNWIND_GO_BEFORE + UNWIND_GO_AFTER])
+{
+    // A goroutine starts with a return into `goexit`: nop; call; nop. A thread starts in `mstart`,
+    // which is alone in returning straight after a call, with no frame to take down.
+    const uint8_t *after = code + UNWIND_GO_BEFORE;
+    if ((after[-1] == 0x90 && after[0] == 0xe8 && after[5] == 0x90) || after[0] == 0xc3)
+        return true;
+
+    // The runtime moves to the scheduler's stack by storing the current goroutine through %fs.
+    for (const uint8_t *each = code; each + 3 <= after; each++)
+        if (each[0] == 0x64 && (each[1] & 0xfa) == 0x48 && each[2] == 0x89)
+            return true;
+    return false;
+}
+
 static bool ends_thread_64(const uint8_t *code, size_t size)
 {
-    return has_system_call(code, size, 60, "\x0f\x05");
+    return has_system_call(code, size, EXIT_64, "\x0f\x05");
 }
 
 #define KEPT(name) [name] = {UNWIND_VALUE, name, 0}
@@ -129,13 +155,17 @@ const struct unwind_arch unwind_x86_64 = {
     .fp = RBP,
     .pc = RIP,
     .preserved = 1 << RBX | 1 << RBP | 1 << R12 | 1 << R13 | 1 << R14 | 1 << R15,
+    .stack_alignment = 16,
     .entry_rule = &entry_rule,
     .frame_pointer_rule = &frame_pointer_rule,
     .signal_rule = &signal_rule,
+    .decode = unwind_x86_decode,
+    .system_call_returns = system_call_returns_64,
     .call_before = call_before,
     .returns_from_signal = returns_from_signal_64,
     .passes_result_on = passes_result_on_64,
     .ends_thread = ends_thread_64,
+    .ends_go_stack = ends_go_stack_64,
 };
 
 // ---- i386 ----

@@ -23,3 +23,6 @@ enum {
     R15,
     RIP
 };
+
+bool unwind_x86_decode(const uint8_t *code, size_t size, uint64_t address,
+                       struct unwind_instruction *instruction);

@@ -1,0 +1,1 @@
+objects/tests/bench/unwinding: EXTRA_LIBS = -lunwind-generic -lsqlite3

@@ -1,0 +1,56 @@
+// Recognising the code that a stack starts from, with or without symbols and unwind tables.
+#include "tables.h"
+#include "unwinder.h"
+
+static bool ends_go_stack(struct unwinder *unwinder, uint64_t pc)
+{
+    uint8_t code[UNWIND_GO_BEFORE + UNWIND_GO_AFTER];
+    return unwinder->arch->ends_go_stack &&
+           unwinder->target.read_code(unwinder->target.context, pc - UNWIND_GO_BEFORE, code,
+                                      sizeof code) == sizeof code &&
+           unwinder->arch->ends_go_stack(code);
+}
+
+static bool function_ends_thread(struct unwinder *unwinder, uint64_t start, uint64_t end)
+{
+    uint8_t code[4096];
+    if (end - start > sizeof code)
+        return false;
+    size_t size = unwinder->target.read_code(unwinder->target.context, start, code, end - start);
+    return unwinder->arch->ends_thread(code, size);
+}
+
+// A C library calls `main` or a thread's routine through a pointer, and never returns. It hands the
+// result to `exit` or `pthread_exit`, or ends the thread by itself. No symbol is needed to see
+// that.
+static bool is_start(struct unwinder *unwinder, const struct unwind_site *site)
+{
+    uint64_t pc = unwind_site_pc(site), callee, start, end;
+    struct unwind_code code = unwind_code_at(unwinder, unwind_site_address(site));
+    if (!code.tables)
+        return false;
+    uint64_t address = unwind_site_address(site) - code.bias;
+    if (unwind_tables_is_go(code.tables, address))
+        return unwind_site_is_return_address(site) && ends_go_stack(unwinder, pc);
+    const struct unwind_rule *rule = unwind_tables_find_rule(code.tables, address);
+    if ((rule && rule->return_address.kind == UNWIND_LOST) ||
+        unwind_tables_is_entry(code.tables, address))
+        return true;
+    if (!unwind_site_is_return_address(site) ||
+        unwind_call_before(unwinder, pc, &callee) != UNWIND_CALL_INDIRECT ||
+        (rule && !unwind_tables_never_returns(code.tables, address)))
+        return false;
+
+    uint8_t after[16];
+    size_t size = unwinder->target.read_code(unwinder->target.context, pc, after, sizeof after);
+    return unwinder->arch->passes_result_on(after, size) ||
+           (unwind_tables_find_function(code.tables, address, &start, &end) &&
+            function_ends_thread(unwinder, start + code.bias, end + code.bias));
+}
+
+bool unwind_is_start(struct unwinder *unwinder, struct unwind_site *site)
+{
+    if (!(site->flags & UNWIND_SITE_START_KNOWN))
+        site->flags |= UNWIND_SITE_START_KNOWN | (is_start(unwinder, site) ? UNWIND_SITE_START : 0);
+    return site->flags & UNWIND_SITE_START;
+}
