@@ -15,7 +15,9 @@ enum {
     HIDDEN_LINES = 16, // per-CPU symbols can have address 0, but never so many
 };
 
+// Readings after the first few are rationed to one in each interval.
 #define REFRESH_INTERVAL SECOND
+#define REFRESH_BURST (4 * REFRESH_INTERVAL)
 
 // An id is an offset in `text` of: the type letter, the name, NUL, the module, NUL.
 struct part {
@@ -29,7 +31,7 @@ struct kallsyms {
     char *line;
     size_t line_capacity;
     bool is_hidden;
-    uint64_t read_at;
+    uint64_t rationed_until; // how far readings have used up the allowance
     struct part image, loaded;
 };
 
@@ -124,25 +126,34 @@ static bool find_in(const struct part *part, uint64_t address, uint64_t size_lim
     return is_code(text[0]) && !marks_end_of_code(name) && address - start < function->size;
 }
 
+static void refresh(struct kallsyms *list, uint64_t now)
+{
+    if (list->rationed_until > now + REFRESH_BURST || !(list->stream = fopen(list->path, "re")))
+        return;
+    list->rationed_until = MAX(list->rationed_until, now) + REFRESH_INTERVAL;
+    list->loaded.symbols.count = list->loaded.text.size = 0;
+    while (read_line(list, false))
+        continue;
+}
+
+static bool is_in_image(const struct kallsyms *list, uint64_t address)
+{
+    const struct ranges *image = &list->image.symbols;
+    return address >= image->items[0].start && address < vector_last(image).start;
+}
+
 bool kallsyms_find(struct kallsyms *list, uint64_t address, uint64_t now,
                    struct kernel_function *function)
 {
     if (list->is_hidden)
         return false;
-    const struct ranges *image = &list->image.symbols;
-    while (list->stream &&
-           (address >= vector_last(image).start || address < image->items[0].start)) {
-        list->read_at = now;
-        read_line(list, true);
-    }
-    if (address >= image->items[0].start && address < vector_last(image).start)
+    bool is_fresh = list->stream;
+    while (!is_in_image(list, address) && read_line(list, true))
+        continue;
+    if (is_in_image(list, address))
         return find_in(&list->image, address, UINT64_MAX, function);
 
-    if (now - list->read_at >= REFRESH_INTERVAL && (list->stream = fopen(list->path, "re"))) {
-        list->read_at = now;
-        list->loaded.symbols.count = list->loaded.text.size = 0;
-        while (read_line(list, false))
-            continue;
-    }
+    if (!is_fresh)
+        refresh(list, now);
     return find_in(&list->loaded, address, LOADED_SIZE_LIMIT, function);
 }

@@ -21,6 +21,6 @@ void kallsyms_destroy(struct kallsyms *list);
 bool kallsyms_is_hidden(const struct kallsyms *list);
 
 // Modules and BPF programs come and go, so an address outside the kernel's image has the list read
-// again if it is a second older than `now`.
+// again: at once the first few times, and then at most once a second by `now`.
 bool kallsyms_find(struct kallsyms *list, uint64_t address, uint64_t now,
                    struct kernel_function *function);
