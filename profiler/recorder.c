@@ -13,6 +13,7 @@
 #include "process/status.h"
 #include "process/walk.h"
 #include "sample/machine.h"
+#include "symbol/debug_server.h"
 #include "symbol/waits.h"
 
 #define FLUSH_INTERVAL (500 * MILLISECOND)
@@ -361,7 +362,8 @@ struct recorder *recorder_create(const struct recorder_options *options, struct 
         .stack_size = options->stack_size,
         .is_wall_clock = options->is_wall_clock,
     };
-    if (!(recorder->sampler = sampler_create(&sampling, error)) ||
+    if ((options->debug_search.use_debuginfod && !debug_server_check(error)) ||
+        !(recorder->sampler = sampler_create(&sampling, error)) ||
         !(recorder->jit_watch = jit_watch_create(options->leaves_runtimes_alone, error)) ||
         !(recorder->namer = namer_create(error))) {
         recorder_destroy(recorder);
