@@ -1,0 +1,165 @@
+# shellcheck shell=bash
+# Native and kernel names in real profiles. The unit tests cover the many forms of ELF and DWARF.
+
+readonly INLINED=';main;holder;outer_inline_\[i\];inner_inline_\[i\]$'
+
+# Strips ./inlines, and leaves its debug file as $1.
+split_off() {
+    mkdir -p "$(dirname "$1")"
+    objcopy --only-keep-debug inlines "$1"
+    strip inlines
+}
+
+# plugin NAME: builds NAME.so, whose busy function is NAME.
+plugin() {
+    build plugin.c -shared -fPIC "-DNAME=$1"
+    mv plugin "$1.so"
+}
+
+test_inlined_calls() {
+    build inlines.c -g
+    record -- ./inlines
+    expect_share "$INLINED" 85
+}
+
+test_stripped_code_has_no_borrowed_name() {
+    build inlines.c -rdynamic -s
+    record -- ./inlines
+    expect_share ';main;\[inlines\+0x[0-9a-f]+\]$' 85
+}
+
+test_debug_directory() {
+    build inlines.c -g -Wl,--build-id=0xabcdef01
+    split_off debug/.build-id/ab/cdef01.debug
+    record --debug-dir debug -- ./inlines
+    expect_share "$INLINED" 85
+}
+
+test_debuglink_with_dwz() {
+    need_program dwz
+    build inlines.c -g
+    cp inlines twin
+    dwz -m common -r inlines twin
+    split_off inlines.debug
+    objcopy --add-gnu-debuglink=inlines.debug inlines
+    record -- ./inlines
+    expect_share "$INLINED" 85
+}
+
+test_split_dwarf() {
+    gcc -O2 -g -gsplit-dwarf "$TESTS/workloads/inlines.c" -o inlines
+    record -- ./inlines
+    expect_share "$INLINED" 85
+}
+
+test_debug_directory_of_a_container() {
+    need_root
+    [[ -d /usr/lib/debug ]] || skip "there is no /usr/lib/debug to mount over"
+    unshare --mount true || skip "cannot make a mount namespace"
+    build inlines.c -g -Wl,--build-id=0xabcdef02
+    split_off debug/.build-id/ab/cdef02.debug
+    record -- unshare --mount sh -c 'mount --bind debug /usr/lib/debug && exec ./inlines'
+    expect_share "$INLINED" 85 100 '^inlines;'
+}
+
+test_root_reads_no_debug_file_that_the_user_cannot() {
+    need_root
+    local as_user=(setpriv --reuid 65534 --regid 65534 --clear-groups)
+    build inlines.c -g
+    split_off inlines.debug
+    objcopy --add-gnu-debuglink=inlines.debug inlines
+    record -- "${as_user[@]}" ./inlines
+    expect_share "$INLINED" 85 100 '^inlines;'
+    chmod 600 inlines.debug
+    record -- "${as_user[@]}" ./inlines
+    expect_share ';\[inlines\+0x[0-9a-f]+\]$' 85 100 '^inlines;'
+    expect_no_stack holder
+}
+
+test_debuginfod_only_on_request() {
+    need_program python3
+    python3 -c 'import ctypes; ctypes.CDLL("libdebuginfod.so.1")' || skip "no libdebuginfod"
+    build inlines.c -g -Wl,--build-id=0xabcdef03
+    split_off served/buildid/abcdef03/debuginfo
+    start python3 "$TESTS/workloads/debug_server.py" 2>requests
+    wait_until test -s port
+    DEBUGINFOD_URLS=http://127.0.0.1:$(<port)
+    export DEBUGINFOD_URLS DEBUGINFOD_CACHE_PATH=$PWD/cache no_proxy=127.0.0.1
+
+    record -- ./inlines
+    expect_no_stack holder
+    expect_no_text requests GET
+    record --debuginfod -- ./inlines
+    expect_share "$INLINED" 85
+
+    DEBUGINFOD_URLS='' expect_status 125 flamewalk record --debuginfod -- true
+    expect_text log 'DEBUGINFOD_URLS names no server'
+}
+
+test_deleted_binary() {
+    build inlines.c -g
+    record -- ./inlines delete
+    [[ ! -e inlines ]]
+    expect_share "$INLINED" 85
+}
+
+test_replaced_binary() {
+    build inlines.c -g -Dholder=usurper
+    mv inlines replacement
+    build inlines.c -g
+    record -- ./inlines replacement
+    [[ ! -e replacement ]]
+    expect_share "$INLINED" 85
+}
+
+test_libraries_in_turn_at_one_address() {
+    plugin first
+    plugin other
+    build plugin_host.c -ldl
+    record -- ./plugin_host ./first.so ./other.so >addresses
+    expect_equal "$(sort -u addresses | wc -l)" 1
+    expect_share ';run;first$' 35 60
+    expect_share ';run;other$' 35 60
+}
+
+test_library_written_over_in_place() {
+    plugin first
+    plugin other
+    build plugin_host.c -ldl
+    record -- ./plugin_host ./first.so '!cat other.so >first.so' ./first.so '!sleep 0.5; : >first.so'
+    expect_share ';run;first$' 25 60 '^plugin_host;'
+    expect_share ';run;other$' 35 60 '^plugin_host;'
+}
+
+test_cpp() {
+    need_feature LIBIBERTY
+    build templates.cpp -g
+    record -- ./templates
+    expect_share ';main;shop::Widget<int>::run;shop::Widget<int>::each<[^;]*;[^;]*operator\(\)_\[i\];shop::\(anonymous namespace\)::Gear::turn_\[i\]$' 85
+}
+
+test_rust() {
+    need_feature LIBIBERTY
+    rustc --version || skip "rustc is not installed"
+    rustc -O -g "$TESTS/workloads/inlines.rs"
+    record -- ./inlines
+    expect_share ';inlines::drive;<inlines::Gear as inlines::Turn>::turn_\[i\]' 85
+}
+
+test_go() {
+    need_program go
+    GOCACHE=$SCRATCH/go GOFLAGS='' GOPROXY=off go build -o inlines "$TESTS/workloads/inlines.go"
+    record -- ./inlines
+    expect_share ';main\.cold;main\.\(\*counter\)\.add_\[i\]$' 80
+    strip inlines
+    record -- ./inlines
+    expect_share ';main\.cold$' 80
+}
+
+test_kernel() {
+    need_root
+    grep -q '^f' /proc/kallsyms || skip "the kernel hides its addresses"
+    flamewalk record -o out.zst -- timeout 0.3 dd if=/dev/zero of=/dev/null bs=1M || (($? == 124))
+    zstd -dcq out.zst >stacks
+    expect_share ';(vfs|ksys)_read_\[k\];' 70
+}
