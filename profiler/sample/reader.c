@@ -4,7 +4,6 @@
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "base/thread.h"
@@ -120,27 +119,10 @@ static void drain(struct reader *reader, bool is_last)
     eventfd_write(reader->round_signal, 1);
 }
 
-// From Linux 6.12 a thread that asks for a short time slice, as any user may, preempts others when
-// it wakes. Its share of the CPU stays the same.
-static void ask_to_wake_promptly(void)
-{
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime, deadline, period;
-    } attributes = {0};
-    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0)
-        return;
-    attributes.runtime = 500 * MICROSECOND;
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
-
 static void *run(void *context)
 {
     struct reader *reader = context;
-    ask_to_wake_promptly();
+    thread_wake_promptly();
     VECTOR(struct pollfd) watched = {0};
     vector_push(&watched, (struct pollfd){reader->stop_signal, POLLIN, 0});
     vector_for_each (ring, &reader->plan->samples.rings)
