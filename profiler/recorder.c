@@ -391,6 +391,11 @@ void recorder_destroy(struct recorder *recorder)
     free(recorder);
 }
 
+char *const *recorder_command(struct recorder *recorder, char *const *command)
+{
+    return jit_watch_command(recorder->jit_watch, command);
+}
+
 char **recorder_environment(struct recorder *recorder, char *const *command)
 {
     return jit_watch_environment(recorder->jit_watch, command);

@@ -47,7 +47,8 @@ extern const char *const recorder_mode_names[3];
 struct recorder *recorder_create(const struct recorder_options *options, struct error *error);
 void recorder_destroy(struct recorder *recorder);
 
-// The environment to launch `command` with. It belongs to the recorder.
+// The arguments and the environment to launch `command` with. They belong to the recorder.
+char *const *recorder_command(struct recorder *recorder, char *const *command);
 char **recorder_environment(struct recorder *recorder, char *const *command);
 
 // Starts sampling into `journal`. A command is released after this. `description` says what is

@@ -78,7 +78,7 @@ static bool launch(struct run *run, struct error *error)
 {
     char **command = run->options.command;
     struct launch_options options = {
-        .command = command,
+        .command = recorder_command(run->recorder, command),
         .environment = recorder_environment(run->recorder, command),
         .inheritance = &run->signals.inheritance,
     };

@@ -192,7 +192,7 @@ void census_exec(struct census *census, pid_t pid, const char *name, uint64_t ti
     struct viewpoint *viewpoint = best_viewpoint(pid, earlier ? earlier->viewpoint : NULL);
     struct process *process = add_process(census, pid, name, viewpoint, time);
     process->start_time = start_time ? start_time : time;
-    process->jit = jit_names_create(census->jit_watch, pid, process->start_time, viewpoint);
+    process->jit = jit_names_create(census->jit_watch, pid, time, viewpoint);
     add_thread(census, process, pid, name, time);
 }
 

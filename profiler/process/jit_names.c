@@ -1,65 +1,406 @@
 #include "process/jit_names.h"
 
-#include <fcntl.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <sys/param.h>
 #include <sys/queue.h>
 
 #include "base/clock.h"
+#include "base/text.h"
+#include "process/jit_jvm.h"
+#include "process/jit_notes.h"
+#include "process/jit_source.h"
+#include "process/status.h"
+
+enum {
+    MAX_DUMPS = 8,         // for one address space
+    SAMPLES_TO_ADVISE = 5, // fewer may be a stray trampoline
+};
+
+// A process with unnamed code and no map may have changed its /tmp or its user, unannounced.
+#define SEARCH_PAUSE (250 * MILLISECOND)
 
 struct jit_watch {
-    LIST_HEAD(, jit_names) active;
+    bool leaves_runtimes_alone;
+    struct jit_tracker *tracker;
+    struct jit_directory *directory; // our own /tmp, watched from the start
+    struct jit_launch launch;
+    struct jit_notes notes;
     uint64_t rejected;
+    LIST_HEAD(, jit_names) active;
+};
+
+struct dump {
+    ino_t inode;
+    struct jit_source source;
 };
 
 struct jit_names {
     struct jit_watch *watch;
-    LIST_ENTRY(jit_names) link;
-    pid_t pid;
+    pid_t pid, inner_pid;
+    uint64_t start_time, end_time;
     struct viewpoint *viewpoint;
-    struct jitmap *map;
-    struct jitmap_reader *reader;
-    int descriptor;
+    unsigned runtimes, asked_by_us, asked_by_user;
+    struct jitmap *map; // null unless it has generated code, of its own or inherited
+
+    // The rest is set once it has made or run such code itself.
+    bool is_active;
+    LIST_ENTRY(jit_names) link;
+    struct viewpoint *present_viewpoint;
+    struct jit_directory *directory;
+    uint64_t directory_revision, search_time;
+    struct jit_source perf_map;
+    VECTOR(struct dump) dumps;
+    const char *objection; // to its perf map
+    struct jit_jvm *jvm;
+    uint64_t unnamed_samples;
+    bool is_concluded;
 };
+
+static bool has_jvm(const struct jit_names *names)
+{
+    return names->runtimes & JIT_BIT(JIT_JVM);
+}
+
+static struct jit_source make_source(struct jit_names *names, struct jit_file *file,
+                                     enum jitmap_format format)
+{
+    return (struct jit_source){
+        .file = file,
+        .map = names->map,
+        .format = format,
+        .pid = names->pid,
+        .start_time = names->start_time,
+        .is_rewritten = format == JITMAP_PERF_MAP && has_jvm(names),
+    };
+}
+
+// A process may have opened the file before or after a change of user.
+static const char *objection_to(const struct jit_names *names, int descriptor)
+{
+    return jit_source_objection(descriptor, names->viewpoint)
+               ? jit_source_objection(descriptor, names->present_viewpoint)
+               : NULL;
+}
+
+static const char *describe_failure(int number)
+{
+    return number == ELOOP    ? "it is a symbolic link"
+           : number == EINVAL ? "it is not a regular file"
+                              : strerror(number);
+}
+
+// ---- The perf map ----
+
+static bool was_jvm_asked(const struct jit_names *names)
+{
+    return names->jvm && jit_jvm_was_asked(names->jvm);
+}
+
+static void close_perf_map(struct jit_names *names)
+{
+    struct jit_source *source = &names->perf_map;
+    if (!source->file)
+        return;
+    unsigned ours = names->asked_by_us | (was_jvm_asked(names) ? JIT_BIT(JIT_JVM) : 0);
+    bool is_litter = !names->asked_by_user && !source->has_stale_bytes &&
+                     jit_runtimes_explain(ours, jit_file_descriptor(source->file));
+    jit_source_close(source, names->end_time, is_litter);
+}
+
+// Takes up its map, or a new file that has replaced it.
+static void claim_perf_map(struct jit_names *names)
+{
+    if (!names->directory)
+        return;
+    names->directory_revision = jit_directory_revision(names->directory);
+    struct jit_file *file = jit_directory_claim(names->directory, names->inner_pid);
+    if (!file) {
+        if (errno != ENOENT && errno != EBUSY)
+            names->objection = describe_failure(errno);
+        return;
+    }
+    names->objection = objection_to(names, jit_file_descriptor(file));
+    if (names->objection) {
+        jit_file_release(file, 0, false);
+        return;
+    }
+    names->watch->rejected += jit_source_read_last(&names->perf_map);
+    close_perf_map(names);
+    names->perf_map = make_source(names, file, JITMAP_PERF_MAP);
+}
+
+static void read_news(struct jit_names *names)
+{
+    if (names->directory && jit_directory_revision(names->directory) != names->directory_revision)
+        claim_perf_map(names);
+    names->watch->rejected += jit_source_read(&names->perf_map);
+    vector_for_each (dump, &names->dumps)
+        names->watch->rejected += jit_source_read(&dump->source);
+}
+
+// Finds its /tmp and the pid that it knows itself by. For one that is gone, what we knew must do.
+static void search(struct jit_names *names)
+{
+    names->search_time = clock_now() + SEARCH_PAUSE;
+    CLEANUP(status_deinit) struct status status;
+    if (status_init(&status, names->pid))
+        names->inner_pid = status.inner_pid;
+    struct viewpoint *present = viewpoint_of(names->pid, names->present_viewpoint);
+    if (present) {
+        viewpoint_release(names->present_viewpoint);
+        names->present_viewpoint = present;
+    }
+    if (present || !names->directory) {
+        jit_directory_leave(names->directory);
+        names->directory = jit_directory_enter(
+            names->watch->tracker, viewpoint_open_directory(names->present_viewpoint, "/tmp"));
+    }
+    claim_perf_map(names);
+    read_news(names);
+}
+
+static void activate(struct jit_names *names)
+{
+    if (names->is_active)
+        return;
+    names->is_active = true;
+    LIST_INSERT_HEAD(&names->watch->active, names, link);
+    if (!names->map)
+        names->map = must_have(jitmap_create());
+    names->present_viewpoint = viewpoint_retain(names->viewpoint);
+    search(names);
+}
+
+// ---- Jitdump files ----
+
+static void follow_dump(struct jit_names *names, const struct mapping *mapping)
+{
+    vector_for_each (dump, &names->dumps)
+        if (dump->inode == mapping->inode)
+            return;
+    if (names->dumps.count == MAX_DUMPS)
+        return;
+    activate(names);
+    struct dump dump = {.inode = mapping->inode};
+    AUTO_CLOSE int descriptor = jit_source_open_dump(names->pid, names->present_viewpoint, mapping);
+    const char *objection =
+        descriptor < 0 ? describe_failure(errno) : objection_to(names, descriptor);
+    if (objection) {
+        jit_notes_refuse(&names->watch->notes, mapping->path, objection);
+    } else {
+        struct jit_file *file =
+            jit_tracker_follow(names->watch->tracker, take_descriptor(&descriptor));
+        dump.source = make_source(names, file, JITMAP_JITDUMP);
+    }
+    vector_push(&names->dumps, dump);
+    read_news(names);
+}
+
+// ---- The end ----
+
+// Adds what is to be said about this address space to the notes.
+static void conclude(struct jit_names *names)
+{
+    if (names->is_concluded)
+        return;
+    names->is_concluded = true;
+    struct jit_notes *notes = &names->watch->notes;
+    const char *objection =
+        names->perf_map.is_too_large ? "it is larger than 2 GiB" : names->objection;
+    if (objection) {
+        AUTO_FREE char *path = must_format("/tmp/perf-%d.map", names->inner_pid);
+        jit_notes_refuse(notes, path, objection);
+    }
+    if (names->perf_map.has_own_bytes) {
+        notes->switched_on |= names->asked_by_us;
+        notes->has_asked_jvm |= was_jvm_asked(names);
+    }
+    if (!objection && names->unnamed_samples >= SAMPLES_TO_ADVISE && jitmap_is_empty(names->map)) {
+        // CPython makes no code unless it also names it.
+        unsigned suspects = names->runtimes & ~JIT_BIT(JIT_PYTHON);
+        notes->unnamed |= suspects ? suspects : JIT_BIT(JIT_UNKNOWN);
+    }
+}
+
+// ---- For one address space ----
+
+struct jit_names *jit_names_create(struct jit_watch *watch, pid_t pid, uint64_t start_time,
+                                   struct viewpoint *viewpoint)
+{
+    struct jit_names *names = must_allocate(1, sizeof *names);
+    names->watch = watch;
+    names->pid = names->inner_pid = pid;
+    names->start_time = start_time;
+    names->viewpoint = viewpoint_retain(viewpoint);
+    return names;
+}
+
+struct jit_names *jit_names_fork(struct jit_names *parent, pid_t pid, uint64_t time)
+{
+    struct jit_names *names =
+        jit_names_create(parent->watch, pid, time,
+                         parent->is_active ? parent->present_viewpoint : parent->viewpoint);
+    // A JVM's threads do not survive a fork.
+    names->runtimes = parent->runtimes & ~JIT_BIT(JIT_JVM);
+    names->asked_by_us = parent->asked_by_us & names->runtimes;
+    names->asked_by_user = parent->asked_by_user & names->runtimes;
+    if (parent->map)
+        names->map = must_have(jitmap_fork(parent->map, time));
+    return names;
+}
+
+void jit_names_destroy(struct jit_names *names)
+{
+    if (names->is_active)
+        LIST_REMOVE(names, link);
+    close_perf_map(names);
+    vector_for_each (dump, &names->dumps)
+        jit_source_close(&dump->source, 0, false);
+    vector_deinit(&names->dumps);
+    jit_jvm_destroy(names->jvm);
+    jit_directory_leave(names->directory);
+    jitmap_destroy(names->map);
+    viewpoint_release(names->viewpoint);
+    viewpoint_release(names->present_viewpoint);
+    free(names);
+}
+
+static void note_runtime(struct jit_names *names, enum jit_runtime runtime)
+{
+    if (runtime == JIT_UNKNOWN || names->runtimes & JIT_BIT(runtime))
+        return;
+    names->runtimes |= JIT_BIT(runtime);
+    names->perf_map.is_rewritten = has_jvm(names);
+    enum jit_asker asker = jit_launch_asker(&names->watch->launch, runtime, names->pid);
+    names->asked_by_us |= asker == JIT_ASKED_BY_US ? JIT_BIT(runtime) : 0;
+    names->asked_by_user |= asker == JIT_ASKED_BY_USER ? JIT_BIT(runtime) : 0;
+}
+
+void jit_names_note_mapping(struct jit_names *names, const struct mapping *mapping,
+                            bool is_generated, uint64_t time)
+{
+    (void)time;
+    if (mapping->inode && !fnmatch("jit-*.dump*", text_base_name(mapping->path), 0))
+        follow_dump(names, mapping);
+    else if (is_generated)
+        activate(names);
+    else
+        note_runtime(names, jit_runtime_of(mapping->path));
+}
+
+void jit_names_note_replaced(struct jit_names *names, uint64_t start, uint64_t end, uint64_t time)
+{
+    // A JVM maps over its code cache only to grow it, and its lines are dated back to before that.
+    if (names->map && !has_jvm(names) && jitmap_end_range(names->map, start, end, time))
+        must_have(NULL);
+}
+
+void jit_names_note_sample(struct jit_names *names, bool is_named, uint64_t time)
+{
+    activate(names);
+    names->unnamed_samples += !is_named;
+    if (!is_named && !names->perf_map.file && !names->jvm && time > names->search_time)
+        search(names);
+    if (!has_jvm(names) || names->watch->leaves_runtimes_alone || !names->directory)
+        return;
+    if (!names->jvm) {
+        names->asked_by_user |=
+            names->perf_map.has_own_bytes && !names->asked_by_us ? JIT_BIT(JIT_JVM) : 0;
+        names->jvm = jit_jvm_create(names->pid, names->inner_pid, names->present_viewpoint,
+                                    jit_directory_descriptor(names->directory));
+    }
+    jit_jvm_note_sample(names->jvm, is_named);
+}
+
+void jit_names_finish(struct jit_names *names, uint64_t time)
+{
+    names->end_time = time;
+    if (!names->map)
+        return;
+    activate(names);
+    claim_perf_map(names);
+    names->watch->rejected += jit_source_read_last(&names->perf_map);
+    vector_for_each (dump, &names->dumps)
+        names->watch->rejected += jit_source_read_last(&dump->source);
+    conclude(names);
+}
+
+struct jitmap *jit_names_map(const struct jit_names *names)
+{
+    return jitmap_is_empty(names->map) ? NULL : names->map;
+}
+
+// ---- For the whole recording ----
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `names` is a name being declared
+#define for_each_active(names, watch)                                   \
+    for (struct jit_names *names = LIST_FIRST(&(watch)->active); names; \
+         names = LIST_NEXT(names, link))
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct jit_watch *jit_watch_create(bool leaves_runtimes_alone, struct error *error)
 {
-    (void)leaves_runtimes_alone, (void)error;
-    return must_allocate(1, sizeof(struct jit_watch));
+    struct jit_tracker *tracker = jit_tracker_create(error);
+    if (!tracker)
+        return NULL;
+    struct jit_watch *watch = must_allocate(1, sizeof *watch);
+    watch->leaves_runtimes_alone = leaves_runtimes_alone;
+    watch->tracker = tracker;
+    struct viewpoint *own = viewpoint_own();
+    watch->directory = jit_directory_enter(tracker, viewpoint_open_directory(own, "/tmp"));
+    viewpoint_release(own);
+    return watch;
 }
 
 void jit_watch_destroy(struct jit_watch *watch)
 {
+    if (!watch)
+        return;
+    jit_directory_leave(watch->directory);
+    jit_tracker_destroy(watch->tracker);
+    jit_launch_deinit(&watch->launch);
+    jit_notes_deinit(&watch->notes);
     free(watch);
+}
+
+static const struct jit_launch *prepare_launch(struct jit_watch *watch, char *const *command)
+{
+    if (!watch->launch.command.count)
+        jit_launch_init(&watch->launch, command);
+    return &watch->launch;
 }
 
 char **jit_watch_environment(struct jit_watch *watch, char *const *command)
 {
-    (void)watch, (void)command;
-    return environ;
+    return watch->leaves_runtimes_alone ? environ
+                                        : prepare_launch(watch, command)->environment.items;
 }
 
-static void poll_map(struct jit_names *names)
+char *const *jit_watch_command(struct jit_watch *watch, char *const *command)
 {
-    char bytes[16384];
-    if (names->descriptor < 0) {
-        snprintf(bytes, sizeof bytes, "/tmp/perf-%d.map", names->pid);
-        names->descriptor = viewpoint_open(names->viewpoint, bytes, O_NOFOLLOW);
-    }
-    uint64_t before = jitmap_reader_rejected(names->reader);
-    for (ssize_t size; (size = read(names->descriptor, bytes, sizeof bytes)) > 0;)
-        jitmap_read(names->reader, bytes, size, clock_now());
-    names->watch->rejected += jitmap_reader_rejected(names->reader) - before;
+    return watch->leaves_runtimes_alone ? command : prepare_launch(watch, command)->command.items;
 }
 
 void jit_watch_update(struct jit_watch *watch)
 {
-    for (struct jit_names *names = LIST_FIRST(&watch->active); names;
-         names = LIST_NEXT(names, link))
-        poll_map(names);
+    jit_tracker_update(watch->tracker);
+    for_each_active(names, watch) read_news(names);
 }
 
 void jit_watch_finish(struct jit_watch *watch)
 {
+    for_each_active(names, watch) if (names->jvm) jit_jvm_request_last(names->jvm);
+    for_each_active(names, watch)
+    {
+        if (names->jvm)
+            jit_jvm_wait(names->jvm);
+        claim_perf_map(names);
+        if (names->perf_map.file)
+            jit_file_look(names->perf_map.file);
+    }
     jit_watch_update(watch);
+    for_each_active(names, watch) conclude(names);
 }
 
 uint64_t jit_watch_rejected(const struct jit_watch *watch)
@@ -70,75 +411,5 @@ uint64_t jit_watch_rejected(const struct jit_watch *watch)
 void jit_watch_notes(const struct jit_watch *watch, void (*note)(void *context, const char *text),
                      void *context)
 {
-    (void)watch, (void)note, (void)context;
-}
-
-struct jit_names *jit_names_create(struct jit_watch *watch, pid_t pid, uint64_t start_time,
-                                   struct viewpoint *viewpoint)
-{
-    (void)start_time;
-    struct jit_names *names = must_allocate(1, sizeof *names);
-    *names = (struct jit_names){
-        .watch = watch, .pid = pid, .viewpoint = viewpoint_retain(viewpoint), .descriptor = -1};
-    return names;
-}
-
-static void activate(struct jit_names *names, struct jitmap *map)
-{
-    names->map = must_have(map);
-    names->reader = must_have(jitmap_reader_create(map, JITMAP_PERF_MAP));
-    LIST_INSERT_HEAD(&names->watch->active, names, link);
-    poll_map(names);
-}
-
-struct jit_names *jit_names_fork(struct jit_names *parent, pid_t pid, uint64_t time)
-{
-    struct jit_names *names = jit_names_create(parent->watch, pid, time, parent->viewpoint);
-    if (parent->map)
-        activate(names, jitmap_fork(parent->map, time));
-    return names;
-}
-
-void jit_names_destroy(struct jit_names *names)
-{
-    if (!names)
-        return;
-    if (names->map)
-        LIST_REMOVE(names, link);
-    close_indirect(&names->descriptor);
-    jitmap_reader_destroy(names->reader);
-    jitmap_destroy(names->map);
-    viewpoint_release(names->viewpoint);
-    free(names);
-}
-
-void jit_names_note_mapping(struct jit_names *names, const struct mapping *mapping,
-                            bool is_generated, uint64_t time)
-{
-    (void)mapping, (void)time;
-    if (is_generated && !names->map)
-        activate(names, jitmap_create());
-}
-
-void jit_names_note_replaced(struct jit_names *names, uint64_t start, uint64_t end, uint64_t time)
-{
-    if (names->map)
-        jitmap_end_range(names->map, start, end, time);
-}
-
-void jit_names_note_sample(struct jit_names *names, bool is_named, uint64_t time)
-{
-    (void)names, (void)is_named, (void)time;
-}
-
-void jit_names_finish(struct jit_names *names, uint64_t time)
-{
-    (void)time;
-    if (names->map)
-        poll_map(names);
-}
-
-struct jitmap *jit_names_map(const struct jit_names *names)
-{
-    return jitmap_is_empty(names->map) ? NULL : names->map;
+    jit_notes_tell(&watch->notes, &watch->launch, note, context);
 }

@@ -24,6 +24,9 @@ void jit_watch_destroy(struct jit_watch *watch);
 // names. It belongs to the watch.
 char **jit_watch_environment(struct jit_watch *watch, char *const *command);
 
+// Likewise the command itself, which differs only for a JVM.
+char *const *jit_watch_command(struct jit_watch *watch, char *const *command);
+
 // Reads what has been published since the last call. Call it before each round of events.
 void jit_watch_update(struct jit_watch *watch);
 
@@ -43,8 +46,9 @@ void jit_watch_notes(const struct jit_watch *watch, void (*note)(void *context, 
 
 struct jit_names;
 
-// Both are cheap, since most processes never generate code. `start_time` is when the process (not
-// the program) began. `viewpoint` is the best known, and is retained.
+// Both are cheap, since most processes never generate code. `start_time` is that of the exec, or
+// else of the process: lines from before it are another program's. `viewpoint` is the best known,
+// and is retained.
 struct jit_names *jit_names_create(struct jit_watch *watch, pid_t pid, uint64_t start_time,
                                    struct viewpoint *viewpoint);
 struct jit_names *jit_names_fork(struct jit_names *parent, pid_t pid, uint64_t time);

@@ -104,3 +104,15 @@ bool status_is_running(pid_t tid)
     uint64_t flags;
     return read_stat_field(tid, STAT_FLAGS, &flags) && !(flags & FLAG_EXITING);
 }
+
+char *status_settings(pid_t pid)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    if (!read_proc_file(pid, "cmdline", &text) || !text.size ||
+        !read_proc_file(pid, "environ", &text))
+        return NULL;
+    for (size_t i = 0; i < text.size; i++)
+        if (!text.bytes[i])
+            text.bytes[i] = ' ';
+    return must_duplicate(buffer_text(&text));
+}

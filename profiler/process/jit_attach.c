@@ -1,0 +1,253 @@
+#include "process/jit_attach.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+
+#include "base/clock.h"
+#include "base/cursor.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "process/mapping.h"
+#include "process/status.h"
+
+enum {
+    POLL_MILLISECONDS = 2,
+    MAX_COUNTERS_SIZE = 4 << 20,
+};
+
+#define PATIENCE (3 * SECOND)
+
+static char *socket_name(const struct jit_attach *attach)
+{
+    return must_format(".java_pid%d", attach->inner_pid);
+}
+
+static char *trigger_name(const struct jit_attach *attach)
+{
+    return must_format(".attach_pid%d", attach->inner_pid);
+}
+
+// ---- Whether it will take the signal ----
+
+enum {
+    HAS_DISPATCHER = 1, // absent under -Xrs
+    HAS_SERVICE = 2,    // started only after the attach mechanism is set up
+    HAS_LISTENER = 4,
+};
+
+static unsigned find_threads(pid_t pid)
+{
+    AUTO_FREE char *path = must_format("/proc/%d/task", pid);
+    DIR *listing = opendir(path);
+    if (!listing)
+        return 0;
+    unsigned found = 0;
+    CLEANUP(buffer_deinit) struct buffer name = {0};
+    for (struct dirent *entry; (entry = readdir(listing)); name.size = 0) {
+        AUTO_FREE char *file = must_format("%s/comm", entry->d_name);
+        if (!file_read_at(dirfd(listing), file, 64, &name))
+            continue;
+        found |= text_starts_with(buffer_text(&name), "Signal Dispatch") ? HAS_DISPATCHER : 0;
+        found |= text_starts_with(buffer_text(&name), "Service Thread") ? HAS_SERVICE : 0;
+        found |= text_starts_with(buffer_text(&name), "Attach Listener") ? HAS_LISTENER : 0;
+    }
+    closedir(listing);
+    return found;
+}
+
+struct evidence {
+    pid_t inner_pid;
+    char *counters_path;
+    bool has_launcher;
+};
+
+static void note_evidence(void *context, const struct mapping *mapping)
+{
+    struct evidence *evidence = context;
+    if (!evidence->counters_path && strstr(mapping->path, "/hsperfdata_") &&
+        strtol(text_base_name(mapping->path), NULL, 10) == evidence->inner_pid)
+        evidence->counters_path = mapping_file_path(mapping);
+    evidence->has_launcher |= text_starts_with(text_base_name(mapping->path), "libjli.so");
+}
+
+// What the JVM's performance counters say of attaching: '1', '0', or 0 if they can't be read.
+static char read_capability(const struct jit_attach *attach, const char *path)
+{
+    static const char name[] = "sun.rt.jvmCapabilities";
+    enum {
+        HEADER_SIZE = 20
+    }; // of a counter: it ends in the offset of the value, before the name
+    AUTO_CLOSE int descriptor = viewpoint_open(attach->viewpoint, path, O_NOFOLLOW);
+    CLEANUP(buffer_deinit) struct buffer file = {0};
+    if (descriptor < 0 || !file_read_rest(descriptor, MAX_COUNTERS_SIZE, &file))
+        return 0;
+    const uint8_t *found = memmem(file.bytes, file.size, name, sizeof name);
+    if (!found || found - file.bytes < HEADER_SIZE)
+        return 0;
+    const uint8_t *start = found - HEADER_SIZE;
+    struct cursor counter = cursor_over(start, file.bytes + file.size - start), header = counter;
+    cursor_bytes(&header, HEADER_SIZE - sizeof(uint32_t));
+    cursor_bytes(&counter, cursor_u32(&header));
+    return cursor_number(&counter, 1);
+}
+
+// Whether all of the JVM's options are in plain sight, and none turns attaching off.
+static bool options_allow_attaching(pid_t pid)
+{
+    static const char *const doubts[] = {
+        "DisableAttachMechanism", " @", "OPTIONS=@", "-XX:Flags=", "-XX:VMOptionsFile=",
+        "ReadVMOptionsFile"};
+    AUTO_FREE char *settings = status_settings(pid);
+    array_for_each (doubt, doubts)
+        if (!settings || strstr(settings, *doubt))
+            return false;
+    return true;
+}
+
+static bool allows_attaching(const struct jit_attach *attach)
+{
+    struct evidence evidence = {.inner_pid = attach->inner_pid};
+    mapping_read_all(attach->pid, note_evidence, &evidence);
+    AUTO_FREE char *path = evidence.counters_path;
+    char capability = path ? read_capability(attach, path) : 0;
+    return capability ? capability == '1'
+                      : evidence.has_launcher && options_allow_attaching(attach->pid);
+}
+
+static bool handles_signal_now(pid_t pid)
+{
+    CLEANUP(status_deinit) struct status status;
+    return status_init(&status, pid) && (status.caught_signals >> (SIGQUIT - 1) & 1) &&
+           !strchr("TtZ", status.state);
+}
+
+// ---- Opening the socket ----
+
+// The JVM heeds only a trigger file of its own user's.
+static bool create_trigger(struct jit_attach *attach)
+{
+    AUTO_FREE char *name = trigger_name(attach);
+    viewpoint_enter(attach->viewpoint);
+    attach->has_trigger = !mknodat(attach->directory, name, S_IFREG | 0600, 0);
+    viewpoint_leave(attach->viewpoint);
+    struct stat file;
+    return !fstatat(attach->directory, name, &file, AT_SYMLINK_NOFOLLOW) && S_ISREG(file.st_mode) &&
+           file.st_uid == viewpoint_user(attach->viewpoint);
+}
+
+static void remove_trigger(struct jit_attach *attach)
+{
+    AUTO_FREE char *name = trigger_name(attach);
+    if (attach->has_trigger)
+        unlinkat(attach->directory, name, 0);
+    attach->has_trigger = false;
+}
+
+static enum jit_attach_result send_signal(struct jit_attach *attach)
+{
+    // One that has a listener but no socket may take the signal as a request for its threads.
+    if (find_threads(attach->pid) != (HAS_DISPATCHER | HAS_SERVICE) ||
+        !handles_signal_now(attach->pid))
+        return JIT_ATTACH_NOT_NOW;
+    attach->has_signalled = allows_attaching(attach) && create_trigger(attach) &&
+                            !syscall(SYS_pidfd_send_signal, attach->process, SIGQUIT, NULL, 0);
+    return attach->has_signalled ? JIT_ATTACH_DONE : JIT_ATTACH_NEVER;
+}
+
+// A connection to the JVM itself, and to nothing else that the name might lead to; or -1.
+static int connect_to_jvm(const struct jit_attach *attach)
+{
+    AUTO_FREE char *name = socket_name(attach);
+    AUTO_CLOSE int handle = openat(attach->directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    struct stat file;
+    if (handle < 0 || fstat(handle, &file) || !S_ISSOCK(file.st_mode) ||
+        file.st_uid != viewpoint_user(attach->viewpoint))
+        return -1;
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", handle);
+    AUTO_CLOSE int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    if (connection < 0 || connect(connection, (struct sockaddr *)&address, sizeof address) ||
+        getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) || peer.pid != attach->pid)
+        return -1;
+    return take_descriptor(&connection);
+}
+
+// Waits a moment, or until `connection` (which may be -1) can be read. Returns whether to go on.
+static bool wait_briefly(const struct jit_attach *attach, int connection, uint64_t deadline)
+{
+    struct pollfd waits[] = {{.fd = attach->process, .events = POLLIN},
+                             {.fd = connection, .events = POLLIN}};
+    poll(waits, ARRAY_LENGTH(waits), POLL_MILLISECONDS);
+    return !waits[0].revents && !attach->is_cancelled && clock_now() < deadline;
+}
+
+// ---- The request ----
+
+static enum jit_attach_result converse(const struct jit_attach *attach, int connection,
+                                       uint64_t deadline)
+{
+    // The protocol's version, the operation, and its three arguments.
+    static const char request[] = "1\0jcmd\0Compiler.perfmap\0\0";
+    if (send(connection, request, sizeof request, MSG_NOSIGNAL) != sizeof request)
+        return JIT_ATTACH_NOT_NOW;
+    char reply[256];
+    ssize_t size;
+    while ((size = recv(connection, reply, sizeof reply, 0)) < 0 && errno == EAGAIN)
+        if (!wait_briefly(attach, connection, deadline))
+            break;
+    if (size <= 0)
+        return JIT_ATTACH_NOT_NOW;
+    return reply[0] == '0' ? JIT_ATTACH_DONE : JIT_ATTACH_NEVER;
+}
+
+enum jit_attach_result jit_attach_request_map(struct jit_attach *attach)
+{
+    if (attach->process < 0 || attach->directory < 0)
+        return JIT_ATTACH_NEVER;
+    uint64_t deadline = clock_now() + PATIENCE;
+    AUTO_CLOSE int connection = connect_to_jvm(attach);
+    if (connection < 0 && !attach->has_signalled) {
+        enum jit_attach_result result = send_signal(attach);
+        if (result != JIT_ATTACH_DONE)
+            return result;
+    }
+    while (connection < 0 && wait_briefly(attach, -1, deadline))
+        connection = connect_to_jvm(attach);
+    if (connection < 0)
+        return JIT_ATTACH_NOT_NOW;
+    remove_trigger(attach);
+    return converse(attach, connection, deadline);
+}
+
+void jit_attach_init(struct jit_attach *attach, pid_t pid, pid_t inner_pid,
+                     struct viewpoint *viewpoint, int directory)
+{
+    *attach = (struct jit_attach){
+        .pid = pid,
+        .inner_pid = inner_pid,
+        .viewpoint = viewpoint_retain(viewpoint),
+        .process = syscall(SYS_pidfd_open, pid, 0),
+        .directory = fcntl(directory, F_DUPFD_CLOEXEC, 0),
+    };
+}
+
+void jit_attach_deinit(struct jit_attach *attach)
+{
+    remove_trigger(attach);
+    // A JVM removes its socket when it exits, but not when it is killed.
+    AUTO_FREE char *name = socket_name(attach);
+    if (attach->has_signalled && !(find_threads(attach->pid) & HAS_LISTENER))
+        unlinkat(attach->directory, name, 0);
+    close_indirect(&attach->process);
+    close_indirect(&attach->directory);
+    viewpoint_release(attach->viewpoint);
+}

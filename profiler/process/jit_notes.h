@@ -1,0 +1,23 @@
+// What the user should hear about JIT names when a recording ends. A zeroed one has nothing to say.
+#pragma once
+
+#include "process/jit_runtime.h"
+
+enum {
+    JIT_MAX_REFUSALS = 3,
+};
+
+struct jit_notes {
+    unsigned switched_on; // the runtimes that ran with our switches
+    unsigned unnamed;     // those, JIT_UNKNOWN included, with samples but no names
+    bool has_asked_jvm;
+    char *refusals[JIT_MAX_REFUSALS];
+    size_t refusal_count; // may be more than are kept
+};
+
+void jit_notes_deinit(struct jit_notes *notes);
+
+void jit_notes_refuse(struct jit_notes *notes, const char *path, const char *reason);
+
+void jit_notes_tell(const struct jit_notes *notes, const struct jit_launch *launch,
+                    void (*note)(void *context, const char *text), void *context);

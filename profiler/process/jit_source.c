@@ -1,0 +1,199 @@
+#include "process/jit_source.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+
+enum {
+    READ_SIZE = 256 << 10,
+    MAX_FDINFO_SIZE = 1 << 16,
+};
+
+// The most that a file may hold when it is found, or grow by at once.
+#define MAX_PIECE_SIZE (UINT64_C(2) << 30)
+
+// ---- Which files ----
+
+static int reopen(const struct viewpoint *viewpoint, int descriptor)
+{
+    AUTO_FREE char *path = must_format("/proc/self/fd/%d", descriptor);
+    viewpoint_enter(viewpoint);
+    int reopened = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    viewpoint_leave(viewpoint);
+    return reopened;
+}
+
+const char *jit_source_objection(int descriptor, const struct viewpoint *viewpoint)
+{
+    struct stat file;
+    if (fstat(descriptor, &file) || (file.st_uid && file.st_uid != viewpoint_user(viewpoint)))
+        return "neither the process's user nor root owns it";
+    AUTO_CLOSE int reopened = reopen(viewpoint, descriptor);
+    return reopened < 0 ? "the process's user may not read it" : NULL;
+}
+
+// The number under which `pid` has a regular file open, or -1.
+static int find_descriptor(pid_t pid, dev_t device, ino_t inode)
+{
+    AUTO_FREE char *path = must_format("/proc/%d/fd", pid);
+    DIR *listing = opendir(path);
+    if (!listing)
+        return -1;
+    int found = -1;
+    struct stat file;
+    for (struct dirent *entry; found < 0 && (entry = readdir(listing));)
+        if (!fstatat(dirfd(listing), entry->d_name, &file, 0) && S_ISREG(file.st_mode) &&
+            file.st_ino == inode && file.st_dev == device)
+            found = strtol(entry->d_name, NULL, 10);
+    closedir(listing);
+    return found;
+}
+
+int jit_source_open_dump(pid_t pid, const struct viewpoint *viewpoint,
+                         const struct mapping *mapping)
+{
+    AUTO_FREE char *path = mapping_file_path(mapping);
+    int descriptor = viewpoint_open(viewpoint, path, O_NOFOLLOW);
+    if (descriptor >= 0 || errno != ENOENT)
+        return descriptor;
+
+    AUTO_FREE char *link =
+        must_format("/proc/%d/fd/%d", pid, find_descriptor(pid, mapping->device, mapping->inode));
+    AUTO_CLOSE int handle = open(link, O_PATH | O_CLOEXEC);
+    struct stat file;
+    if (handle >= 0 && !fstat(handle, &file) && S_ISREG(file.st_mode))
+        return reopen(viewpoint, handle);
+    errno = ENOENT;
+    return -1;
+}
+
+// ---- Which lines ----
+
+// Whether the process has the file open, and not for appending. Then it wrote it from the start.
+static bool has_written_all(const struct jit_source *source)
+{
+    struct stat file;
+    if (fstat(jit_file_descriptor(source->file), &file))
+        return false;
+    AUTO_FREE char *path = must_format("/proc/%d/fdinfo/%d", source->pid,
+                                       find_descriptor(source->pid, file.st_dev, file.st_ino));
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    unsigned flags;
+    return file_read_at(AT_FDCWD, path, MAX_FDINFO_SIZE, &text) &&
+           sscanf(buffer_text(&text), "pos: %*u flags: %o", &flags) == 1 &&
+           (flags & O_ACCMODE) != O_RDONLY && !(flags & O_APPEND);
+}
+
+// Whether an earlier program with this pid may have written any of the piece.
+static bool is_stale(const struct jit_source *source, const struct jit_piece *piece)
+{
+    if (source->format == JITMAP_JITDUMP || piece->earliest >= source->start_time)
+        return false;
+    return piece->time < source->start_time || !(source->is_rewritten || has_written_all(source));
+}
+
+// ---- Reading ----
+
+static struct jitmap_clock read_clock(uint64_t earliest)
+{
+    struct jitmap_clock clock = {.earliest = earliest, .time = clock_now()};
+#ifdef __x86_64__
+    // The rate is measured since the first call, and so grows ever more exact.
+    static struct jitmap_clock first;
+    if (!first.time) {
+        first = (struct jitmap_clock){.cycles = __builtin_ia32_rdtsc(), .time = clock_now()};
+        usleep(1000);
+    }
+    clock.cycles = __builtin_ia32_rdtsc();
+    clock.time = clock_now();
+    clock.nanoseconds_per_cycle = (double)(clock.time - first.time) / (clock.cycles - first.cycles);
+#endif
+    return clock;
+}
+
+static void must_succeed(int result)
+{
+    if (result == -ENOMEM)
+        must_have(NULL);
+}
+
+static void feed(struct jit_source *source, const struct jit_piece *piece, uint64_t time)
+{
+    if (piece->bytes) {
+        must_succeed(jitmap_read(source->reader, piece->bytes, piece->size, time));
+        return;
+    }
+    AUTO_FREE uint8_t *bytes = must_have(malloc(READ_SIZE));
+    for (uint64_t done = 0; done < piece->size;) {
+        ssize_t size = pread(jit_file_descriptor(source->file), bytes,
+                             MIN(READ_SIZE, piece->size - done), piece->offset + done);
+        if (size <= 0)
+            return;
+        must_succeed(jitmap_read(source->reader, bytes, size, time));
+        done += size;
+    }
+}
+
+static uint64_t read_piece(struct jit_source *source, const struct jit_piece *piece)
+{
+    if (!piece->offset || !source->reader) {
+        jitmap_reader_destroy(source->reader);
+        source->reader = must_have(jitmap_reader_create(source->map, source->format));
+        source->rewriting_time = source->last_time;
+        source->has_stale_bytes = source->is_too_large = false;
+    }
+    source->is_too_large |= piece->size > MAX_PIECE_SIZE;
+    if (!piece->size || source->is_too_large)
+        return 0;
+    if (is_stale(source, piece)) {
+        source->has_stale_bytes = true;
+        return 0;
+    }
+    source->has_own_bytes = true;
+    source->last_time = piece->time;
+
+    if (source->format == JITMAP_JITDUMP) {
+        struct jitmap_clock clock = read_clock(source->start_time);
+        jitmap_reader_set_clock(source->reader, &clock);
+    }
+    // Code that a new edition lacks went cold before it was freed, so the samples since the last
+    // edition belong to whatever took its place.
+    bool is_edition = source->is_rewritten && source->rewriting_time;
+    uint64_t before = jitmap_reader_rejected(source->reader);
+    feed(source, piece, is_edition ? source->rewriting_time + 1 : piece->time);
+    return jitmap_reader_rejected(source->reader) - before;
+}
+
+uint64_t jit_source_read(struct jit_source *source)
+{
+    uint64_t rejected = 0;
+    for (struct jit_piece piece; source->file && jit_file_take(source->file, &piece);
+         free(piece.bytes))
+        rejected += read_piece(source, &piece);
+    return rejected;
+}
+
+uint64_t jit_source_read_last(struct jit_source *source)
+{
+    if (source->file)
+        jit_file_look(source->file);
+    uint64_t rejected = jit_source_read(source);
+    if (!source->reader)
+        return rejected;
+    uint64_t before = jitmap_reader_rejected(source->reader);
+    must_succeed(jitmap_read_end(source->reader));
+    return rejected + jitmap_reader_rejected(source->reader) - before;
+}
+
+void jit_source_close(struct jit_source *source, uint64_t time, bool is_litter)
+{
+    if (source->file)
+        jit_file_release(source->file, time, is_litter);
+    jitmap_reader_destroy(source->reader);
+    *source = (struct jit_source){0};
+}

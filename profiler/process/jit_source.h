@@ -1,0 +1,37 @@
+// Feeds one perf map or jitdump file to the jitmap of an address space, and decides which files and
+// which of their lines may be believed.
+#pragma once
+
+#include "jitmap/jitmap.h"
+#include "process/jit_tracker.h"
+#include "process/mapping.h"
+#include "process/viewpoint.h"
+
+// A zeroed one is closed.
+struct jit_source {
+    struct jit_file *file;
+    struct jitmap *map;
+    enum jitmap_format format;
+    pid_t pid;
+    uint64_t start_time; // of the address space
+    bool is_rewritten;   // whole, from time to time, as a JVM's map is
+
+    struct jitmap_reader *reader;
+    uint64_t last_time, rewriting_time;
+    bool has_own_bytes, has_stale_bytes, is_too_large;
+};
+
+// Why the file must not be used for a process with this viewpoint, or null if it may be.
+const char *jit_source_objection(int descriptor, const struct viewpoint *viewpoint);
+
+// These two read what is new, and return how many lines or records they rejected. The second is for
+// when the writer is gone.
+uint64_t jit_source_read(struct jit_source *source);
+uint64_t jit_source_read_last(struct jit_source *source);
+
+// The other arguments are for jit_file_release.
+void jit_source_close(struct jit_source *source, uint64_t time, bool is_litter);
+
+// Opens the jitdump file that `pid` has mapped, even if it has been deleted. Fails with errno set.
+int jit_source_open_dump(pid_t pid, const struct viewpoint *viewpoint,
+                         const struct mapping *mapping);

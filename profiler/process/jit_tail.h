@@ -1,0 +1,41 @@
+// A file that a runtime writes, seen as a history of pieces: which bytes came when.
+//
+// Each look at the file adds a piece for what is new. Small pieces are copied there and then, since
+// some writers soon start the file afresh.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/vector.h"
+
+struct jit_piece {
+    uint64_t offset, size;   // a piece at offset 0 starts the file afresh, and may be empty
+    uint64_t earliest, time; // when its first and its last byte were written
+    uint8_t *bytes;          // or null, if they are to be read from the file
+};
+
+// A zeroed one with a descriptor is ready for its first look.
+struct jit_tail {
+    int descriptor; // -1 while it is closed
+    uint64_t size, fingerprint, look_time;
+    VECTOR(struct jit_piece) pieces; // oldest first
+    size_t taken;                    // how many of them have been handed out
+    size_t closed;                   // how many it had when it was last closed
+    size_t copied_size;
+};
+
+void jit_tail_deinit(struct jit_tail *tail);
+
+// Notes what has been written since the last look, and tells appending from rewriting.
+void jit_tail_look(struct jit_tail *tail);
+
+// Hands out the next piece. The caller frees its bytes.
+bool jit_tail_take(struct jit_tail *tail, struct jit_piece *piece);
+
+// Drops the pieces up to `time`, and lets the rest be taken again.
+void jit_tail_rewind(struct jit_tail *tail, uint64_t time);
+
+// Closes the file, and keeps only an outline of its history for when it is opened again.
+void jit_tail_close(struct jit_tail *tail);

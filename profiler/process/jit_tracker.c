@@ -1,0 +1,450 @@
+#include "process/jit_tracker.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <sys/inotify.h>
+#include <sys/queue.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "base/thread.h"
+#include "process/viewpoint.h"
+
+// Between two rounds of looks, so that a busy writer costs little.
+#define PAUSE (250 * MICROSECOND)
+
+// How long a map stays open for its first claim, and for the next one.
+#define FIRST_CLAIM_PATIENCE (10 * SECOND)
+#define NEXT_CLAIM_PATIENCE (1 * SECOND)
+#define SWEEP_PERIOD (250 * MILLISECOND)
+
+struct jit_file {
+    struct jit_tracker *tracker;
+    struct jit_directory *directory; // null unless it is listed there
+    pid_t pid;
+    ino_t inode;
+    int watch; // or -1
+    struct jit_tail tail;
+    atomic_bool has_news;
+    bool is_claimed, is_litter, is_wanted;
+    uint64_t closing_time;
+    LIST_ENTRY(jit_file) link; // while it is open
+};
+
+struct jit_directory {
+    struct jit_tracker *tracker;
+    int descriptor, watch;
+    dev_t device;
+    ino_t inode;
+    unsigned users;
+    uint64_t leaving_time;
+    struct map files; // by pid
+    atomic_uint_fast64_t revision;
+    LIST_ENTRY(jit_directory) link;
+};
+
+struct jit_tracker {
+    pthread_t thread;
+    pthread_mutex_t lock; // over everything here that is not atomic
+    int events, stop;
+    struct viewpoint *viewpoint;
+    LIST_HEAD(, jit_directory) directories;
+    LIST_HEAD(, jit_file) open_files;
+    struct map watched_files, watched_directories;
+    uint64_t sweep_time;
+};
+
+static void unlock(struct jit_tracker *const *tracker)
+{
+    pthread_mutex_unlock(&(*tracker)->lock);
+}
+
+// Holds the lock to the end of the scope.
+#define LOCK(tracker)                                    \
+    CLEANUP(unlock)                                      \
+    __attribute__((unused)) struct jit_tracker *locked = \
+        (pthread_mutex_lock(&(tracker)->lock), tracker)
+
+struct file_name {
+    char text[32];
+};
+
+static struct file_name file_name(const char *format, int number)
+{
+    struct file_name name;
+    snprintf(name.text, sizeof name.text, format, number);
+    return name;
+}
+
+// The pid in the name of a perf map; otherwise 0.
+static pid_t pid_in(const char *name)
+{
+    pid_t pid = strncmp(name, "perf-", 5) ? 0 : strtol(name + 5, NULL, 10);
+    return pid > 0 && !strcmp(name, file_name("perf-%d.map", pid).text) ? pid : 0;
+}
+
+static int add_watch(struct jit_tracker *tracker, struct map *watched, void *item, int descriptor,
+                     uint32_t events)
+{
+    int watch = inotify_add_watch(tracker->events, file_name("/proc/self/fd/%d", descriptor).text,
+                                  events | IN_MASK_CREATE);
+    if (watch >= 0)
+        map_put_pointer(watched, watch, item);
+    return watch;
+}
+
+static void remove_watch(struct jit_tracker *tracker, struct map *watched, int watch)
+{
+    if (watch < 0)
+        return;
+    inotify_rm_watch(tracker->events, watch);
+    map_remove(watched, watch);
+}
+
+// ---- Files ----
+
+static void look(struct jit_file *file)
+{
+    jit_tail_look(&file->tail);
+    file->has_news = true;
+}
+
+static struct jit_file *create_file(struct jit_tracker *tracker)
+{
+    struct jit_file *file = must_allocate(1, sizeof *file);
+    file->tracker = tracker;
+    file->watch = file->tail.descriptor = -1;
+    return file;
+}
+
+static void open_file(struct jit_file *file, int descriptor)
+{
+    struct jit_tracker *tracker = file->tracker;
+    file->tail.descriptor = descriptor;
+    file->watch = add_watch(tracker, &tracker->watched_files, file, descriptor, IN_MODIFY);
+    file->closing_time = clock_now() + FIRST_CLAIM_PATIENCE;
+    LIST_INSERT_HEAD(&tracker->open_files, file, link);
+    look(file);
+}
+
+static void close_file(struct jit_file *file)
+{
+    if (file->tail.descriptor < 0)
+        return;
+    remove_watch(file->tracker, &file->tracker->watched_files, file->watch);
+    LIST_REMOVE(file, link);
+    jit_tail_close(&file->tail);
+}
+
+static void free_file(struct jit_file *file)
+{
+    close_file(file);
+    jit_tail_deinit(&file->tail);
+    free(file);
+}
+
+// Takes the file off its directory's list, and frees it unless it is claimed.
+static void drop_file(struct jit_file *file)
+{
+    if (file->directory)
+        map_remove(&file->directory->files, file->pid);
+    file->directory = NULL;
+    if (!file->is_claimed)
+        free_file(file);
+}
+
+// Returns whether the map is gone from its directory, by our hand or another.
+static bool remove_if_litter(const struct jit_file *file)
+{
+    int directory = file->directory->descriptor;
+    struct file_name name = file_name("perf-%d.map", file->pid);
+    struct stat entry;
+    if (fstatat(directory, name.text, &entry, AT_SYMLINK_NOFOLLOW) || entry.st_ino != file->inode)
+        return true;
+    if (!file->is_litter || file->is_wanted)
+        return false;
+    // The switch that makes .NET write a map makes its older versions write this as well.
+    unlinkat(directory, file_name("perfinfo-%d.map", file->pid).text, 0);
+    return !unlinkat(directory, name.text, 0);
+}
+
+// ---- Directories ----
+
+// The open file for the map that has this name now, or else for one that had it.
+static struct jit_file *find_map(struct jit_directory *directory, pid_t pid)
+{
+    struct jit_file *file = map_get_pointer(&directory->files, pid);
+    bool is_open = file && file->tail.descriptor >= 0;
+    struct file_name name = file_name("perf-%d.map", pid);
+    struct stat entry;
+    // Our own opening raises an event too, and must not lead to another.
+    if (is_open && (fstatat(directory->descriptor, name.text, &entry, AT_SYMLINK_NOFOLLOW) ||
+                    entry.st_ino == file->inode))
+        return file;
+
+    AUTO_CLOSE int descriptor =
+        viewpoint_open_in(directory->tracker->viewpoint, directory->descriptor, name.text);
+    if (descriptor < 0 || fstat(descriptor, &entry))
+        return NULL;
+    if (!file || file->inode != entry.st_ino) {
+        if (file)
+            drop_file(file);
+        file = create_file(directory->tracker);
+        file->directory = directory;
+        file->pid = pid;
+        file->inode = entry.st_ino;
+        map_put_pointer(&directory->files, pid, file);
+    }
+    open_file(file, take_descriptor(&descriptor));
+    directory->revision++;
+    return file;
+}
+
+// Notes how far each map there has come, so that what is appended later can be told apart.
+static void take_stock(struct jit_directory *directory)
+{
+    DIR *listing = opendir(file_name("/proc/self/fd/%d", directory->descriptor).text);
+    if (!listing)
+        return;
+    for (struct dirent *entry; (entry = readdir(listing));) {
+        pid_t pid = pid_in(entry->d_name);
+        struct jit_file *file = pid ? find_map(directory, pid) : NULL;
+        if (file)
+            close_file(file);
+    }
+    closedir(listing);
+}
+
+static void destroy_directory(struct jit_directory *directory)
+{
+    map_for_each (entry, &directory->files) {
+        struct jit_file *file = entry->pointer;
+        if (file->tail.descriptor >= 0)
+            remove_if_litter(file);
+        free_file(file);
+    }
+    map_deinit(&directory->files);
+    remove_watch(directory->tracker, &directory->tracker->watched_directories, directory->watch);
+    LIST_REMOVE(directory, link);
+    close(directory->descriptor);
+    free(directory);
+}
+
+// ---- Events ----
+
+static void handle_entry(struct jit_directory *directory, const struct inotify_event *event)
+{
+    pid_t pid = event->len ? pid_in(event->name) : 0;
+    if (!pid)
+        return;
+    struct jit_file *file = map_get_pointer(&directory->files, pid);
+    if (!(event->mask & (IN_DELETE | IN_MOVED_FROM)))
+        find_map(directory, pid);
+    else if (file && file->tail.descriptor < 0)
+        drop_file(file);
+}
+
+static void recover_from_overflow(struct jit_tracker *tracker)
+{
+    map_for_each (entry, &tracker->watched_files)
+        look(entry->pointer);
+    map_for_each (entry, &tracker->watched_directories)
+        ((struct jit_directory *)entry->pointer)->revision++;
+}
+
+static void handle_events(struct jit_tracker *tracker)
+{
+    _Alignas(struct inotify_event) char events[16384];
+    ssize_t size = read(tracker->events, events, sizeof events);
+    for (ssize_t at = 0; at < size;) {
+        const struct inotify_event *event = (const struct inotify_event *)(events + at);
+        at += sizeof *event + event->len;
+        struct jit_file *file = map_get_pointer(&tracker->watched_files, event->wd);
+        struct jit_directory *directory = map_get_pointer(&tracker->watched_directories, event->wd);
+        if (file)
+            look(file);
+        else if (directory)
+            handle_entry(directory, event);
+        else if (event->mask & IN_Q_OVERFLOW)
+            recover_from_overflow(tracker);
+    }
+}
+
+static void *track(void *argument)
+{
+    struct jit_tracker *tracker = argument;
+    thread_wake_promptly();
+    struct pollfd waits[] = {{.fd = tracker->stop, .events = POLLIN},
+                             {.fd = tracker->events, .events = POLLIN}};
+    while (TEMP_FAILURE_RETRY(poll(waits, ARRAY_LENGTH(waits), -1)) > 0 && !waits[0].revents) {
+        pthread_mutex_lock(&tracker->lock);
+        handle_events(tracker);
+        pthread_mutex_unlock(&tracker->lock);
+        usleep(PAUSE / MICROSECOND);
+    }
+    return NULL;
+}
+
+// ---- For the walking thread ----
+
+static void free_tracker(struct jit_tracker *tracker)
+{
+    map_deinit(&tracker->watched_files);
+    map_deinit(&tracker->watched_directories);
+    close_indirect(&tracker->events);
+    close_indirect(&tracker->stop);
+    viewpoint_release(tracker->viewpoint);
+    free(tracker);
+}
+
+struct jit_tracker *jit_tracker_create(struct error *error)
+{
+    struct jit_tracker *tracker = must_allocate(1, sizeof *tracker);
+    pthread_mutex_init(&tracker->lock, NULL);
+    tracker->viewpoint = viewpoint_own();
+    tracker->stop = eventfd(0, EFD_CLOEXEC);
+    if (tracker->stop < 0)
+        error_set(error, "cannot follow perf maps: %m");
+    tracker->events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    if (tracker->stop >= 0 && thread_start(&tracker->thread, "jit-files", track, tracker, error))
+        return tracker;
+    free_tracker(tracker);
+    return NULL;
+}
+
+void jit_tracker_destroy(struct jit_tracker *tracker)
+{
+    eventfd_write(tracker->stop, 1);
+    pthread_join(tracker->thread, NULL);
+    while (!LIST_EMPTY(&tracker->directories))
+        destroy_directory(LIST_FIRST(&tracker->directories));
+    free_tracker(tracker);
+}
+
+void jit_tracker_update(struct jit_tracker *tracker)
+{
+    LOCK(tracker);
+    handle_events(tracker);
+    uint64_t now = clock_now();
+    if (now < tracker->sweep_time)
+        return;
+    tracker->sweep_time = now + SWEEP_PERIOD;
+    for (struct jit_file *next, *file = LIST_FIRST(&tracker->open_files); file; file = next) {
+        next = LIST_NEXT(file, link);
+        if (file->is_claimed || now < file->closing_time)
+            continue;
+        if (remove_if_litter(file))
+            drop_file(file);
+        else
+            close_file(file);
+    }
+    for (struct jit_directory *next, *directory = LIST_FIRST(&tracker->directories); directory;
+         directory = next) {
+        next = LIST_NEXT(directory, link);
+        if (!directory->users && directory->leaving_time + NEXT_CLAIM_PATIENCE < now)
+            destroy_directory(directory);
+    }
+}
+
+struct jit_directory *jit_directory_enter(struct jit_tracker *tracker, int descriptor)
+{
+    AUTO_CLOSE int handle = descriptor;
+    struct stat identity;
+    if (handle < 0 || fstat(handle, &identity))
+        return NULL;
+    LOCK(tracker);
+    struct jit_directory *directory = LIST_FIRST(&tracker->directories);
+    while (directory &&
+           (directory->device != identity.st_dev || directory->inode != identity.st_ino))
+        directory = LIST_NEXT(directory, link);
+    if (!directory) {
+        directory = must_allocate(1, sizeof *directory);
+        directory->tracker = tracker;
+        directory->descriptor = take_descriptor(&handle);
+        directory->device = identity.st_dev;
+        directory->inode = identity.st_ino;
+        LIST_INSERT_HEAD(&tracker->directories, directory, link);
+        take_stock(directory);
+        directory->watch =
+            add_watch(tracker, &tracker->watched_directories, directory, directory->descriptor,
+                      IN_CREATE | IN_OPEN | IN_MOVE | IN_DELETE);
+    }
+    directory->users++;
+    return directory;
+}
+
+void jit_directory_leave(struct jit_directory *directory)
+{
+    if (directory && !--directory->users)
+        directory->leaving_time = clock_now();
+}
+
+int jit_directory_descriptor(const struct jit_directory *directory)
+{
+    return directory->descriptor;
+}
+
+uint64_t jit_directory_revision(struct jit_directory *directory)
+{
+    return directory->watch < 0 ? ++directory->revision : directory->revision;
+}
+
+struct jit_file *jit_directory_claim(struct jit_directory *directory, pid_t pid)
+{
+    LOCK(directory->tracker);
+    struct jit_file *file = find_map(directory, pid);
+    if (file && file->is_claimed) {
+        errno = EBUSY;
+        return NULL;
+    }
+    if (file)
+        file->is_claimed = file->has_news = true;
+    return file;
+}
+
+struct jit_file *jit_tracker_follow(struct jit_tracker *tracker, int descriptor)
+{
+    LOCK(tracker);
+    struct jit_file *file = create_file(tracker);
+    file->is_claimed = true;
+    open_file(file, descriptor);
+    return file;
+}
+
+int jit_file_descriptor(const struct jit_file *file)
+{
+    return file->tail.descriptor;
+}
+
+void jit_file_look(struct jit_file *file)
+{
+    LOCK(file->tracker);
+    look(file);
+}
+
+bool jit_file_take(struct jit_file *file, struct jit_piece *piece)
+{
+    if (!file->has_news && file->watch >= 0)
+        return false;
+    LOCK(file->tracker);
+    if (!file->has_news)
+        look(file);
+    return file->has_news = jit_tail_take(&file->tail, piece);
+}
+
+void jit_file_release(struct jit_file *file, uint64_t time, bool is_litter)
+{
+    LOCK(file->tracker);
+    file->is_claimed = false;
+    file->is_litter |= is_litter;
+    file->is_wanted |= !is_litter;
+    file->closing_time = clock_now() + NEXT_CLAIM_PATIENCE;
+    jit_tail_rewind(&file->tail, time);
+    if (!file->directory)
+        drop_file(file);
+}

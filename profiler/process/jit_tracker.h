@@ -1,0 +1,53 @@
+// Notes when perf maps and jitdump files are written, on a thread of its own.
+//
+// A perf map holds no times, and the thread that walks stacks runs too far behind to supply them.
+// It even learns of a process only after the first lines are there. So the tracker watches whole
+// directories through inotify, keeps the history of every map that is opened in them, and lets the
+// walking thread claim one later. Without inotify, files are looked at whenever they are asked for.
+//
+// These functions are for the walking thread alone.
+#pragma once
+
+#include "base/error.h"
+#include "process/jit_tail.h"
+
+struct jit_tracker;
+struct jit_directory;
+struct jit_file;
+
+struct jit_tracker *jit_tracker_create(struct error *error);
+
+// Release all files and leave all directories first.
+void jit_tracker_destroy(struct jit_tracker *tracker);
+
+// Catches up with the thread, and lets go of the files that nobody has claimed for a while.
+void jit_tracker_update(struct jit_tracker *tracker);
+
+// Watches a /tmp for perf maps until it is left as often as it was entered. Takes the descriptor
+// over. Gives null for -1, and leaving null does nothing.
+struct jit_directory *jit_directory_enter(struct jit_tracker *tracker, int descriptor);
+void jit_directory_leave(struct jit_directory *directory);
+
+int jit_directory_descriptor(const struct jit_directory *directory);
+
+// A number that differs whenever a map may have appeared there.
+uint64_t jit_directory_revision(struct jit_directory *directory);
+
+// The perf map of `pid`, as the process itself knows its pid. Fails with errno set: to EBUSY if the
+// map is claimed already, and otherwise as viewpoint_open_in does.
+struct jit_file *jit_directory_claim(struct jit_directory *directory, pid_t pid);
+
+// Follows and claims any other file. Takes the descriptor over.
+struct jit_file *jit_tracker_follow(struct jit_tracker *tracker, int descriptor);
+
+int jit_file_descriptor(const struct jit_file *file);
+
+// Looks at the file now, without waiting to hear of a change.
+void jit_file_look(struct jit_file *file);
+
+// As jit_tail_take.
+bool jit_file_take(struct jit_file *file, struct jit_piece *piece);
+
+// Ends a claim. What was written after `time` is left for the next program with this pid. A map is
+// removed in the end if all who claimed it said that it `is_litter`.
+void jit_file_release(struct jit_file *file, uint64_t time, bool is_litter);
