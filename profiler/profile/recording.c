@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "profile/block.h"
 #include "profile/definitions.h"
+#include "profile/merge.h"
 
 // Of all of a recording's blocks, once decompressed. A sample takes about ten bytes.
 #define MAX_JOURNAL_SIZE (UINT64_C(4) << 30)
@@ -125,25 +126,6 @@ static bool read_samples(struct reader *reader, uint64_t tag, struct cursor body
     return !rows.failed;
 }
 
-// Weights can be added only if they count the same thing.
-static bool match_event(struct reader *reader, struct error *error)
-{
-    struct profile *profile = reader->profile;
-    const struct profile_info *ours = &profile->info, *theirs = &reader->definitions.info;
-    reader->weight_scale = 1;
-    if (ours->period && theirs->period) {
-        reader->weight_scale = (double)theirs->period / ours->period;
-        if (ours->period != theirs->period)
-            profile_add_note(profile, "The inputs were sampled at different rates, so their counts "
-                                      "are scaled to the first one's.");
-    } else if (ours->event && theirs->event && ours->event != theirs->event) {
-        error_set(error, "%s counts %s, and the input before it counts %s", reader->name,
-                  profile_string(profile, theirs->event), profile_string(profile, ours->event));
-        return error_suggest(error, "read them one at a time");
-    }
-    return true;
-}
-
 // Steps are powers of two times a millisecond, so that a coarser one holds whole finer ones.
 static void choose_time_step(struct profile *profile, uint64_t duration, uint32_t slices)
 {
@@ -177,7 +159,7 @@ static bool read_blocks(struct reader *reader, struct error *error)
     struct profile_info *info = &reader->definitions.info;
 
     uint64_t malformed = read_records(reader, read_definition);
-    if (!match_event(reader, error))
+    if (!merge_match_event(profile, info, reader->name, &reader->weight_scale, error))
         return false;
     uint64_t end = request->to ? MIN(request->to, info->duration) : info->duration;
     info->duration = end - MIN(request->from, end);
