@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "profile/import.h"
 
 enum {
     OPTION_FOCUS = 0x200,
@@ -110,7 +110,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case OPTION_NO_KERNEL:
         options->tree.no_kernel = true;
         break;
-    case ARGP_KEY_END:
+    case ARGP_KEY_SUCCESS:
         if (options->request.to && options->request.to <= options->request.from)
             argp_error(state, "--to must be later than --from");
         break;
@@ -138,19 +138,48 @@ bool input_includes(char *const *paths, size_t count, const char *path)
     return false;
 }
 
+static bool read_path(struct import *import, const char *path, struct error *error)
+{
+    if (!strcmp(path, "-"))
+        return import_read(import, STDIN_FILENO, "standard input", error);
+    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (descriptor < 0) {
+        int cause = errno;
+        error_set(error, "cannot read %s: %m", path);
+        if (cause == ENOENT && path == default_paths[0])
+            error_suggest(error, "name a file, or make one: flamewalk record -- PROGRAM");
+        if (cause == EACCES)
+            error_suggest(error, "a recording is private to whoever made it; ask them for a copy");
+        return false;
+    }
+    struct stat file;
+    if (fstat(descriptor, &file) == 0 && S_ISDIR(file.st_mode)) {
+        error_set(error, "cannot read %s: it is a directory", path);
+        return error_suggest(error, "name the files in it, as in %s%s*.zst", path,
+                             text_ends_with(path, "/") ? "" : "/");
+    }
+    return import_read(import, descriptor, path, error);
+}
+
 bool input_read(struct profile *profile, char *const *paths, size_t count,
                 const struct input_options *options, struct error *error)
 {
     if (!count)
         return input_read(profile, default_paths, 1, options, error);
     uint32_t first_thread = profile->threads.count;
-    for (size_t i = 0; i < count; i++) {
-        CLEANUP(buffer_deinit) struct buffer bytes = {0};
-        if (!file_read_at(AT_FDCWD, paths[i], SIZE_MAX, &bytes))
-            return error_set(error, "cannot read %s: %m", paths[i]);
-        if (!recording_read(profile, bytes.bytes, bytes.size, paths[i], &options->request, error))
+    size_t earlier = profile->samples.count;
+    CLEANUP(import_deinit) struct import import;
+    import_init(&import, profile, &options->request, say);
+    for (size_t i = 0; i < count; i++)
+        if (!read_path(&import, paths[i], error))
             return false;
-    }
+    import_finish(&import);
+
+    bool had_samples = profile->samples.count > earlier;
     filter_apply(profile, first_thread, &options->filter, &options->tree);
+    if (had_samples && profile->samples.count == earlier)
+        say("no sample passes the filters");
+    else if (!had_samples && (options->request.from || options->request.to))
+        say("no sample lies between --from and --to");
     return true;
 }

@@ -1,0 +1,247 @@
+#include "profile/folded_reader.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stddef.h>
+
+#include "base/map.h"
+#include "base/text.h"
+#include "profile/outline.h"
+
+// Of all counts together. It leaves room to add profiles up.
+#define MAX_TOTAL (UINT64_C(1) << 60)
+
+// The share of the total weight that rounding may move.
+#define ROUNDING_TOLERANCE 0.001
+
+static const char BLANKS[] = " \t";
+
+struct folded_fraction {
+    struct profile_sample sample;
+    double weight;
+};
+
+struct file_reader {
+    struct folded_reader *shared;
+    struct profile *profile;
+    struct lines *lines;
+    struct map threads; // by process name
+    uint64_t stacks, twice_counted;
+};
+
+void folded_reader_init(struct folded_reader *reader, struct profile *profile,
+                        void (*warn)(const char *format, ...))
+{
+    *reader = (struct folded_reader){
+        .profile = profile, .warn = warn, .first_thread = profile->threads.count};
+    table_init(&reader->fractions);
+}
+
+void folded_reader_deinit(struct folded_reader *reader)
+{
+    table_deinit(&reader->fractions);
+}
+
+static size_t last_word(const char *line)
+{
+    size_t at = strlen(line);
+    while (at && !isblank((unsigned char)line[at - 1]))
+        at--;
+    return at;
+}
+
+// A long double holds every 64-bit count exactly on the processors that we run on.
+static bool parse_number(const char *word, long double *number)
+{
+    char *end;
+    *number = strtold(word, &end);
+    return end > word && !*end && !word[strspn(word, "0123456789.eE+-")];
+}
+
+bool folded_line_has_count(const char *line)
+{
+    size_t at = last_word(line);
+    return at && parse_number(line + at, &(long double){0});
+}
+
+// Cuts the count off the line.
+static bool take_count(struct file_reader *reader, char *line, long double *count,
+                       struct error *error)
+{
+    size_t at = last_word(line);
+    if (!at || !parse_number(line + at, count)) {
+        lines_fail(reader->lines, error, "it ends in '%.60s', not in a space and a count",
+                   line + at);
+        return error_suggest(error, "write each line like 'main;parse;read 1234' or '... 12.5'");
+    }
+    if (*count < 0)
+        return lines_fail(reader->lines, error, "its count, %.60s, is negative", line + at);
+    if (*count > MAX_TOTAL - reader->shared->total)
+        return lines_fail(reader->lines, error, "its count takes the total past the limit of 2^60");
+    reader->shared->total += *count;
+    while (at && isblank((unsigned char)line[at - 1]))
+        at--;
+    line[at] = '\0';
+    reader->stacks++;
+    reader->twice_counted += folded_line_has_count(line);
+    return true;
+}
+
+static uint32_t add_name(struct profile *profile, const char *name)
+{
+    return profile_add_string(profile, *name ? name : "[unknown]");
+}
+
+static uint32_t add_thread(struct file_reader *reader, const char *process)
+{
+    uint32_t name = add_name(reader->profile, process);
+    uint32_t thread = map_get(&reader->threads, name);
+    if (!thread) {
+        thread = profile_add_thread(reader->profile, (struct profile_thread){.process_name = name});
+        map_put(&reader->threads, name, thread);
+    }
+    return thread;
+}
+
+static bool take_suffix(char *name, const char *suffix)
+{
+    if (!text_ends_with(name, suffix))
+        return false;
+    name[strlen(name) - strlen(suffix)] = '\0';
+    return true;
+}
+
+static uint32_t add_place(struct profile *profile, const char *name, uint32_t object,
+                          uint32_t caller)
+{
+    struct profile_function function = {
+        .name = add_name(profile, name),
+        .object = object,
+        .is_unnamed = !*name || (name[0] == '[' && text_ends_with(name, "]")),
+    };
+    struct profile_place place = {.function = profile_add_function(profile, function),
+                                  .caller = caller};
+    return profile_add_place(profile, place);
+}
+
+// A frame is a name and the inlined ones that follow it.
+static bool read_frames(struct file_reader *reader, char *names, uint32_t *stack,
+                        struct error *error)
+{
+    struct profile *profile = reader->profile;
+    struct profile_frame frame = {0};
+    size_t depth = 0;
+    for (char *name; (name = strsep(&names, ";"));) {
+        if (frame.place && take_suffix(name, "_[i]")) {
+            frame.place = add_place(profile, name, frame.object, frame.place);
+            continue;
+        }
+        if (++depth > PROFILE_MAX_DEPTH)
+            return lines_fail(reader->lines, error, "its stack is past the limit of %s frames",
+                              text_count(PROFILE_MAX_DEPTH).text);
+        if (frame.place)
+            *stack = profile_add_stack(profile, *stack, profile_add_frame(profile, frame));
+        struct profile_object object = {.kind = take_suffix(name, "_[j]")   ? PROFILE_JIT
+                                                : take_suffix(name, "_[k]") ? PROFILE_KERNEL
+                                                                            : PROFILE_NATIVE};
+        frame.object = object.kind == PROFILE_NATIVE ? 0 : profile_add_object(profile, object);
+        frame.place = add_place(profile, name, frame.object, 0);
+    }
+    if (frame.place)
+        *stack = profile_add_stack(profile, *stack, profile_add_frame(profile, frame));
+    return true;
+}
+
+static enum profile_state take_state(char *line)
+{
+    char *last = strrchr(line, ';');
+    for (enum profile_state state = PROFILE_SLEEPING; last && state < PROFILE_STATE_COUNT; state++)
+        if (!strcmp(last + 1, outline_state(state))) {
+            *last = '\0';
+            return state;
+        }
+    return PROFILE_RUNNING;
+}
+
+static bool read_line(struct file_reader *reader, char *line, struct error *error)
+{
+    long double count = 0;
+    if (!take_count(reader, line, &count, error))
+        return false;
+    if (count == 0)
+        return true;
+
+    char *names = line + strspn(line, BLANKS);
+    struct profile_sample sample = {.time = reader->profile->info.duration};
+    sample.state = take_state(names);
+    sample.thread = add_thread(reader, strsep(&names, ";"));
+    if (names && (text_starts_with(names, "[truncated];") || !strcmp(names, "[truncated]"))) {
+        sample.end = PROFILE_END_UNKNOWN;
+        strsep(&names, ";");
+    }
+    if (!read_frames(reader, names, &sample.stack, error))
+        return false;
+
+    if (count == (uint64_t)count) {
+        sample.count = sample.weight = count;
+        profile_add_sample(reader->profile, sample);
+    } else {
+        struct folded_fraction fraction = {.sample = sample};
+        uint32_t id = table_intern_key(&reader->shared->fractions, &fraction, sizeof sample);
+        reader->shared->fractions.items[id].weight += count;
+    }
+    return true;
+}
+
+bool folded_reader_add(struct folded_reader *reader, struct lines *lines, struct error *error)
+{
+    struct file_reader file = {.shared = reader, .profile = reader->profile, .lines = lines};
+    for (char *line; (line = lines_next(lines, error));) {
+        char first = line[strspn(line, BLANKS)];
+        if (first && first != '#')
+            read_line(&file, line, error);
+    }
+    map_deinit(&file.threads);
+    if (!lines->failed && file.stacks && file.twice_counted == file.stacks)
+        reader->warn("every line of %s ends in two numbers, as a differential file's do; the "
+                     "first is read as part of a name",
+                     lines->name);
+    return !lines->failed;
+}
+
+static uint64_t choose_scale(const struct folded_reader *reader)
+{
+    double total = 0;
+    vector_for_each (sample, &reader->profile->samples)
+        total += sample->thread >= reader->first_thread ? sample->weight : 0;
+    vector_for_each (fraction, &reader->fractions)
+        total += fraction->weight;
+
+    for (uint64_t scale = 1;; scale *= 10) {
+        double moved = 0;
+        vector_for_each (fraction, &reader->fractions)
+            moved += fabs(remainder(fraction->weight * scale, 1));
+        if (moved <= ROUNDING_TOLERANCE * total * scale || fmax(total, 1) * scale * 10 > MAX_TOTAL)
+            return scale;
+    }
+}
+
+void folded_reader_finish(struct folded_reader *reader)
+{
+    uint64_t scale = choose_scale(reader);
+    if (scale > 1) {
+        reader->warn("some counts have fractions, so all are multiplied by %s to keep their shares",
+                     text_count(scale).text);
+        vector_for_each (sample, &reader->profile->samples) {
+            if (sample->thread >= reader->first_thread) {
+                sample->weight *= scale;
+                sample->count *= scale;
+            }
+        }
+    }
+    vector_for_each (fraction, &reader->fractions) {
+        fraction->sample.count = fraction->sample.weight = llround(fraction->weight * scale);
+        if (fraction->sample.weight)
+            profile_add_sample(reader->profile, fraction->sample);
+    }
+}

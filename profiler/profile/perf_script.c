@@ -1,0 +1,299 @@
+#include "profile/perf_script.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stddef.h>
+#include <sys/param.h>
+
+#include "base/map.h"
+#include "base/text.h"
+#include "profile/merge.h"
+#include "profile/perf_line.h"
+
+// Far above any real period, and low enough that sums do not overflow.
+#define MAX_PERIOD (UINT64_C(1) << 40)
+
+struct call {
+    uint64_t address;
+    uint32_t name, path, file, line;
+    bool is_inlined;
+};
+
+struct known_thread {
+    uint32_t pid, tid, name;
+    uint32_t thread;
+};
+
+struct reader {
+    struct profile *profile;
+    struct lines *lines;
+    const struct read_request *request;
+
+    // What the first header was like. Its texts are not kept.
+    struct perf_header first;
+    uint32_t event;
+    bool has_begun;
+    double weight_scale, weight_carry;
+    uint64_t last_time;
+    TABLE(struct known_thread) threads;
+
+    // The sample being read.
+    struct profile_sample sample;
+    VECTOR(struct call) calls; // leaf first
+    enum {
+        BETWEEN_SAMPLES,
+        AFTER_HEADER,
+        AFTER_WHOLE_LINE, // a header with a frame of its own
+        IN_CHAIN,
+        IN_BARE_CHAIN, // which had no header, so that only a blank line ends it
+    } state;
+};
+
+static uint32_t add_text(struct profile *profile, struct perf_text text)
+{
+    return text.length ? profile_add_text(profile, text.start, text.length) : 0;
+}
+
+static uint32_t add_object(struct profile *profile, const struct call *call)
+{
+    const char *path = profile_string(profile, call->path), *name = text_base_name(path);
+    struct profile_object object = {.path = call->path};
+    if (call->address >> 48 == 0xffff || text_starts_with(path, "[kernel."))
+        object.kind = PROFILE_KERNEL;
+    else if ((text_starts_with(name, "perf-") && text_ends_with(name, ".map")) ||
+             text_starts_with(name, "jitted-") || text_starts_with(path, "/memfd:") ||
+             text_starts_with(path, "[JIT]") || !strcmp(path, "//anon"))
+        object = (struct profile_object){.kind = PROFILE_JIT};
+    return profile_add_object(profile, object);
+}
+
+// The text does not say where a nameless function starts, so those of one object are merged.
+static uint32_t add_place(struct profile *profile, const struct call *call, uint32_t object,
+                          uint32_t caller)
+{
+    struct profile_function function = {.name = call->name, .object = object};
+    if (!call->name) {
+        const struct profile_object *owner = &profile->objects.items[object];
+        if (owner->kind != PROFILE_NATIVE || !owner->path)
+            return profile_add_nameless_place(profile, object, 0, 0);
+        const char *file = text_base_name(profile_string(profile, owner->path));
+        AUTO_FREE char *name = must_format(file[0] == '[' ? "%s" : "[%s]", file);
+        function.name = profile_add_string(profile, name);
+        function.is_unnamed = true;
+    }
+    struct profile_place place = {profile_add_function(profile, function), call->file, call->line,
+                                  caller};
+    return profile_add_place(profile, place);
+}
+
+// perf also calls a function inlined when its two names differ, so the address decides.
+static uint32_t add_stack(struct reader *reader)
+{
+    struct profile *profile = reader->profile;
+    const struct call *calls = reader->calls.items;
+    uint32_t stack = 0;
+    for (size_t left = reader->calls.count; left;) {
+        const struct call *holder = &calls[--left];
+        struct profile_frame frame = {holder->address, .object = add_object(profile, holder)};
+        frame.place = add_place(profile, holder, frame.object, 0);
+        while (left && calls[left - 1].is_inlined && calls[left - 1].address == frame.address)
+            frame.place = add_place(profile, &calls[--left], frame.object, frame.place);
+        stack = profile_add_stack(profile, stack, profile_add_frame(profile, frame));
+    }
+    return stack;
+}
+
+static void end_sample(struct reader *reader)
+{
+    const struct read_request *request = reader->request;
+    struct profile_sample sample = reader->sample;
+    if (reader->state != BETWEEN_SAMPLES && sample.time >= request->from &&
+        (!request->to || sample.time < request->to)) {
+        sample.time += reader->profile->info.duration - request->from;
+        sample.stack = add_stack(reader);
+        profile_add_sample(reader->profile, sample);
+    }
+    reader->calls.count = 0;
+    reader->state = BETWEEN_SAMPLES;
+}
+
+static uint32_t add_thread(struct reader *reader, const struct perf_header *header)
+{
+    struct profile *profile = reader->profile;
+    struct known_thread wanted = {header->pid, header->tid,
+                                  .name = add_text(profile, header->comm)};
+    if (!wanted.name)
+        wanted.name = profile_add_string(profile, "[unknown]");
+    uint32_t id =
+        table_intern_key(&reader->threads, &wanted, offsetof(struct known_thread, thread));
+    uint32_t *thread = &reader->threads.items[id].thread;
+    if (!*thread)
+        *thread = profile_add_thread(profile, (struct profile_thread){.pid = wanted.pid,
+                                                                      .tid = wanted.tid,
+                                                                      .process_name = wanted.name,
+                                                                      .name = wanted.name});
+    return *thread;
+}
+
+// The text names threads only. A process is called what its main thread last was, if that was seen.
+static void name_processes(struct reader *reader)
+{
+    CLEANUP(map_deinit) struct map names = {0};
+    vector_for_each (known, &reader->threads)
+        if (known->pid && known->pid == known->tid)
+            map_put(&names, known->pid, known->name);
+    vector_for_each (known, &reader->threads)
+        if (known->pid != known->tid && map_get(&names, known->pid))
+            reader->profile->threads.items[known->thread].process_name =
+                map_get(&names, known->pid);
+}
+
+static bool begin_file(struct reader *reader, const struct perf_header *header, struct error *error)
+{
+    struct profile *profile = reader->profile;
+    reader->has_begun = true;
+    reader->first = *header;
+    reader->last_time = header->time;
+    reader->event = add_text(profile, header->event);
+    if (!header->has_time && (reader->request->from || reader->request->to))
+        return lines_fail(reader->lines, error, "it has no time, which --from and --to need");
+
+    struct profile_info info = {.event = reader->event};
+    const char *event = profile_string(profile, reader->event);
+    if (!strcmp(event, "cpu-clock") || !strcmp(event, "task-clock"))
+        info.period = header->period;
+    if (reader->event && !header->period) {
+        AUTO_FREE char *unit = must_format("%s samples", event);
+        info.event = profile_add_string(profile, unit);
+    } else if (!reader->event && header->period) {
+        info.event = profile_add_string(profile, "events");
+    }
+    if (!merge_match_event(profile, &info, reader->lines->name, &reader->weight_scale, error)) {
+        reader->lines->failed = true;
+        return false;
+    }
+    reader->weight_scale /= MAX(info.period, 1);
+    if (!profile->info.event)
+        profile->info.event = info.event;
+    if (!profile->info.period)
+        profile->info.period = info.period;
+    return true;
+}
+
+static bool begin_sample(struct reader *reader, const struct perf_header *header,
+                         struct error *error)
+{
+    end_sample(reader);
+    if (header->period > MAX_PERIOD)
+        return lines_fail(reader->lines, error, "its period is past the limit of 2^40");
+    if (!reader->has_begun && !begin_file(reader, header, error))
+        return false;
+    const struct perf_header *first = &reader->first;
+    uint32_t event = add_text(reader->profile, header->event);
+    if (header->has_time != first->has_time || header->has_ids < first->has_ids ||
+        !event != !reader->event)
+        return lines_fail(reader->lines, error,
+                          "it is neither a frame nor a sample like those before it");
+    if (event != reader->event) {
+        lines_fail(reader->lines, error, "it counts %s, and the samples before it count %s",
+                   profile_string(reader->profile, event),
+                   profile_string(reader->profile, reader->event));
+        return error_suggest(error, "give each event a file: perf script --per-event-dump");
+    }
+
+    double exact = (first->period ? header->period : 1) * reader->weight_scale;
+    exact = fmin(exact + reader->weight_carry, MAX_PERIOD);
+    reader->sample = (struct profile_sample){
+        .time = header->time - MIN(header->time, first->time),
+        .thread = add_thread(reader, header),
+        .count = 1,
+        .weight = exact > 0 ? llround(exact) : 0,
+    };
+    reader->weight_carry = exact - reader->sample.weight;
+    reader->last_time = MAX(reader->last_time, header->time);
+    reader->state = AFTER_HEADER;
+    return true;
+}
+
+static void add_call(struct reader *reader, const struct perf_frame *frame, struct error *error)
+{
+    if (reader->calls.count == PROFILE_MAX_DEPTH)
+        lines_fail(reader->lines, error, "its stack is past the limit of %s frames",
+                   text_count(PROFILE_MAX_DEPTH).text);
+    struct call call = {.address = frame->address, .is_inlined = frame->is_inlined};
+    call.name = add_text(reader->profile, frame->symbol);
+    call.path = add_text(reader->profile, frame->object);
+    vector_push(&reader->calls, call);
+}
+
+static void read_chain_frame(struct reader *reader, const struct perf_frame *frame,
+                             struct error *error)
+{
+    if (reader->state == BETWEEN_SAMPLES) {
+        if (!begin_sample(reader, &(struct perf_header){0}, error))
+            return;
+        reader->state = IN_BARE_CHAIN;
+    } else if (reader->state != IN_BARE_CHAIN) {
+        if (reader->state == AFTER_WHOLE_LINE) // that was the address of some data
+            reader->calls.count = 0;
+        reader->state = IN_CHAIN;
+    }
+    add_call(reader, frame, error);
+}
+
+static void read_source(struct reader *reader, const char *line)
+{
+    struct call *call = &vector_last(&reader->calls);
+    struct perf_frame frame = {.is_inlined = call->is_inlined};
+    perf_line_source(line, &frame);
+    call->file = add_text(reader->profile, frame.file);
+    call->line = frame.line;
+    call->is_inlined = frame.is_inlined;
+}
+
+static void read_line(struct reader *reader, const char *line, struct error *error)
+{
+    struct perf_frame frame;
+    if (line[0] == '\t' && perf_line_frame(line, &frame)) {
+        read_chain_frame(reader, &frame, error);
+        return;
+    }
+    if (strstr(line, "PERF_RECORD_")) // from --show-mmap-events and the like
+        return;
+
+    struct perf_header header = perf_line_header(line);
+    bool is_detail = isblank((unsigned char)line[0]) && !header.has_time;
+    if (is_detail && (reader->state == AFTER_HEADER || reader->state == IN_CHAIN) &&
+        perf_line_frame(line, &frame)) { // its tab was turned into spaces
+        read_chain_frame(reader, &frame, error);
+    } else if (is_detail && reader->calls.count && !header.frame && !header.event.length) {
+        read_source(reader, line);
+    } else if (begin_sample(reader, &header, error) && header.frame &&
+               perf_line_frame(header.frame, &frame)) {
+        add_call(reader, &frame, error);
+        reader->state = AFTER_WHOLE_LINE;
+    }
+}
+
+bool perf_script_read(struct profile *profile, struct lines *lines,
+                      const struct read_request *request, struct error *error)
+{
+    struct reader reader = {.profile = profile, .lines = lines, .request = request};
+    table_init(&reader.threads);
+    for (const char *line; (line = lines_next(lines, error));) {
+        if (*line && *line != '#')
+            read_line(&reader, line, error);
+        else if (!*line && reader.state == IN_BARE_CHAIN)
+            end_sample(&reader);
+    }
+    end_sample(&reader);
+    name_processes(&reader);
+
+    uint64_t end = reader.last_time - reader.first.time;
+    if (request->to)
+        end = MIN(end, request->to);
+    profile->info.duration += end - MIN(request->from, end);
+    table_deinit(&reader.threads);
+    vector_deinit(&reader.calls);
+    return !lines->failed;
+}
