@@ -3,7 +3,11 @@
 #include "base/text.h"
 #include "profile/folded.h"
 #include "profile/recording.h"
+#include "view/firefox.h"
 #include "view/html.h"
+#include "view/json.h"
+#include "view/pprof.h"
+#include "view/speedscope.h"
 #include "view/svg.h"
 
 static void write_recording(struct profile *profile, const struct view_options *options,
@@ -35,6 +39,9 @@ static const struct format formats[] = {
     {"folded", ".folded", .time_slices = 1, .write = write_folded},
     {"folded-zstd", ".folded.zst", .time_slices = 1, .write = write_folded_compressed},
     {"recording", ".zst", .is_recording = true, .write = write_recording},
+    {"pprof", ".pb.gz", .time_slices = 1, .write = pprof_write},
+    {"speedscope", ".speedscope.json", .is_json = true, .write = speedscope_write},
+    {"firefox", ".firefox.json", .is_json = true, .write = firefox_write},
 };
 
 const struct format *format_choose(const char *name, const char *path, struct error *error)
@@ -44,7 +51,7 @@ const struct format *format_choose(const char *name, const char *path, struct er
     CLEANUP(buffer_deinit) struct buffer known = {0};
     array_for_each (format, formats) {
         if (name ? !strcmp(name, format->name) : text_ends_with(path, format->ending))
-            return format;
+            return !format->is_json || json_check_available(error) ? format : NULL;
         buffer_append_format(&known, " %s", name ? format->name : format->ending);
     }
     if (name) {

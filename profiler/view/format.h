@@ -14,6 +14,7 @@ struct format {
     const char *ending; // of a file's name
     bool is_recording;
     bool is_picture;
+    bool is_json;
     uint32_t time_slices; // how much of time it shows, as in `struct read_request`
 
     // May add strings to the profile. The caller checks `stream` for errors.

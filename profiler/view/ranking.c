@@ -186,3 +186,11 @@ void ranking_deinit(struct ranking *ranking)
 {
     vector_deinit(&ranking->rows);
 }
+
+size_t ranking_count_hot(const struct ranking *ranking)
+{
+    size_t count = 0;
+    while (count < ranking->rows.count && ranking->rows.items[count].self)
+        count++;
+    return count;
+}

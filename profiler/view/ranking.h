@@ -39,6 +39,7 @@ struct ranking_row {
 struct ranking {
     const struct profile *profile;
     const char *name_heading, *detail_heading;
+    bool is_flat;                    // its rows do not call each other, so they have totals only
     VECTOR(struct ranking_row) rows; // the heaviest first
     uint64_t whole;                  // what shares are taken of; at first, the samples' weight
 };
@@ -48,6 +49,9 @@ void ranking_init(struct ranking *ranking, struct profile *profile,
                   const struct profile_sample *samples, size_t count,
                   const struct ranking_request *request);
 void ranking_deinit(struct ranking *ranking);
+
+// How many rows, from the first, have weight of their own.
+size_t ranking_count_hot(const struct ranking *ranking);
 
 // Writes a heading and the first `limit` rows.
 void ranking_write(const struct ranking *ranking, size_t limit, const struct terminal *terminal);

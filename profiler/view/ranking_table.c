@@ -45,7 +45,7 @@ static struct layout lay_out(const struct ranking *ranking, size_t count,
         layout.name_limit = layout.detail_limit = TERMINAL_UNLIMITED;
         return layout;
     }
-    size_t figures = 2 * (SHARE_WIDTH + 1 + layout.count_width) + GAP +
+    size_t figures = (ranking->is_flat ? 1 : 2) * (SHARE_WIDTH + 1 + layout.count_width) + GAP +
                      (layout.has_waiting ? SHARE_WIDTH + 1 : 0);
     size_t room = terminal_room(terminal, figures);
     size_t reserved =
@@ -89,15 +89,18 @@ void ranking_write(const struct ranking *ranking, size_t limit, const struct ter
                                                  [PROFILE_KERNEL] = TERMINAL_YELLOW};
     size_t count = MIN(limit, ranking->rows.count);
     struct layout layout = lay_out(ranking, count, terminal);
-    fprintf(terminal->stream, "%s%*s %*s%*s %*s%s", terminal_style(terminal, TERMINAL_BOLD),
-            SHARE_WIDTH, "Self", layout.count_width, "", SHARE_WIDTH, "Total", layout.count_width,
-            "", layout.has_waiting ? "  Waiting" : "");
+    fputs(terminal_style(terminal, TERMINAL_BOLD), terminal->stream);
+    if (!ranking->is_flat)
+        fprintf(terminal->stream, "%*s %*s", SHARE_WIDTH, "Self", layout.count_width, "");
+    fprintf(terminal->stream, "%*s %*s%s", SHARE_WIDTH, "Total", layout.count_width, "",
+            layout.has_waiting ? "  Waiting" : "");
     write_names(terminal, &layout, ranking->name_heading, "", ranking->detail_heading,
                 TERMINAL_BOLD);
 
     for (size_t i = 0; i < count; i++) {
         const struct ranking_row *row = &ranking->rows.items[i];
-        write_figure(terminal, &layout, row->self, ranking->whole);
+        if (!ranking->is_flat)
+            write_figure(terminal, &layout, row->self, ranking->whole);
         write_figure(terminal, &layout, row->total, ranking->whole);
         if (layout.has_waiting)
             fprintf(terminal->stream, " %*s", SHARE_WIDTH,

@@ -1,5 +1,7 @@
 #include "view/summary.h"
 
+#include <sys/param.h>
+
 #include "base/text.h"
 #include "profile/quality.h"
 #include "view/ranking.h"
@@ -93,9 +95,7 @@ void summary_write(struct profile *profile, FILE *stream)
     CLEANUP(ranking_deinit) struct ranking ranking;
     ranking_init(&ranking, profile, profile->samples.items, profile->samples.count,
                  &(struct ranking_request){0});
-    size_t hot = 0;
-    while (hot < HOTTEST_FUNCTIONS && hot < ranking.rows.count && ranking.rows.items[hot].self)
-        hot++;
+    size_t hot = MIN(HOTTEST_FUNCTIONS, ranking_count_hot(&ranking));
     if (hot)
         ranking_write(&ranking, hot, &terminal);
 
