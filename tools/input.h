@@ -11,7 +11,9 @@
 #define INPUT_DEFAULT_PATH "flamewalk.zst"
 
 // For --help.
-#define INPUT_FILES_DOC "FILE is a recording (" INPUT_DEFAULT_PATH "), folded text or perf script text; - is standard input. Several are merged."
+#define INPUT_FILES_DOC                        \
+    "FILE is a recording (" INPUT_DEFAULT_PATH \
+    "), folded text or perf script text; - is standard input. Several are merged."
 
 // A zeroed one takes everything.
 struct input_options {

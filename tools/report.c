@@ -1,0 +1,273 @@
+// flamewalk report: a profile as tables or as a call tree.
+
+#include <sys/param.h>
+
+#include "base/text.h"
+#include "commands.h"
+#include "input.h"
+#include "view/lookup.h"
+#include "view/summary.h"
+#include "view/tracks.h"
+#include "view/tree_text.h"
+
+enum {
+    OPTION_BY = 0x100,
+    OPTION_SORT,
+    OPTION_CALLERS,
+    OPTION_CALLEES,
+    OPTION_MIN_SHARE,
+};
+
+static const struct grouping {
+    const char *name;
+    enum ranking_key key;
+    bool has_tracks;
+    enum track_key track_key;
+} groupings[] = {
+    {"function", .key = RANKING_FUNCTION},
+    {"line", .key = RANKING_LINE},
+    {"object", .key = RANKING_OBJECT},
+    {"thread", .has_tracks = true, .track_key = TRACK_THREAD},
+    {"process", .has_tracks = true, .track_key = TRACK_PROCESS},
+};
+
+struct options {
+    struct input_options input;
+    const struct grouping *grouping;
+    const char *sort, *callers, *callees;
+    uint64_t limit;
+    bool has_tree;
+    double least_percent;
+};
+
+struct report {
+    const struct options *options;
+    struct profile profile;
+    struct terminal terminal;
+    uint32_t callers, callees; // the functions' names
+    uint64_t whole;
+};
+
+static const struct argp_option option_list[] = {
+    {"by", OPTION_BY, "WHAT", .doc = "a row for each function, line, object, thread or process"},
+    {"sort", OPTION_SORT, "COLUMN", .doc = "one table, in order of 'self' or 'total', not both"},
+    {"limit", 'n', "ROWS", .doc = "rows in a table (15); 0 for all"},
+    {"callers", OPTION_CALLERS, "FUNCTION", .doc = "what calls this function"},
+    {"callees", OPTION_CALLEES, "FUNCTION", .doc = "what this function calls"},
+    {"tree", 't', .doc = "the call tree"},
+    {"min-share", OPTION_MIN_SHARE, "PERCENT", .doc = "the smallest call in the tree (1)"},
+    {0},
+};
+
+static const struct grouping *find_grouping(struct argp_state *state, const char *name)
+{
+    array_for_each (grouping, groupings)
+        if (!strcmp(name, grouping->name))
+            return grouping;
+    argp_error(state, "--by takes function, line, object, thread or process, not '%s'", name);
+    return groupings;
+}
+
+static void check_options(struct argp_state *state, const struct options *options)
+{
+    bool has_neighbours = options->callers || options->callees;
+    if (options->has_tree && (has_neighbours || options->sort || options->grouping != groupings))
+        argp_error(state, "--tree is not a table; to narrow it, use --focus or --split");
+    if (options->grouping->has_tracks && has_neighbours)
+        argp_error(state, "for callers or callees in each %s, use --split, not --by",
+                   options->grouping->name);
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct options *options = state->input;
+    char *end;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &options->input;
+        break;
+    case OPTION_BY:
+        options->grouping = find_grouping(state, argument);
+        break;
+    case OPTION_SORT:
+        if (strcmp(argument, "self") != 0 && strcmp(argument, "total") != 0)
+            argp_error(state, "--sort takes self or total, not '%s'", argument);
+        options->sort = argument;
+        break;
+    case 'n':
+        if (!text_parse_count(argument, &options->limit))
+            argp_error(state, "'%s' is not a number of rows", argument);
+        break;
+    case OPTION_CALLERS:
+        options->callers = argument;
+        break;
+    case OPTION_CALLEES:
+        options->callees = argument;
+        break;
+    case 't':
+        options->has_tree = true;
+        break;
+    case OPTION_MIN_SHARE:
+        options->least_percent = strtod(argument, &end);
+        if (end == argument || end[*end == '%'] ||
+            !(options->least_percent >= 0 && options->least_percent <= 100))
+            argp_error(state, "'%s' is not a percentage", argument);
+        break;
+    case ARGP_KEY_SUCCESS:
+        check_options(state, options);
+        break;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+static const struct argp parser = {
+    .options = option_list,
+    .parser = parse_option,
+    .args_doc = "[FILE...]",
+    .doc = "Shows where a profile's time went, and how far the profile can be "
+           "trusted.\n" INPUT_FILES_DOC "\v"
+           "Examples:\n"
+           "  flamewalk report\n"
+           "  flamewalk report --tree --focus parse\n"
+           "  flamewalk report --callers malloc --thread 'worker*'\n"
+           "  flamewalk report --by line --from 2s --to 5s\n"
+           "  perf script | flamewalk report -",
+    .children = (const struct argp_child[]){{.argp = &input_argp}, {0}},
+};
+
+static void write_title(const struct report *report, enum terminal_style style, const char *prefix,
+                        const char *name)
+{
+    const struct terminal *terminal = &report->terminal;
+    printf("\n%s%s", terminal_style(terminal, style), prefix);
+    terminal_write_fitted(terminal, name, terminal_room(terminal, terminal_text_width(prefix)));
+    printf("%s\n", terminal_style(terminal, TERMINAL_PLAIN));
+}
+
+static void write_rows(const struct report *report, const struct ranking *ranking, size_t count)
+{
+    size_t shown = report->options->limit ? MIN(report->options->limit, count) : count;
+    if (count)
+        ranking_write(ranking, shown, &report->terminal);
+    else
+        puts("  none");
+    if (shown < count)
+        printf("%s  and %s more; --limit 0 shows all%s\n",
+               terminal_style(&report->terminal, TERMINAL_DIM), text_count(count - shown).text,
+               terminal_style(&report->terminal, TERMINAL_PLAIN));
+}
+
+static void write_table(struct report *report, const struct profile_sample *samples, size_t count,
+                        struct ranking_request request, const char *title)
+{
+    request.key = report->options->grouping->key;
+    request.whole_names = report->options->input.tree.whole_names;
+    CLEANUP(ranking_deinit) struct ranking ranking;
+    ranking_init(&ranking, &report->profile, samples, count, &request);
+    ranking.whole = report->whole;
+    write_title(report, TERMINAL_PLAIN, title, profile_string(&report->profile, request.function));
+    write_rows(report, &ranking,
+               request.by_total ? ranking.rows.count : ranking_count_hot(&ranking));
+}
+
+static void write_tables(struct report *report, const struct profile_sample *samples, size_t count)
+{
+    const char *sort = report->options->sort;
+    bool by_total = !sort || !strcmp(sort, "total"), by_self = !sort || !by_total;
+    struct ranking_request callers = {
+        .scope = RANKING_CALLERS, .function = report->callers, .by_total = by_total};
+    struct ranking_request callees = {
+        .scope = RANKING_CALLEES, .function = report->callees, .by_total = by_total};
+    if (report->callers)
+        write_table(report, samples, count, callers, "Callers of ");
+    if (report->callees)
+        write_table(report, samples, count, callees, "Callees of ");
+    if (report->callers || report->callees)
+        return;
+    if (by_self)
+        write_table(report, samples, count, (struct ranking_request){0}, "By self, without calls");
+    if (by_total)
+        write_table(report, samples, count, (struct ranking_request){.by_total = true},
+                    "By total, with calls");
+}
+
+static void write_split_tables(struct report *report, enum track_key key)
+{
+    struct profile *profile = &report->profile;
+    CLEANUP(tracks_deinit) struct tracks tracks;
+    tracks_init(&tracks, profile, key);
+    vector_for_each (track, &tracks.list) {
+        AUTO_FREE struct profile_sample *samples = must_allocate(track->count, sizeof *samples);
+        for (size_t i = 0; i < track->count; i++)
+            samples[i] = profile->samples.items[track->samples[i]];
+        AUTO_FREE char *prefix =
+            must_format("== %s in %s ", text_percent(track->weight, report->whole).text,
+                        key == TRACK_THREAD ? "thread" : "process");
+        write_title(report, TERMINAL_BOLD, prefix, profile_string(profile, track->title));
+        write_tables(report, samples, track->count);
+    }
+}
+
+static void write_body(struct report *report)
+{
+    const struct options *options = report->options;
+    const struct tree_options *shown = &options->input.tree;
+    struct profile *profile = &report->profile;
+    if (options->has_tree) {
+        CLEANUP(tree_deinit) struct tree tree;
+        tree_init(&tree, profile, shown);
+        putchar('\n');
+        tree_text_write(&tree, options->least_percent / 100, &report->terminal);
+    } else if (options->grouping->has_tracks) {
+        CLEANUP(tracks_deinit) struct tracks tracks;
+        tracks_init(&tracks, profile, options->grouping->track_key);
+        CLEANUP(ranking_deinit) struct ranking ranking;
+        tracks_rank(&tracks, profile, &ranking);
+        putchar('\n');
+        write_rows(report, &ranking, ranking.rows.count);
+    } else if (shown->by_thread || shown->by_process) {
+        write_split_tables(report, shown->by_thread ? TRACK_THREAD : TRACK_PROCESS);
+    } else {
+        write_tables(report, profile->samples.items, profile->samples.count);
+    }
+}
+
+static bool run(struct report *report, char *const *paths, size_t count, struct error *error)
+{
+    const struct options *options = report->options;
+    struct profile *profile = &report->profile;
+    if (!input_read(profile, paths, count, &options->input, error))
+        return false;
+    if (options->callers)
+        report->callers = lookup_function(profile, options->callers, error);
+    if (options->callees)
+        report->callees = lookup_function(profile, options->callees, error);
+    if ((options->callers && !report->callers) || (options->callees && !report->callees))
+        return false;
+
+    vector_for_each (sample, &profile->samples)
+        report->whole += sample->weight;
+    summary_write_header(profile, &report->terminal);
+    if (report->whole)
+        write_body(report);
+    return true;
+}
+
+int report_main(int argc, char **argv)
+{
+    struct options options = {
+        .input.request.time_slices = 1, .grouping = groupings, .limit = 15, .least_percent = 1};
+    int first_path;
+    argp_parse(&parser, argc, argv, 0, &first_path, &options);
+
+    struct report report = {.options = &options, .terminal = terminal_of(stdout)};
+    profile_init(&report.profile);
+    struct error error;
+    bool is_done = run(&report, argv + first_path, argc - first_path, &error);
+    if (!is_done)
+        error_print(&error);
+    profile_deinit(&report.profile);
+    return is_done ? EXIT_SUCCESS : EXIT_FAILURE;
+}
