@@ -171,12 +171,23 @@ static void write_samples(const struct thread_tables *tables, const struct track
     fputs("]}", stream);
 }
 
-static void write_identity(const struct profile *profile, const struct track *track, FILE *stream)
+// The profiler needs ids to be unique, which they are not across an exec or between hosts. The
+// first `owner` of an id keeps it, and the others add their own numbers.
+static char *spell_id(struct map *owners, enum track_key kind, uint32_t id, uint32_t owner)
+{
+    uint64_t key = map_key_pair(kind, id);
+    if (!map_get(owners, key))
+        map_put(owners, key, owner + 1);
+    return map_get(owners, key) == owner + 1 ? must_format("%u", id)
+                                             : must_format("%u.%u", id, owner);
+}
+
+static void write_identity(const struct profile *profile, const struct track *track, size_t index,
+                           struct map *id_owners, FILE *stream)
 {
     const struct profile_thread *thread = &track->thread;
-    // The profiler needs ids to be unique, which they are not across an exec or between hosts.
-    AUTO_FREE char *pid = must_format("%u.%u.%u", thread->pid, thread->process_name, thread->host);
-    AUTO_FREE char *tid = must_format("%u.%u.%s", thread->tid, thread->name, pid);
+    AUTO_FREE char *pid = spell_id(id_owners, TRACK_PROCESS, thread->pid, track->process_title);
+    AUTO_FREE char *tid = spell_id(id_owners, TRACK_THREAD, thread->tid, index);
     json_write_members(stream, "{s:s, s:s, s:s, s:s, s:b, s:s, s:i, s:n, s:i, s:n, s:[]}", "name",
                        thread->name ? profile_string(profile, track->title) : "all", "processName",
                        thread->process_name ? profile_string(profile, track->process_title) : "all",
@@ -192,7 +203,8 @@ static void write_identity(const struct profile *profile, const struct track *tr
                        "nativeSymbols", "length", 0, "name", "libIndex", "address", "functionSize");
 }
 
-static void write_thread(const struct tree *tree, const struct track *track, FILE *stream)
+static void write_thread(const struct tree *tree, const struct track *track, size_t index,
+                         struct map *id_owners, FILE *stream)
 {
     struct thread_tables tables = {.tree = tree, .shows_process = !track->thread.process_name};
     for (size_t i = 0; i < track->count; i++) {
@@ -202,7 +214,7 @@ static void write_thread(const struct tree *tree, const struct track *track, FIL
                                         tree->profile->samples.items[sample].weight});
     }
     putc('{', stream);
-    write_identity(tree->profile, track, stream);
+    write_identity(tree->profile, track, index, id_owners, stream);
     write_tables(&tables, stream);
     write_samples(&tables, track, stream);
     putc('}', stream);
@@ -243,14 +255,15 @@ void firefox_write(struct profile *profile, const struct view_options *options, 
     CLEANUP(tracks_deinit) struct tracks tracks;
     tracks_init(&tracks, profile, TRACK_THREAD);
 
+    CLEANUP(map_deinit) struct map id_owners = {0};
     fputs("{\"meta\":{", stream);
     write_meta(profile, options->title, stream);
     fputs("},\"libs\":[],\"threads\":[", stream);
     for (size_t i = 0; i < tracks.list.count; i++) {
         json_separate(stream, i);
-        write_thread(&tree, &tracks.list.items[i], stream);
+        write_thread(&tree, &tracks.list.items[i], i, &id_owners, stream);
     }
     if (!tracks.list.count) // the profiler refuses a file with no thread
-        write_thread(&tree, &(struct track){0}, stream);
+        write_thread(&tree, &(struct track){0}, 0, &id_owners, stream);
     fputs("]}\n", stream);
 }
