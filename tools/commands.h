@@ -6,3 +6,4 @@ int record_main(int argc, char **argv);
 int report_main(int argc, char **argv);
 int flame_main(int argc, char **argv);
 int export_main(int argc, char **argv);
+int annotate_main(int argc, char **argv);

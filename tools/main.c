@@ -15,6 +15,7 @@ static const struct command {
     {"report", report_main, "show the hottest functions, their callers, or the call tree"},
     {"flame", flame_main, "draw a flame graph"},
     {"export", export_main, "write a profile for pprof, speedscope and other tools"},
+    {"annotate", annotate_main, "show the samples on each instruction of a function"},
 };
 
 static void print_usage(FILE *stream)
