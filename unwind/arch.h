@@ -48,6 +48,11 @@ struct unwind_arch {
     // Whether `code` has, anywhere, the system call that ends one thread.
     bool (*ends_thread)(const uint8_t *code, size_t size);
 
+    // What lies between a LuaJIT trace's stack pointer and its interpreter's: the part that every
+    // trace has, and the part that the start of the trace around `pc` adds.
+    uint8_t trace_frame_size;
+    int32_t (*trace_spill_size)(const struct unwind_target *target, uint64_t pc);
+
     // Whether a return address in Go code, at `code[UNWIND_GO_BEFORE]`, is the last on its stack.
     bool (*ends_go_stack)(const uint8_t code[UNWIND_GO_BEFORE + UNWIND_GO_AFTER]);
 };

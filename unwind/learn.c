@@ -176,7 +176,10 @@ static void learn_go_rule(struct unwinder *unwinder, struct unwind_site *site,
     else if (!unwind_site_is_return_address(site))
         learn_from_code(unwinder, site, code, spans);
 
-    if (!unwinder->is_cfi_only && (!site->rule || site->method == UNWIND_BY_FRAME_POINTER))
+    // What is left for the reader is a prologue, an epilogue or a function with no frame.
+    bool is_read = site->rule && site->method == UNWIND_BY_CODE &&
+                   (site->flags & UNWIND_SITE_QUICK || site->rule->is_signal_frame);
+    if (!unwinder->is_cfi_only && !is_read)
         set_rule(unwinder, site, arch->frame_pointer_rule, UNWIND_BY_FRAME_POINTER, UNWIND_LIKELY);
 }
 

@@ -19,8 +19,9 @@ static const struct unwind_value unknown = {UNWIND_TERM_UNKNOWN, 0};
 
 struct search {
     const struct unwind_reader *reader;
-    struct unwind_paths paths;
-    struct unwind_reading *best;
+    uint64_t pc;
+ struct unwind_paths paths;
+ struct unwind_reading *best;
     unsigned best_doubt;
 };
 
@@ -155,18 +156,14 @@ static void leave(struct search *search, struct unwind_path *path, enum unwind_f
     }
 }
 
-// A trace runs in the frame of the interpreter that started it, and jumps back into the middle of
-// that function. What it pushes on the way is an argument, which the function's rule knows nothing
-// of.
-static unsigned drop_arguments(const struct unwind_arch *arch, struct unwind_path *path,
-                               const struct unwind_rule *rule)
+static const struct unwind_rule *usable(const struct unwind_rule *rule)
 {
-    struct unwind_value *sp = &path->state.registers[arch->sp];
-    if (sp->term != unwind_initial(arch->sp).term || sp->offset >= 0 ||
-        rule->cfa.base != arch->sp || rule->cfa.offset <= arch->entry_rule->cfa.offset)
-        return 0;
-    sp->offset = 0;
-    return DOUBT_SHARED_FRAME;
+    return rule && !rule->operation_count && !rule->is_signal_frame ? rule : NULL;
+}
+
+static const struct unwind_rule *cfi_rule(const struct unwind_reader *reader, uint64_t pc)
+{
+    return reader->context ? usable(reader->cfi_rule(reader->context, pc)) : NULL;
 }
 
 static bool leave_by_known_rule(struct search *search, struct unwind_path *path)
@@ -174,17 +171,36 @@ static bool leave_by_known_rule(struct search *search, struct unwind_path *path)
     const struct unwind_reader *reader = search->reader;
     if (!reader->context)
         return false;
-    const struct unwind_rule *rule = reader->earlier_rule(reader->context, path->pc, &path->spans);
-    bool is_leaving_trace = false;
+    const struct unwind_rule *rule =
+        usable(reader->earlier_rule(reader->context, path->pc, &path->spans));
     if (!rule && path->has_jumped) {
-        rule = reader->cfi_rule(reader->context, path->pc);
-        is_leaving_trace = reader->is_generated;
+        rule = cfi_rule(reader, path->pc);
+        // A trace runs in its interpreter's frame, and jumps back into the middle of it. The tables
+        // there can ignore what the trace added, so they are trusted only at the next dispatch.
+        if (rule && reader->is_generated && rule->cfa.offset != reader->arch->entry_rule->cfa.offset)
+            return false;
     }
-    if (!rule || rule->operation_count || rule->is_signal_frame)
-        return false;
-    leave_by_rule(search, path, rule,
-                  is_leaving_trace ? drop_arguments(reader->arch, path, rule) : 0);
-    return true;
+    if (rule)
+        leave_by_rule(search, path, rule, 0);
+    return rule;
+}
+
+// A trace can have spill slots below its interpreter's frame, which a failed guard leaves in place.
+// Their size shows where a trace ends by dropping them, or else where it starts.
+static void leave_trace(struct search *search, struct unwind_path *path,
+                        const struct unwind_rule *interpreter_rule)
+{
+    const struct unwind_reader *reader = search->reader;
+    int32_t spilled = path->most_unstacked;
+    if (spilled == 0) {
+        if (search->best_doubt <= path->doubt + DOUBT_SHARED_FRAME)
+            return;
+        spilled = reader->arch->trace_spill_size(reader->target, search->pc);
+    }
+    path->state.registers[reader->arch->sp] = unwind_value_plus(
+        unwind_initial(reader->arch->sp), (int64_t)spilled + reader->arch->trace_frame_size);
+    leave_by_rule(search, path, interpreter_rule,
+                  path->most_unstacked ? DOUBT_EPILOGUE_JUMP : DOUBT_SHARED_FRAME);
 }
 
 static void follow(struct search *search, struct unwind_path *path)
@@ -194,14 +210,21 @@ static void follow(struct search *search, struct unwind_path *path)
     enum unwind_step step = UNWIND_STEP_ON;
     while (step == UNWIND_STEP_ON && (path->follows_call || !leave_by_known_rule(search, path)))
         step = unwind_paths_step(&search->paths, path, &flow, &target);
-    if (step == UNWIND_STEP_LEFT)
+    if (step != UNWIND_STEP_LEFT)
+        return;
+    const struct unwind_rule *rule = cfi_rule(search->reader, path->pc - 1);
+    if (rule && flow == UNWIND_FLOW_TRACE_EXIT)
+        leave_trace(search, path, rule);
+    else if (rule && flow != UNWIND_FLOW_RETURN)
+        leave_by_rule(search, path, rule, 0);
+    else
         leave(search, path, flow, target);
 }
 
 static unsigned read_forward(const struct unwind_reader *reader, uint64_t pc,
                              bool is_return_address, struct unwind_reading *reading)
 {
-    struct search search = {.reader = reader, .best = reading, .best_doubt = UINT32_MAX};
+    struct search search = {.reader = reader, .pc = pc, .best = reading, .best_doubt = UINT32_MAX};
     struct unwind_path path;
     unwind_paths_init(&search.paths, reader->arch, reader->target, pc, &path);
     search.paths.function_end = reader->function_end;

@@ -169,12 +169,22 @@ static bool step(struct walk *walk, enum unwind_end *end)
     return stop(end, *end == UNWIND_END_TOO_DEEP ? *end : UNWIND_END_NO_RULE);
 }
 
+// Each frame's place depends on the last, so without this every cache miss would wait for another.
+static void prefetch(const struct unwind_sample *sample)
+{
+    enum { CACHE_LINE = 64, MOST = 4096 };
+    size_t size = sample->stack_size < MOST ? sample->stack_size : MOST;
+    for (size_t offset = 0; offset < size; offset += CACHE_LINE)
+        __builtin_prefetch((const char *)sample->stack + offset);
+}
+
 static struct unwind_result walk_stack(struct unwinder *unwinder, enum unwind_mode mode,
                                        const struct unwind_sample *sample,
                                        struct unwind_frame *frames, size_t capacity)
 {
     const struct unwind_arch *arch = unwinder->arch;
-    struct walk walk;
+    prefetch(sample);
+ struct walk walk;
     walk.unwinder = unwinder;
     walk.frames = frames;
     walk.depth = walk.all_depth = 1;
@@ -195,7 +205,9 @@ static struct unwind_result walk_stack(struct unwinder *unwinder, enum unwind_mo
     while (step(&walk, &result.end));
     result.depth = walk.depth;
 
-    if (result.end == UNWIND_END_STACK_COPY && mode == UNWIND_MODE_AUTO)
+    // The frame pointer can also lead to another stack altogether, as it does in Go's runtime.
+    if (result.end != UNWIND_END_ROOT && result.end != UNWIND_END_TOO_DEEP && mode == UNWIND_MODE_AUTO &&
+        (result.end == UNWIND_END_STACK_COPY || !is_in_copy(&walk, walk.fp)))
         unwind_chain_join(unwinder, sample, &walk.stack, walk.fp, frames, capacity, &result);
     if (result.end != UNWIND_END_ROOT && result.end != UNWIND_END_TOO_DEEP) {
         const struct unwind_frame *last = &frames[result.depth - 1];

@@ -80,6 +80,33 @@ static bool system_call_returns_64(uint64_t number)
     return number != SIGNAL_RETURN_64 && number != EXIT_64 && number != EXIT_GROUP_64;
 }
 
+// A trace starts with `add $-SIZE, %rsp`, if it spills, and `movl $NUMBER, -OFFSET(%r14)`.
+static int32_t trace_spill_size_64(const struct unwind_target *target, uint64_t pc)
+{
+    enum { PAGE = 4096, LONG_ADD = 7, MARK = 11 };
+    uint8_t code[2 * PAGE + MARK];
+    uint64_t start = pc / PAGE * PAGE - PAGE;
+    size_t size = target->read_code(target->context, start, code, pc - start + MARK);
+    if (size == 0) {
+        start += PAGE;
+        size = target->read_code(target->context, start, code, pc - start + MARK);
+    }
+    for (; size >= LONG_ADD + MARK; size--) {
+        const uint8_t *mark = code + size - MARK;
+        if (!STARTS_WITH(mark, MARK, "\x41\xc7\x86") || !STARTS_WITH(mark + 5, 2, "\xff\xff") ||
+            !STARTS_WITH(mark + 9, 2, "\0\0"))
+            continue;
+        int32_t added;
+        memcpy(&added, mark - 4, sizeof added);
+        if (STARTS_WITH(mark - 4, 3, "\x48\x83\xc4"))
+            added >>= 24;
+        else if (!STARTS_WITH(mark - LONG_ADD, 3, "\x48\x81\xc4"))
+            added = 0;
+        return added < 0 && added > INT32_MIN ? -added : 0;
+    }
+    return 0;
+}
+
 static bool ends_go_stack_64(const uint8_t code[UNWIND_GO_BEFORE + UNWIND_GO_AFTER])
 {
     // A goroutine starts with a return into `goexit`: nop; call; nop. A thread starts in `mstart`,
@@ -165,7 +192,9 @@ const struct unwind_arch unwind_x86_64 = {
     .returns_from_signal = returns_from_signal_64,
     .passes_result_on = passes_result_on_64,
     .ends_thread = ends_thread_64,
-    .ends_go_stack = ends_go_stack_64,
+    .trace_frame_size = 16,
+ .trace_spill_size = trace_spill_size_64,
+ .ends_go_stack = ends_go_stack_64,
 };
 
 // ---- i386 ----

@@ -267,6 +267,13 @@ static bool decode_flow(struct unwind_instruction *instruction,
     }
 }
 
+// LuaJIT's handler for a failed guard pushes r13 down to r8. It cannot be followed, as it takes its
+// stack pointer back from the heap.
+static bool starts_trace_exit(const uint8_t *code, size_t size)
+{
+    return size >= 12 && memcmp(code, "\x41\x55\x41\x54\x41\x53\x41\x52\x41\x51\x41\x50", 12) == 0;
+}
+
 // `push GOT+8(%rip); jmp *GOT+16(%rip)` heads a procedure linkage table. The dynamic loader takes
 // that word and the one before it off the stack, and jumps to the function.
 static bool starts_lazy_binding(const uint8_t *code, size_t size)
@@ -297,6 +304,8 @@ bool unwind_x86_decode(const uint8_t *code, size_t size, uint64_t address,
     if (starts_lazy_binding(code, size)) {
         instruction->flow = UNWIND_FLOW_TAIL_CALL;
         assign(instruction, value(RSP, 0), value(RSP, 8));
+    } else if (starts_trace_exit(code, size)) {
+        instruction->flow = UNWIND_FLOW_TRACE_EXIT;
     } else if (!decode_flow(instruction, &decoded, operands, next) &&
                !decode_stack_use(instruction, &decoded, operands) &&
                !decode_arithmetic(instruction, &decoded, operands, next)) {
