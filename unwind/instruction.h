@@ -38,9 +38,9 @@ enum unwind_flow {
     UNWIND_FLOW_SWITCH,    // a jump through a table of the function's own
     UNWIND_FLOW_TAIL_CALL, // a jump through a linker's table, which always goes to a function
     UNWIND_FLOW_RETURN,
-    UNWIND_FLOW_DISPATCH, // to an interpreter's next step; described as the return from its frame
+    UNWIND_FLOW_DISPATCH,   // to an interpreter's next step; described as the return from its frame
     UNWIND_FLOW_TRACE_EXIT, // from a trace to its interpreter, without undoing its own frame
- UNWIND_FLOW_STOP,     // traps, or goes where the reader cannot follow
+    UNWIND_FLOW_STOP,       // traps, or goes where the reader cannot follow
 };
 
 struct unwind_instruction {

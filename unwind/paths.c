@@ -143,7 +143,8 @@ static void run(struct unwind_paths *paths, struct unwind_path *path,
         // `leave` is the one instruction that both restores the stack pointer and pops.
         path->is_unstacking =
             sp->term == before.term ? sp->offset > before.offset : instruction->effect_count > 1;
-        if (sp->term == unwind_initial(paths->terms.arch->sp).term && sp->offset > path->most_unstacked)
+        if (sp->term == unwind_initial(paths->terms.arch->sp).term &&
+            sp->offset > path->most_unstacked)
             path->most_unstacked = sp->offset;
         unwind_spans_add(&path->spans, path->pc, instruction->size);
     }

@@ -21,7 +21,7 @@ struct unwind_path {
     bool has_compared_sp; // and found it equal to another register
 
     int32_t most_unstacked; // the furthest that the stack pointer has been above its start
- uint8_t compared[2]; // what the last instruction compared, or UNWIND_NO_REGISTER
+    uint8_t compared[2];    // what the last instruction compared, or UNWIND_NO_REGISTER
 
     // The stack pointer at the first call and at the last, or unknown.
     struct unwind_value first_call_sp, last_call_sp;

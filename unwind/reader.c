@@ -20,8 +20,8 @@ static const struct unwind_value unknown = {UNWIND_TERM_UNKNOWN, 0};
 struct search {
     const struct unwind_reader *reader;
     uint64_t pc;
- struct unwind_paths paths;
- struct unwind_reading *best;
+    struct unwind_paths paths;
+    struct unwind_reading *best;
     unsigned best_doubt;
 };
 
@@ -177,7 +177,8 @@ static bool leave_by_known_rule(struct search *search, struct unwind_path *path)
         rule = cfi_rule(reader, path->pc);
         // A trace runs in its interpreter's frame, and jumps back into the middle of it. The tables
         // there can ignore what the trace added, so they are trusted only at the next dispatch.
-        if (rule && reader->is_generated && rule->cfa.offset != reader->arch->entry_rule->cfa.offset)
+        if (rule && reader->is_generated &&
+            rule->cfa.offset != reader->arch->entry_rule->cfa.offset)
             return false;
     }
     if (rule)

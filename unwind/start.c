@@ -44,6 +44,7 @@ static bool is_start(struct unwinder *unwinder, const struct unwind_site *site)
     uint8_t after[16];
     size_t size = unwinder->target.read_code(unwinder->target.context, pc, after, sizeof after);
     return unwinder->arch->passes_result_on(after, size) ||
+           unwinder->arch->ends_thread(after, size) ||
            (unwind_tables_find_function(code.tables, address, &start, &end) &&
             function_ends_thread(unwinder, start + code.bias, end + code.bias));
 }

@@ -172,7 +172,10 @@ static bool step(struct walk *walk, enum unwind_end *end)
 // Each frame's place depends on the last, so without this every cache miss would wait for another.
 static void prefetch(const struct unwind_sample *sample)
 {
-    enum { CACHE_LINE = 64, MOST = 4096 };
+    enum {
+        CACHE_LINE = 64,
+        MOST = 4096
+    };
     size_t size = sample->stack_size < MOST ? sample->stack_size : MOST;
     for (size_t offset = 0; offset < size; offset += CACHE_LINE)
         __builtin_prefetch((const char *)sample->stack + offset);
@@ -184,7 +187,7 @@ static struct unwind_result walk_stack(struct unwinder *unwinder, enum unwind_mo
 {
     const struct unwind_arch *arch = unwinder->arch;
     prefetch(sample);
- struct walk walk;
+    struct walk walk;
     walk.unwinder = unwinder;
     walk.frames = frames;
     walk.depth = walk.all_depth = 1;
@@ -206,7 +209,8 @@ static struct unwind_result walk_stack(struct unwinder *unwinder, enum unwind_mo
     result.depth = walk.depth;
 
     // The frame pointer can also lead to another stack altogether, as it does in Go's runtime.
-    if (result.end != UNWIND_END_ROOT && result.end != UNWIND_END_TOO_DEEP && mode == UNWIND_MODE_AUTO &&
+    if (result.end != UNWIND_END_ROOT && result.end != UNWIND_END_TOO_DEEP &&
+        mode == UNWIND_MODE_AUTO &&
         (result.end == UNWIND_END_STACK_COPY || !is_in_copy(&walk, walk.fp)))
         unwind_chain_join(unwinder, sample, &walk.stack, walk.fp, frames, capacity, &result);
     if (result.end != UNWIND_END_ROOT && result.end != UNWIND_END_TOO_DEEP) {

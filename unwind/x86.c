@@ -83,7 +83,11 @@ static bool system_call_returns_64(uint64_t number)
 // A trace starts with `add $-SIZE, %rsp`, if it spills, and `movl $NUMBER, -OFFSET(%r14)`.
 static int32_t trace_spill_size_64(const struct unwind_target *target, uint64_t pc)
 {
-    enum { PAGE = 4096, LONG_ADD = 7, MARK = 11 };
+    enum {
+        PAGE = 4096,
+        LONG_ADD = 7,
+        MARK = 11
+    };
     uint8_t code[2 * PAGE + MARK];
     uint64_t start = pc / PAGE * PAGE - PAGE;
     size_t size = target->read_code(target->context, start, code, pc - start + MARK);
@@ -124,7 +128,8 @@ static bool ends_go_stack_64(const uint8_t code[UNWIND_GO_BEFORE + UNWIND_GO_AFT
 
 static bool ends_thread_64(const uint8_t *code, size_t size)
 {
-    return has_system_call(code, size, EXIT_64, "\x0f\x05");
+    return has_system_call(code, size, EXIT_64, "\x0f\x05") ||
+           memmem(code, size, "\xb0\x3c\x0f\x05", 4); // mov $60, %al; syscall
 }
 
 #define KEPT(name) [name] = {UNWIND_VALUE, name, 0}
@@ -193,8 +198,8 @@ const struct unwind_arch unwind_x86_64 = {
     .passes_result_on = passes_result_on_64,
     .ends_thread = ends_thread_64,
     .trace_frame_size = 16,
- .trace_spill_size = trace_spill_size_64,
- .ends_go_stack = ends_go_stack_64,
+    .trace_spill_size = trace_spill_size_64,
+    .ends_go_stack = ends_go_stack_64,
 };
 
 // ---- i386 ----

@@ -1,0 +1,136 @@
+# shellcheck shell=bash
+# Whole stacks from native code, however it was built.
+
+readonly MAIN='^shapes;_start;.*;main'
+readonly LEAF='middle;leaf$'
+readonly NO_TABLES=(-fno-asynchronous-unwind-tables -fno-unwind-tables)
+
+# expect_stack SHAPE PATTERN [OPTION...]: nearly every sample in `leaf` has that stack.
+expect_stack() {
+    record -F 2000 "${@:3}" -- ./shapes "$1"
+    expect_share "$2" 98 100 ';leaf$'
+}
+
+test_thousands_of_frames() {
+    build shapes.c
+    expect_stack deep "$MAIN;(recurse;)+$LEAF"
+    expect_equal "$(grep -m 1 ';leaf ' stacks | grep -o recurse | wc -l)" 1500
+}
+
+test_realigned_frame() {
+    build shapes.c
+    expect_stack realigned "$MAIN;realigned;$LEAF"
+}
+
+test_call_that_never_returns() {
+    build shapes.c
+    expect_stack noreturn "$MAIN;ends_in_call;finish;$LEAF"
+}
+
+test_signal_handler() {
+    build shapes.c
+    expect_stack signal "$MAIN;interrupted;[^;]+;handler;$LEAF"
+}
+
+test_vdso() {
+    build shapes.c
+    record -F 2000 -- ./shapes vdso
+    expect_share "$MAIN;read_clock" 90
+    expect_share truncated 0 1
+}
+
+test_linkers_and_lazy_binding() {
+    local linker
+    for linker in bfd gold lld mold; do
+        need_program "ld.$linker"
+        build shapes.c -fuse-ld=$linker -Wl,-z,lazy
+        LD_BIND_NOT=1 record -F 2000 -- ./shapes plt
+        expect_share "$MAIN;call_library" 90
+        expect_share truncated 0 2
+    done
+}
+
+test_static_and_not_position_independent() {
+    build shapes.c -static
+    expect_stack callback "$MAIN;sort;.*compare;leaf$"
+    expect_stack thread "^shapes;[^;]*clone[^;]*;start_thread;worker;plain;$LEAF" --unwind dwarf
+}
+
+test_debug_frame_compressed_and_in_a_separate_file() {
+    build shapes.c -g -gz "${NO_TABLES[@]}"
+    expect_stack plain "$MAIN;plain;$LEAF" --unwind dwarf
+    objcopy --only-keep-debug shapes shapes.debug
+    objcopy --strip-all --add-gnu-debuglink=shapes.debug shapes
+    expect_stack plain "$MAIN;plain;$LEAF" --unwind dwarf
+}
+
+test_no_tables_and_no_frame_pointers() {
+    need_feature ZYDIS
+    build shapes.c "${NO_TABLES[@]}"
+    expect_stack callback "$MAIN;sort;.*compare;leaf$"
+    expect_stack realigned "$MAIN;realigned;$LEAF"
+    expect_stack noreturn "$MAIN;ends_in_call;finish;$LEAF"
+}
+
+test_musl() {
+    need_feature ZYDIS
+    need_program musl-gcc
+    local linking
+    for linking in -static -pie; do
+        musl-gcc -O2 $linking "$TESTS/workloads/shapes.c" -o shapes
+        expect_stack callback '^shapes;[^;]+(;[^;]+)?;main;sort;.*compare;leaf$'
+        expect_no_stack 'truncated.*leaf$'
+        expect_stack thread ";worker;plain;$LEAF"
+        expect_no_stack 'truncated.*leaf$'
+    done
+    expect_stack signal ";main;interrupted;[^;]+;handler;$LEAF"
+}
+
+test_go() {
+    need_feature ZYDIS
+    need_program go
+    GOCACHE=$SCRATCH/go go build -o shapes "$TESTS/workloads/goroutine.go"
+    record -F 2000 -- ./shapes
+    local root='^shapes;runtime\.goexit[^;]*;main\.main\.func1;main\.worker[^;]*;main\.middle'
+    expect_share "$root;main\.leaf$" 98 100 'main\.leaf$'
+    expect_share truncated 0 2
+}
+
+test_frame_pointers_carry_on_past_the_copy() {
+    build shapes.c -fno-omit-frame-pointer
+    expect_stack huge ";main;huge_frame;$LEAF"
+    expect_no_stack 'truncated.*leaf$'
+    expect_stack signal-stack ";main;interrupted;[^;]+;handler;$LEAF"
+}
+
+test_without_frame_pointers_the_stack_is_marked_past_the_copy() {
+    build shapes.c
+    expect_stack huge "^shapes;\[truncated\];huge_frame;$LEAF"
+    expect_stack signal-stack "^shapes;\[truncated\];interrupted;[^;]+;handler;$LEAF"
+}
+
+test_corrupt_stacks_are_marked() {
+    build shapes.c -fno-omit-frame-pointer
+    expect_stack bad-return "^shapes;\[truncated\];corrupt;$LEAF"
+    expect_stack bad-link "^shapes;\[truncated\];main;corrupt;$LEAF"
+}
+
+test_chains_are_complete_at_stripped_start_code() {
+    local shape
+    build shapes.c -O0 -static -s
+    for shape in plain thread; do
+        record -F 2000 --unwind fp -- ./shapes $shape
+        expect_share truncated 0 5
+    done
+    build shapes.c
+    expect_stack plain '^shapes;\[truncated\];.*leaf$' --unwind fp
+}
+
+test_32_bit_process() {
+    build shapes.c -m32 -O0 2>/dev/null || skip "no 32-bit C library"
+    ./shapes || (($? == 2)) || skip "this kernel runs no 32-bit programs"
+    expect_stack plain ";main;plain;$LEAF"
+    expect_no_stack 'truncated.*leaf$'
+    expect_stack thread ";worker;plain;$LEAF"
+    expect_no_stack 'truncated.*leaf$'
+}
