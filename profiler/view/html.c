@@ -15,8 +15,9 @@ DEFINE_TEXT(page_style, EMBED("page.css"));
 DEFINE_TEXT(page_modules,
             EMBED("dom.js") EMBED("profile.js") EMBED("state.js") EMBED("measure.js")
             EMBED("tree.js") EMBED("boxes.js") EMBED("search.js") EMBED("palette.js")
-            EMBED("painter.js") EMBED("graph.js") EMBED("tooltip.js") EMBED("timeline.js")
-            EMBED("table.js") EMBED("header.js") EMBED("controls.js") EMBED("main.js"));
+            EMBED("names.js") EMBED("painter.js") EMBED("graph.js") EMBED("tooltip.js")
+            EMBED("timeline.js") EMBED("table.js") EMBED("header.js") EMBED("controls.js")
+            EMBED("main.js"));
 // clang-format on
 
 __attribute__((visibility("hidden"))) extern const char page_template[], page_style[],

@@ -52,6 +52,6 @@ export function prepareCanvas(canvas, width, height) {
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
   context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
   context.clearRect(0, 0, width, height);
-  context.font = `12px ${getComputedStyle(canvas).fontFamily}`;
+  context.font = `12px ${getComputedStyle(document.body).fontFamily}`;
   return context;
 }

@@ -33,6 +33,7 @@ function describeRun({ title, facts, details, remarks }, role) {
 /** @param {Profile} profile */
 export function showHeader({ data, isDiff }) {
   element("title").textContent = element("title").title = data.title;
+  document.body.classList.toggle("diff", isDiff);
   const roles = isDiff ? ["Before", "After"] : [""];
   element("runs").replaceChildren(...data.runs.map((run, i) => describeRun(run, roles[i])));
 }

@@ -61,6 +61,7 @@ class Page {
     element("theme").onclick = () =>
       this.store.update({ theme: this.scene.palette.isDark ? "light" : "dark" }, "amend");
     this.#darkSystem.onchange = () => this.#show();
+    addEventListener("resize", () => this.#show());
     addEventListener("keydown", (event) => this.#onKey(event));
     this.#show();
     element("scroller").focus();
@@ -122,7 +123,7 @@ class Page {
     this.#cached("timeline", [boxes, palette, search], () => this.timeline.show(scene, state));
     element("functions").hidden = !state.table || !this.profile.samples.count;
     if (state.table)
-      this.#cached("table", [boxes, palette, search, state.order], () =>
+      this.#cached("table", [boxes, palette, search, state.order, innerWidth], () =>
         this.table.show(scene, state),
       );
     this.graph.show(scene);

@@ -84,7 +84,7 @@ export function changeClass({ difference, isNoise }) {
 
 /** @param {number} count */
 export function formatCount(count) {
-  return count.toLocaleString("en-US");
+  return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
 /** @param {number} nanoseconds */

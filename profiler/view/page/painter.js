@@ -1,5 +1,7 @@
 // Draws the visible part of the graph.
 
+import { fitName } from "./names.js";
+
 /** @import { Box, BoxTree } from "./boxes.js" */
 /** @import { Label } from "./profile.js" */
 /** @import { Palette } from "./palette.js" */
@@ -26,8 +28,8 @@ export const ROW = 18;
 export const NARROWEST_BOX = 1;
 const TEXT_MARGIN = 4;
 
-/** @type {WeakMap<Label, number>} */
-const textWidths = new WeakMap();
+// Frames are light in both themes.
+const INK = "#14171c";
 
 export class Painter {
   /**
@@ -140,7 +142,7 @@ export class Painter {
     const { x, y, width } = this.bounds(box.start, box.size, box.depth);
     const isMatch = search?.matches[box.label.id];
     const isFaded = box.depth < zoomed.depth || (search && !isMatch);
-    context.globalAlpha = isFaded ? 0.45 : 1;
+    context.globalAlpha = isFaded ? 0.35 : 1;
     if (isMatch) context.fillStyle = palette.colour("match");
     else if (isDiff)
       context.fillStyle = palette.ofChange(boxes.measure.compare(box.total), largestChange);
@@ -155,32 +157,13 @@ export class Painter {
     }
 
     context.globalAlpha = isFaded ? 0.75 : 1;
-    const text = this.#fit(box.label, width - 2 * TEXT_MARGIN);
+    const text = fitName(context, box.label.name, width - 2 * TEXT_MARGIN);
     if (text) {
-      context.fillStyle = palette.text;
+      context.fillStyle = isFaded ? palette.text : INK;
       context.fillText(text, x + TEXT_MARGIN, y + 13);
       if (isDiff && !box.total[1])
         context.fillRect(x + TEXT_MARGIN, y + 9, context.measureText(text).width, 1);
     }
     context.globalAlpha = 1;
-  }
-
-  /**
-   * As much of a name as fits.
-   * @param {Label} label
-   * @param {number} room
-   */
-  #fit(label, room) {
-    if (room < 20) return "";
-    const whole = textWidths.get(label) ?? this.context.measureText(label.name).width;
-    textWidths.set(label, whole);
-    if (whole <= room) return label.name;
-    for (let length = Math.floor((label.name.length * room) / whole); length > 1;) {
-      const text = `${label.name.slice(0, length).replace(/[\ud800-\udbff]$/, "")}…`;
-      const excess = this.context.measureText(text).width - room;
-      if (excess <= 0) return text;
-      length -= Math.ceil(excess / 12);
-    }
-    return "";
   }
 }

@@ -7,17 +7,17 @@
 
 /** @type {Record<Kind | "match" | "grew" | "shrank", {hue: number, light: Tone, dark: Tone}>} */
 const PAINTS = {
-  task: { hue: 220, light: [12, 86], dark: [12, 27] },
-  truncated: { hue: 355, light: [85, 72], dark: [62, 42] },
-  native: { hue: 26, light: [92, 72], dark: [58, 36] },
-  inlined: { hue: 46, light: [88, 74], dark: [46, 30] },
-  jit: { hue: 140, light: [48, 68], dark: [42, 29] },
-  kernel: { hue: 268, light: [62, 80], dark: [34, 43] },
-  sleeping: { hue: 212, light: [80, 76], dark: [52, 40] },
-  runnable: { hue: 184, light: [55, 66], dark: [55, 28] },
-  match: { hue: 318, light: [90, 74], dark: [62, 44] },
-  grew: { hue: 6, light: [88, 66], dark: [64, 44] },
-  shrank: { hue: 212, light: [84, 66], dark: [66, 44] },
+  task: { hue: 220, light: [12, 86], dark: [10, 60] },
+  truncated: { hue: 355, light: [85, 72], dark: [72, 64] },
+  native: { hue: 26, light: [92, 72], dark: [70, 60] },
+  inlined: { hue: 46, light: [88, 74], dark: [60, 60] },
+  jit: { hue: 140, light: [48, 68], dark: [38, 54] },
+  kernel: { hue: 268, light: [62, 80], dark: [48, 69] },
+  sleeping: { hue: 212, light: [80, 76], dark: [62, 64] },
+  runnable: { hue: 184, light: [55, 66], dark: [44, 52] },
+  match: { hue: 318, light: [90, 74], dark: [80, 70] },
+  grew: { hue: 6, light: [88, 66], dark: [82, 62] },
+  shrank: { hue: 212, light: [84, 66], dark: [78, 62] },
 };
 
 /** @type {Kind[]} */
@@ -41,12 +41,14 @@ export class Palette {
   /**
    * @param {keyof PAINTS} paint
    * @param {number} [turn] of the hue, in degrees
-   * @param {number} [fade] towards the page's colour, in points of lightness
+   * @param {number} [fade] how much paler, from 0 to about 20
    */
   colour(paint, turn = 0, fade = 0) {
     const { hue, light, dark } = PAINTS[paint];
     const [saturation, lightness] = this.isDark ? dark : light;
-    return `hsl(${hue + turn} ${saturation}% ${lightness + (this.isDark ? -fade : fade)}%)`;
+    return this.isDark
+      ? `hsl(${hue + turn} ${saturation - 2 * fade}% ${lightness + fade / 3}%)`
+      : `hsl(${hue + turn} ${saturation}% ${lightness + fade}%)`;
   }
 
   /**

@@ -1,7 +1,8 @@
 // The table of functions. A search narrows it, and a click on a row focuses the graph on it.
 
-import { element, make, swatch } from "./dom.js";
+import { element, make, prepareCanvas, swatch } from "./dom.js";
 import { changeClass, formatChange, formatCount, formatShare } from "./measure.js";
+import { fitName } from "./names.js";
 import { weightAt } from "./tree.js";
 
 /** @import { Measure, Weight } from "./measure.js" */
@@ -15,11 +16,15 @@ import { weightAt } from "./tree.js";
  * @property {string} key as State's `order` has it
  * @property {string} heading
  * @property {string} hint
- * @property {(entry: Entry) => number} rank the highest comes first, and then names decide
+ * @property {(entry: Entry) => number} rank the highest comes first
  * @property {(entry: Entry) => HTMLElement} cell
  */
 
-const ROWS_AT_A_TIME = 200;
+const ROWS_AT_A_TIME = 100;
+
+// In pixels, as page.css has them.
+const FIGURE_WIDTH = 62;
+const NAME_MARGINS = 36;
 
 /**
  * @param {Measure} measure
@@ -90,9 +95,16 @@ function tableColumns({ boxes: { measure }, palette }) {
         shareColumn(measure, "self", "Self", "While the function itself was running"),
         shareColumn(measure, "total", "Total", "While it was anywhere on the stack"),
       ];
+  const ruler = prepareCanvas(document.createElement("canvas"), 0, 0);
+  const room = element("functions").clientWidth - figures.length * FIGURE_WIDTH - NAME_MARGINS;
   /** @param {Entry} entry */
   const cell = ({ label }) => {
-    const made = make("td", "name", swatch(palette.colour(label.kind)), label.name);
+    const made = make(
+      "td",
+      "name",
+      swatch(palette.colour(label.kind)),
+      fitName(ruler, label.name, room),
+    );
     made.title = label.name;
     return made;
   };
@@ -150,7 +162,11 @@ export class FunctionTable {
       entry.rank = column.rank(entry);
       entries.push(entry);
     }
-    return entries.sort((a, b) => b.rank - a.rank || (a.label.name < b.label.name ? -1 : 1));
+    /** @type {(a: Entry, b: Entry) => number} */
+    const tie = (a, b) =>
+      (column.key === "name" ? 0 : measure.size(b.total) - measure.size(a.total)) ||
+      (a.label.name < b.label.name ? -1 : 1);
+    return entries.sort((a, b) => b.rank - a.rank || tie(a, b));
   }
 
   /**
@@ -177,6 +193,12 @@ export class FunctionTable {
     const isFocus = entry.label === scene.boxes.focus;
     if (isFocus) row.ariaCurrent = "true";
     row.onpointerenter = () => this.onPoint(entry.label);
+    row.tabIndex = 0;
+    row.onkeydown = (event) => {
+      if (event.key !== "Enter") return;
+      event.stopPropagation();
+      row.click();
+    };
     row.onclick = () =>
       this.store.update({ focus: isFocus ? "" : entry.label.id.toString(36), zoom: "" });
     return row;

@@ -2,17 +2,21 @@
 
 import { prepareCanvas, typedElement } from "./dom.js";
 import { formatTime } from "./measure.js";
+import { FLAG_RUNNABLE } from "./profile.js";
 import { selectedSpan, selectedThreads } from "./state.js";
 
 /** @import { Scene } from "./painter.js" */
-/** @import { Profile } from "./profile.js" */
+/** @import { Kind, Profile } from "./profile.js" */
 /** @import { State, Store } from "./state.js" */
 
 const AXIS_HEIGHT = 15;
 
+// From the bottom up: what the search matches, and then the rest by what was running.
+const LAYERS = /** @type {const} */ (["match", "native", "jit", "kernel", "runnable", "sleeping"]);
+
 export class Timeline {
   #canvas = typedElement("timeline", HTMLCanvasElement);
-  /** For each slice: on the CPU, off it, and what the search matches. @type {Float64Array[]} */
+  /** For each layer, its size in each slice. @type {Float64Array[]} */
   #series = [];
   /** @type {Scene | undefined} */
   #scene;
@@ -56,15 +60,18 @@ export class Timeline {
    */
   show(scene, state) {
     if (this.#canvas.hidden) return;
-    const { samples, sliceCount } = this.profile;
+    const { samples, stacks, places, sliceCount } = this.profile;
     const { tree, measure } = scene.boxes;
     const isSelected = selectedThreads(this.profile, state);
-    this.#series = [0, 1, 2].map(() => new Float64Array(sliceCount));
+    this.#series = LAYERS.map(() => new Float64Array(sliceCount));
     for (let id = 1; id <= samples.count; id++) {
       if (!isSelected[samples.thread[id]]) continue;
       const size = samples.weight[id] * measure.scales[samples.part[id]];
-      const series = scene.search?.above[tree.leaves[id]] ? 2 : samples.part[id];
-      this.#series[series][samples.slice[id]] += size;
+      /** @type {Kind | "match"} */
+      let layer = places[stacks.place[samples.stack[id]]].kind;
+      if (samples.part[id]) layer = samples.flags[id] & FLAG_RUNNABLE ? "runnable" : "sleeping";
+      if (scene.search?.above[tree.leaves[id]]) layer = "match";
+      this.#series[LAYERS.findIndex((each) => each === layer)][samples.slice[id]] += size;
     }
     this.#scene = scene;
     this.#draw();
@@ -86,20 +93,17 @@ export class Timeline {
     const { clientWidth: width, clientHeight: height } = this.#canvas;
     const context = prepareCanvas(this.#canvas, width, height);
     const floor = height - AXIS_HEIGHT;
-    const [running, waiting, matched] = this.#series;
-    const peak = running.reduce(
-      (most, size, i) => Math.max(most, size + waiting[i] + matched[i]),
-      1,
-    );
+    const totals = this.#series.reduce((sums, series) => sums.map((sum, i) => sum + series[i]));
+    const peak = Math.max(1, ...totals);
     /** @param {number} slice */
     const edge = (slice) => Math.round((slice * width) / this.profile.sliceCount);
-    const colours = [palette.colour("match"), palette.colour("native"), palette.colour("sleeping")];
+    const colours = LAYERS.map((layer) => palette.colour(layer));
     const [first, end] = this.#span();
 
-    running.forEach((_, slice) => {
+    totals.forEach((_, slice) => {
       context.globalAlpha = slice >= first && slice < end ? 1 : 0.3;
       let y = floor;
-      [matched, running, waiting].forEach((series, i) => {
+      this.#series.forEach((series, i) => {
         const length = (series[slice] / peak) * (floor - 2);
         y -= length;
         context.fillStyle = colours[i];

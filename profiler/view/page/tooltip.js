@@ -21,7 +21,7 @@ function weightRow(measure, heading, weight) {
     row.append(
       make("td", "", `${formatShare(change.before)} → ${formatShare(change.after)}`),
       make("td", changeClass(change), formatChange(change)),
-      make("td", "faint", `${weight.map(formatCount).join(" → ")} ${data.unit}`),
+      make("td", "faint", weight.map(formatCount).join(" → ")),
     );
   } else {
     const size = measure.size(weight);

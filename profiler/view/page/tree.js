@@ -8,18 +8,21 @@ import { selectedSpan, selectedThreads } from "./state.js";
 /** @import { State } from "./state.js" */
 /** @import { Weight } from "./measure.js" */
 
-// Makes one node for each parent and label.
+// Makes one node for each parent and label. Most nodes are an only child, so a first child is found
+// through its parent, and only later ones through the hash table.
 class NodeTable {
   count = 1;
+  #slots = new Int32Array(1024);
+  #slotsUsed = 0;
 
-  /** @param {number} expected */
-  constructor(expected) {
-    const capacity = 2 ** Math.ceil(Math.log2(expected + 16));
+  /** @param {number} capacity at first */
+  constructor(capacity) {
     this.parent = new Int32Array(capacity);
     this.label = new Int32Array(capacity);
+    this.firstChild = new Int32Array(capacity);
+    this.nextSibling = new Int32Array(capacity);
     this.place = new Int32Array(capacity);
     this.placeWeight = new Float32Array(capacity);
-    this.slots = new Int32Array(2 * capacity);
   }
 
   /**
@@ -27,14 +30,30 @@ class NodeTable {
    * @param {number} label
    */
   child(parent, label) {
-    if (this.count === this.parent.length) this.#grow();
+    if (this.count === this.parent.length) this.#growNodes();
+    const first = this.firstChild[parent];
+    if (!first) return (this.firstChild[parent] = this.#add(parent, label));
+    if (this.label[first] === label) return first;
+
+    if (2 * this.#slotsUsed > this.#slots.length) this.#growSlots();
     const slot = this.#findSlot(parent, label);
-    if (!this.slots[slot]) {
-      this.parent[this.count] = parent;
-      this.label[this.count] = label;
-      this.slots[slot] = this.count++;
+    if (!this.#slots[slot]) {
+      const node = (this.#slots[slot] = this.#add(parent, label));
+      this.#slotsUsed++;
+      this.nextSibling[node] = this.nextSibling[first];
+      this.nextSibling[first] = node;
     }
-    return this.slots[slot];
+    return this.#slots[slot];
+  }
+
+  /**
+   * @param {number} parent
+   * @param {number} label
+   */
+  #add(parent, label) {
+    this.parent[this.count] = parent;
+    this.label[this.count] = label;
+    return this.count++;
   }
 
   /**
@@ -42,23 +61,33 @@ class NodeTable {
    * @param {number} label
    */
   #findSlot(parent, label) {
-    const mask = this.slots.length - 1;
+    const mask = this.#slots.length - 1;
     const hash = Math.imul(parent, 0x9e3779b1) ^ Math.imul(label, 0x85ebca6b);
     for (let slot = (hash ^ (hash >>> 15)) & mask; ; slot = (slot + 1) & mask) {
-      const node = this.slots[slot];
+      const node = this.#slots[slot];
       if (!node || (this.parent[node] === parent && this.label[node] === label)) return slot;
     }
   }
 
-  #grow() {
-    const larger = new NodeTable(this.count);
-    larger.parent.set(this.parent);
-    larger.label.set(this.label);
-    larger.place.set(this.place);
-    larger.placeWeight.set(this.placeWeight);
+  #growSlots() {
+    const old = this.#slots;
+    this.#slots = new Int32Array(4 * old.length);
+    for (const node of old)
+      if (node) this.#slots[this.#findSlot(this.parent[node], this.label[node])] = node;
+  }
+
+  #growNodes() {
+    const larger = new NodeTable(2 * this.count);
+    const columns = /** @type {const} */ ([
+      "parent",
+      "label",
+      "firstChild",
+      "nextSibling",
+      "place",
+      "placeWeight",
+    ]);
+    for (const column of columns) larger[column].set(this[column]);
     Object.assign(this, larger, { count: this.count });
-    for (let node = 1; node < this.count; node++)
-      this.slots[this.#findSlot(this.parent[node], this.label[node])] = node;
   }
 }
 
@@ -70,7 +99,7 @@ class TreeBuilder {
   constructor(profile, state) {
     const stackCount = profile.stacks.caller.length;
     this.profile = profile;
-    this.nodes = new NodeTable(stackCount);
+    this.nodes = new NodeTable(stackCount + 16);
     /** For each sample, the node that has its weight; or 0 if it is not selected. */
     this.leaves = new Int32Array(profile.samples.count + 1);
     this.stackNodes = new Int32Array(stackCount);
@@ -189,13 +218,13 @@ export class CallTree {
     this.parent = nodes.parent;
     this.label = nodes.label;
     this.place = nodes.place;
-    this.firstChild = new Int32Array(this.count);
-    this.nextSibling = new Int32Array(this.count);
+    this.firstChild = nodes.firstChild;
+    this.nextSibling = nodes.nextSibling;
     this.self = new Float64Array(2 * this.count);
     const { part, weight } = profile.samples;
     leaves.forEach((node, id) => node && (this.self[2 * node + part[id]] += weight[id]));
     this.total = this.self.slice();
-    this.#link();
+    this.#addUpTotals();
 
     /** Whether a node has no ancestor with its label, so that recursion can count once. */
     this.isOutermost = new Uint8Array(this.count);
@@ -204,14 +233,12 @@ export class CallTree {
     this.#weighLabels();
   }
 
-  #link() {
-    const { total, firstChild, nextSibling } = this;
+  #addUpTotals() {
+    const { total } = this;
     for (let node = this.count - 1; node; node--) {
       const parent = this.parent[node];
       total[2 * parent] += total[2 * node];
       total[2 * parent + 1] += total[2 * node + 1];
-      nextSibling[node] = firstChild[parent];
-      firstChild[parent] = node;
     }
   }
 
