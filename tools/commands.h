@@ -7,3 +7,4 @@ int report_main(int argc, char **argv);
 int flame_main(int argc, char **argv);
 int export_main(int argc, char **argv);
 int annotate_main(int argc, char **argv);
+int diff_main(int argc, char **argv);

@@ -16,6 +16,7 @@ static const struct command {
     {"flame", flame_main, "draw a flame graph"},
     {"export", export_main, "write a profile for pprof, speedscope and other tools"},
     {"annotate", annotate_main, "show the samples on each instruction of a function"},
+    {"diff", diff_main, "show what changed between two profiles"},
 };
 
 static void print_usage(FILE *stream)

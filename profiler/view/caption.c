@@ -84,3 +84,14 @@ void caption_deinit(struct caption *caption)
     vector_deinit(&caption->details);
     vector_deinit(&caption->remarks);
 }
+
+char *caption_line(const struct caption *caption, const char *role)
+{
+    struct buffer line = {0};
+    if (role)
+        buffer_append_format(&line, "%s (%s): ", role, caption->title);
+    vector_for_each (fact, &caption->facts)
+        buffer_append_format(&line, "%s%s%s%s", fact == caption->facts.items ? "" : ", ",
+                             fact->value, *fact->label ? " " : "", fact->label);
+    return buffer_text(&line);
+}

@@ -20,3 +20,6 @@ struct caption {
 // A null `title` stands for the profile's command.
 void caption_init(struct caption *caption, const struct profile *profile, const char *title);
 void caption_deinit(struct caption *caption);
+
+// The facts on one line, after `role` and the title unless `role` is null. The caller frees it.
+char *caption_line(const struct caption *caption, const char *role);

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/map.h"
+#include "base/text.h"
 #include "view/tier.h"
 
 void diff_init(struct diff *diff, struct profile *profile)
@@ -18,7 +20,7 @@ void diff_deinit(struct diff *diff)
     free(diff->labels);
 }
 
-void diff_take_side(struct diff *diff, int side, const char *name)
+bool diff_take_side(struct diff *diff, int side, const char *name, struct error *error)
 {
     struct profile *profile = diff->profile;
     struct diff_side *taken = &diff->sides[side];
@@ -34,10 +36,23 @@ void diff_take_side(struct diff *diff, int side, const char *name)
     if (alone.samples.count)
         alone.samples.items += taken->first_sample;
     caption_init(&taken->caption, &alone, name);
+    taken->unit = alone.info.period ? profile_add_string(profile, "time") : alone.info.event;
 
-    // The next run's figures start afresh. The event stays, so that reading refuses another one.
-    profile->info = (struct profile_info){.event = alone.info.event, .period = alone.info.period};
+    // The next run's figures start afresh, and its weights are not scaled to this one's rate.
+    profile->info = (struct profile_info){0};
     profile->notes.count = profile->labels.count = 0;
+
+    const struct diff_side *before = &diff->sides[DIFF_BEFORE];
+    if (!taken->weight)
+        return error_set(error, "%s has no samples to compare", name);
+    if (before->unit && taken->unit && before->unit != taken->unit) {
+        error_set(error, "%s counts %s, and %s counts %s", before->caption.title,
+                  profile_string(profile, before->unit), name,
+                  profile_string(profile, taken->unit));
+        error_suggest(error, "record both with the same -e");
+        return false;
+    }
+    return true;
 }
 
 static void merge_tiers(struct profile *profile)
@@ -48,6 +63,28 @@ static void merge_tiers(struct profile *profile)
             function->whole_name = tier_plain_name(profile, function->whole_name);
         }
     }
+}
+
+// An address means nothing in another build, so all of a rebuilt binary's nameless code is one.
+static void merge_nameless(struct profile *profile)
+{
+    CLEANUP(map_deinit) struct map builds = {0}; // file name -> its build ID, or `several`
+    const uint64_t several = UINT64_MAX;
+    AUTO_FREE uint32_t *names = must_allocate(profile->objects.count, sizeof *names);
+    for (size_t id = 1; id < profile->objects.count; id++) {
+        const struct profile_object *object = &profile->objects.items[id];
+        if (object->kind != PROFILE_NATIVE || !object->build_id)
+            continue;
+        AUTO_FREE char *name =
+            must_format("[%s]", text_base_name(profile_string(profile, object->path)));
+        names[id] = profile_add_string(profile, name);
+        uint64_t known = map_get(&builds, names[id]);
+        map_put(&builds, names[id],
+                known && known != object->build_id ? several : object->build_id);
+    }
+    vector_for_each (function, &profile->functions)
+        if (function->is_unnamed && map_get(&builds, names[function->object]) == several)
+            function->name = names[function->object];
 }
 
 // The busiest program that ran on one side only, as a string; or 0.
@@ -120,6 +157,7 @@ static void weigh_labels(struct diff *diff)
 void diff_match(struct diff *diff, const struct tree_options *options)
 {
     merge_tiers(diff->profile);
+    merge_nameless(diff->profile);
     match_tasks(diff);
     tree_init(&diff->tree, diff->profile, options);
     diff->nodes = must_allocate(diff->tree.nodes.count, sizeof *diff->nodes);

@@ -3,6 +3,7 @@
 // Runs differ in length, so what is compared is a share of each run's own total.
 #pragma once
 
+#include "base/error.h"
 #include "profile/tree.h"
 #include "view/caption.h"
 
@@ -18,6 +19,7 @@ enum {
 
 struct diff_side {
     struct caption caption;
+    uint32_t unit; // string: what its weights count; 0 if the input does not say
     uint64_t weight, count;
     size_t first_sample, end_sample;
 };
@@ -44,10 +46,13 @@ struct diff_change {
 // DIFF_AFTER, then match them. `profile` must outlive the diff.
 void diff_init(struct diff *diff, struct profile *profile);
 void diff_deinit(struct diff *diff);
-void diff_take_side(struct diff *diff, int side, const char *name);
+
+// Fails if the run has no samples, or counts another event than the first did.
+bool diff_take_side(struct diff *diff, int side, const char *name, struct error *error);
 
 // Builds the tree. It first rewrites what differs between any two runs of the same code: process
-// and thread ids, and the tiers and addresses in JIT functions' names.
+// and thread ids, the tiers and addresses in JIT functions' names, and the addresses that stand in
+// for names in a binary that was rebuilt.
 void diff_match(struct diff *diff, const struct tree_options *options);
 
 struct diff_change diff_compare(const struct diff *diff, const uint64_t weights[DIFF_SIDES]);

@@ -34,8 +34,10 @@ static void write_folded_compressed(struct profile *profile, const struct view_o
 
 // An ending comes before any shorter one that it ends in.
 static const struct format formats[] = {
-    {"html", ".html", .is_picture = true, .time_slices = HTML_TIME_SLICES, .write = html_write},
-    {"svg", ".svg", .is_picture = true, .time_slices = 1, .write = svg_write},
+    {"html", ".html", .is_picture = true, .time_slices = HTML_TIME_SLICES, .write = html_write,
+     .write_diff = html_write_diff},
+    {"svg", ".svg", .is_picture = true, .time_slices = 1, .write = svg_write,
+     .write_diff = svg_write_diff},
     {"folded", ".folded", .time_slices = 1, .write = write_folded},
     {"folded-zstd", ".folded.zst", .time_slices = 1, .write = write_folded_compressed},
     {"recording", ".zst", .is_recording = true, .write = write_recording},

@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "profile/tree.h"
 
+struct diff;
+
 struct view_options {
     struct tree_options tree;
     const char *title; // null for the profile's command
@@ -19,6 +21,9 @@ struct format {
 
     // May add strings to the profile. The caller checks `stream` for errors.
     void (*write)(struct profile *profile, const struct view_options *options, FILE *stream);
+
+    // Null if it cannot show two runs.
+    void (*write_diff)(const struct diff *diff, const struct view_options *options, FILE *stream);
 };
 
 // The format called `name` or, if that is null, the one that `path` ends like; "-" is folded text.

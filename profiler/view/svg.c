@@ -16,6 +16,12 @@ enum {
 #define GLYPH_WIDTH 6.7
 #define NARROWEST_BOX 0.5
 
+// Thin spires would make most of the picture blank. It ends so many rows above the last frame that
+// has a hundredth of its width.
+enum {
+    SPIRE_ROWS = 8
+};
+
 struct colour {
     double hue, saturation, lightness;
 };
@@ -50,6 +56,7 @@ struct picture {
     const struct diff *diff; // or null
     VECTOR(struct box) boxes;
     uint32_t rows;
+    bool has_cut_spires;
     double largest_change;
     int y; // of the next line of the heading
 };
@@ -68,9 +75,18 @@ static void lay_out(struct picture *picture)
     const struct tree_node *nodes = picture->tree->nodes.items;
     if (nodes[0].total)
         vector_push(&picture->boxes, (struct box){.x = MARGIN, .width = GRAPH_WIDTH});
+    uint32_t last_wide_row = 0;
     for (size_t i = 0; i < picture->boxes.count; i++) {
         struct box parent = picture->boxes.items[i];
-        picture->rows = nodes[parent.node].depth + 1;
+        uint32_t depth = nodes[parent.node].depth;
+        if (depth > last_wide_row + SPIRE_ROWS) {
+            picture->boxes.count = i;
+            picture->has_cut_spires = true;
+            break;
+        }
+        if (parent.width >= GRAPH_WIDTH / 100.0)
+            last_wide_row = depth;
+        picture->rows = depth + 1;
         double x = parent.x;
         for (uint32_t node = nodes[parent.node].first_child; node;
              node = nodes[node].next_sibling) {
@@ -218,13 +234,8 @@ static void write_paragraph(struct picture *picture, const char *text, const cha
 
 static void write_caption(struct picture *picture, const struct caption *caption, const char *role)
 {
-    CLEANUP(buffer_deinit) struct buffer line = {0};
-    if (role)
-        buffer_append_format(&line, "%s: %s", role, caption->title);
-    vector_for_each (fact, &caption->facts)
-        buffer_append_format(&line, "%s%s%s%s", line.size ? " · " : "", fact->value,
-                             *fact->label ? " " : "", fact->label);
-    write_paragraph(picture, buffer_text(&line), "#5b6472");
+    AUTO_FREE char *line = caption_line(caption, role);
+    write_paragraph(picture, line, "#5b6472");
     vector_for_each (remark, &caption->remarks)
         write_paragraph(picture, *remark, "#8a5300");
 }
@@ -255,6 +266,11 @@ static double write_key(FILE *stream, double x, int y, struct colour colour, con
 
 static void write_legend(const struct picture *picture, int y)
 {
+    if (picture->has_cut_spires)
+        fprintf(picture->stream,
+                "<text x=\"%d\" y=\"%d\" fill=\"#5b6472\" text-anchor=\"end\">"
+                "stacks under 1%% are cut at the top</text>\n",
+                WIDTH - MARGIN, y + 12);
     double x = MARGIN;
     if (picture->diff) {
         x = write_key(picture->stream, x, y, grew, "grew");

@@ -1,0 +1,75 @@
+flamewalk-diff(1)
+
+# NAME
+
+flamewalk-diff - show what changed between two profiles
+
+# SYNOPSIS
+
+*flamewalk diff* [_OPTION_...] _BEFORE_ _AFTER_
+
+# DESCRIPTION
+
+Ranks functions by how their share of the samples changed, and with *-o* draws
+a differential flame graph. Each input is a recording, folded text or *perf
+script* text; *-* is standard input.
+
+Shares are of each run's own total, so the runs may differ in length and rate.
+A change is given in percentage points. One of less than three standard errors
+may be sampling noise: it is marked with *~* and ranked after the rest.
+
+Functions are matched by name. A JIT function's tiers count as one function,
+wherever their code was put.
+
+In the graph a frame is as wide as the mean of its two shares, so code that
+vanished can still be seen. Red grew, blue shrank, and grey is within noise.
+
+# OPTIONS
+
+*-o*, *--output* _FILE_
+	Also draw the changes, as a page (*.html*) or a picture (*.svg*). May be
+	repeated. With *-*, the drawing takes the table's place on standard output.
+
+*--format* *html*|*svg*
+	Draw this format, whatever the file's ending.
+
+*--title* _TEXT_
+	A title in place of the inputs' names.
+
+*--sort* *self*|*total*
+	Rank by the change in a function's own share, which is the default, or in
+	its share with all that it calls.
+
+*-n*, *--limit* _ROWS_
+	Rows in the table: 20 by default, and 0 for all.
+
+*-q*, *--quiet*
+	Print neither the table nor the names of the files written.
+
+The options of *flamewalk-report*(1) that choose samples and shape stacks, such
+as *--focus*, *--from* and *--no-inlined*, apply to both inputs.
+
+# ENVIRONMENT
+
+*NO_COLOR*
+	If it is set and not empty, the table has no colour.
+
+# EXIT STATUS
+
+0 whether or not anything changed. 1 if an input cannot be read or has no
+samples, if the two count different events, or if an output cannot be written.
+2 for a mistake in the arguments.
+
+# EXAMPLES
+
+Compare the last two runs:
+
+	flamewalk diff flamewalk.zst.old flamewalk.zst
+
+Explore the changes in a browser:
+
+	flamewalk diff before.zst after.zst -o changes.html
+
+# SEE ALSO
+
+*flamewalk-record*(1), *flamewalk-report*(1), *flamewalk-flame*(1)

@@ -1,0 +1,75 @@
+# shellcheck shell=bash
+# flamewalk diff.
+
+write_runs() {
+    printf 'app;main;%s\n' 'gone 400' 'kept 300' 'steady 300' >before.folded
+    printf 'app;main;%s\n' 'kept 1380' 'steady 620' >after.folded
+}
+
+test_ranks_changes_in_share() {
+    write_runs
+    flamewalk diff before.folded after.folded >out
+    expect_equal "$(sed -n '4,7p' out | tr -s ' ')" " Before After Self Before After Total Function
+ 40.0% - -40.0 40.0% - -40.0 gone (gone)
+ 30.0% 69.0% +39.0 30.0% 69.0% +39.0 kept
+ 30.0% 31.0% +1.0~ 30.0% 31.0% +1.0~ steady"
+    expect_text out 'Beyond noise: 2 of 3'
+    flamewalk diff before.folded before.folded >out
+    expect_text out "No function's share changed"
+}
+
+test_sorts_by_total_and_limits_rows() {
+    printf 'app;%s\n' 'outer;a 100' 'outer;b 100' 'outer;c 100' 'x 350' 'y 350' >before.folded
+    printf 'app;%s\n' 'outer;a 200' 'outer;b 200' 'outer;c 200' 'x 200' 'y 200' >after.folded
+    flamewalk diff --sort total -n 1 before.folded after.folded >out
+    expect_equal "$(grep -c '%  ' out)" 1
+    expect_text out '\+30\.0 +outer$'
+}
+
+test_compares_recordings_at_different_rates() {
+    local loop='i=0; while ((i++ < 50000)); do :; done'
+    flamewalk record -q -F 500 -o before.zst -- bash -c "$loop"
+    flamewalk record -q -F 2000 -o after.zst -- bash -c "$loop"
+    flamewalk diff before.zst after.zst -o out.svg >out
+    expect_text out '^Before \(before.zst\): .* 500 Hz'
+    expect_text out '^After \(after.zst\): .* 2,000 Hz'
+    expect_no_text out scaled
+}
+
+test_fits_a_terminal() {
+    need_program script
+    write_runs
+    printf 'app;main;a_%0200d_z 900\n' 0 >>after.folded
+    local command='stty cols 60; flamewalk diff before.folded after.folded'
+    TERM=xterm NO_COLOR='' script -qec "$command" /dev/null >coloured
+    expect_text coloured $'\e''\[0;31m +\+'
+    TERM=xterm NO_COLOR=1 script -qec "$command" /dev/null | tr -d '\r' >plain
+    expect_no_text plain $'\e'
+    expect_text plain 'a_0.*0_z \(new\)$'
+    expect_between "$(LC_ALL=C.UTF-8 wc -L <plain)" 50 60
+}
+
+test_keeps_names_as_text() {
+    printf 'app;kept 50\n' >before.folded
+    printf 'app;\033[2J</script>"&\377 50\n' >$'\033after.folded'
+    flamewalk diff before.folded $'\033after.folded' -o out.svg -o out.html >out
+    expect_text out '\\x1b\[2J</script>"&\\xff'
+    expect_text out.svg '\\x1b\[2J&#60;/script&#62;&#34;&#38;\\xff'
+    expect_text out.html '\\\\x1b\[2J\\u003c/script>\\"&\\\\xff'
+    cat out out.svg out.html >all
+    expect_no_text all $'\e'
+}
+
+test_refuses_what_it_cannot_compare() {
+    write_runs
+    expect_status 2 flamewalk diff before.folded
+    expect_status 1 flamewalk diff before.folded missing.zst -o out.html
+    expect_text log 'missing.zst: No such file'
+    expect_status 1 flamewalk diff --focus gone before.folded after.folded -o out.html
+    expect_text log 'after.folded has no samples'
+    expect_status 1 flamewalk diff before.folded after.folded -o out.zst
+    expect_text log 'end the name in .html or .svg'
+    expect_status 1 flamewalk diff before.folded after.folded --format svg -o after.folded
+    expect_text log 'would destroy an input'
+    [[ ! -e out.html && ! -e out.zst ]] || fail "a failed diff left a file"
+}

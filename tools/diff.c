@@ -1,0 +1,155 @@
+// flamewalk diff: what changed between two profiles.
+
+#include "base/text.h"
+#include "commands.h"
+#include "input.h"
+#include "output.h"
+#include "view/diff_table.h"
+
+enum {
+    OPTION_FORMAT = 0x100,
+    OPTION_SORT,
+    OPTION_TITLE,
+};
+
+struct diff_command {
+    struct input_options input;
+    char *paths[DIFF_SIDES];
+    const char *format, *title;
+    uint64_t limit;
+    bool by_total, is_quiet;
+    VECTOR(const char *) output_paths;
+    VECTOR(struct output) outputs;
+};
+
+static const struct argp_option option_list[] = {
+    {"output", 'o', "FILE", .doc = "also draw the changes, as .html or .svg; repeatable"},
+    {"format", OPTION_FORMAT, "NAME", .doc = "draw 'html' or 'svg', whatever the ending"},
+    {"title", OPTION_TITLE, "TEXT", .doc = "a title in place of the files' names"},
+    {"sort", OPTION_SORT, "COLUMN", .doc = "rank by the change in 'self' (the default) or 'total'"},
+    {"limit", 'n', "ROWS", .doc = "rows in the table (20); 0 for all"},
+    {"quiet", 'q', .doc = "print neither the table nor the files written"},
+    {0},
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct diff_command *command = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &command->input;
+        break;
+    case 'o':
+        vector_push(&command->output_paths, argument);
+        command->is_quiet |= !strcmp(argument, "-");
+        break;
+    case OPTION_FORMAT:
+        command->format = argument;
+        break;
+    case OPTION_TITLE:
+        command->title = argument;
+        break;
+    case OPTION_SORT:
+        command->by_total = !strcmp(argument, "total");
+        if (!command->by_total && strcmp(argument, "self") != 0)
+            argp_error(state, "'%s' is neither 'self' nor 'total'", argument);
+        break;
+    case 'n':
+        if (!text_parse_count(argument, &command->limit))
+            argp_error(state, "'%s' is not a number of rows", argument);
+        break;
+    case 'q':
+        command->is_quiet = true;
+        break;
+    case ARGP_KEY_ARG:
+        if (state->arg_num < DIFF_SIDES)
+            command->paths[state->arg_num] = argument;
+        break;
+    case ARGP_KEY_END:
+        if (state->arg_num != DIFF_SIDES)
+            argp_error(state, "give two profiles: BEFORE and AFTER");
+        break;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+static bool open_outputs(struct diff_command *command, struct error *error)
+{
+    vector_for_each (path, &command->output_paths) {
+        const struct format *format = format_choose(command->format, *path, error);
+        if (!format || !format->write_diff) {
+            error_set(error, "cannot draw the changes as %s", command->format ?: *path);
+            return error_suggest(error, "end the name in .html or .svg, or give --format html");
+        }
+        if (input_includes(command->paths, DIFF_SIDES, *path)) {
+            error_set(error, "writing %s would destroy an input", *path);
+            return error_suggest(error, "choose another name with -o");
+        }
+        struct output output;
+        if (!output_init(&output, *path, command->format, error))
+            return false;
+        vector_push(&command->outputs, output);
+    }
+    return true;
+}
+
+static bool compare(struct diff_command *command, struct error *error)
+{
+    CLEANUP(profile_deinit) struct profile profile;
+    profile_init(&profile);
+    CLEANUP(diff_deinit) struct diff diff;
+    diff_init(&diff, &profile);
+    for (int side = 0; side < DIFF_SIDES; side++)
+        if (!input_read(&profile, &command->paths[side], 1, &command->input, error) ||
+            !diff_take_side(&diff, side, command->paths[side], error))
+            return false;
+    diff_match(&diff, &command->input.tree);
+
+    if (!command->is_quiet) {
+        struct terminal terminal = terminal_of(stdout);
+        diff_table_write(&diff, command->by_total, command->limit ?: SIZE_MAX, &terminal);
+    }
+    AUTO_FREE char *names =
+        must_format("%s → %s", command->paths[DIFF_BEFORE], command->paths[DIFF_AFTER]);
+    struct view_options options = {command->input.tree, command->title ?: names};
+    vector_for_each (output, &command->outputs) {
+        if (!output_open(output, error))
+            return false;
+        output->format->write_diff(&diff, &options, output->stream);
+        if (!output_publish(output, error))
+            return false;
+        if (!command->is_quiet)
+            say("wrote %s", output->path);
+    }
+    return true;
+}
+
+int diff_main(int argc, char **argv)
+{
+    const struct argp parser = {
+        .options = option_list,
+        .parser = parse_option,
+        .args_doc = "BEFORE AFTER",
+        .doc = "Ranks functions by how their share of the samples changed between two profiles, "
+               "and marks the changes that are within sampling noise.\v"
+               "Examples:\n"
+               "  flamewalk diff flamewalk.zst.old flamewalk.zst\n"
+               "  flamewalk diff before.zst after.zst -o changes.html\n"
+               "  flamewalk diff --sort total --focus parse before.zst after.folded",
+        .children = (const struct argp_child[]){{.argp = &input_argp}, {0}},
+    };
+    struct diff_command command = {.input.request.time_slices = 1, .limit = 20};
+    argp_parse(&parser, argc, argv, 0, NULL, &command);
+
+    struct error error;
+    bool is_done = open_outputs(&command, &error) && compare(&command, &error);
+    if (!is_done)
+        error_print(&error);
+    vector_for_each (output, &command.outputs)
+        output_deinit(output);
+    vector_deinit(&command.outputs);
+    vector_deinit(&command.output_paths);
+    return is_done ? EXIT_SUCCESS : EXIT_FAILURE;
+}
