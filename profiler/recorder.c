@@ -150,6 +150,8 @@ static enum profile_end walk_event(struct recorder *recorder, struct thread *thr
     statistics->walks += result.depth > 0;
     statistics->complete_walks += result.depth && result.end == UNWIND_END_ROOT;
     statistics->frames += result.depth;
+    statistics->copied_bytes += sample->stack_size;
+    statistics->chain_frames += sample->user_depth;
     if (recorder->options->audit && event->kind == EVENT_SAMPLE)
         audit(recorder, thread, &request, result);
 
@@ -177,7 +179,7 @@ static void take_sample(struct recorder *recorder, struct thread *thread, const 
     scribe_add_sample(recorder->scribe, thread, sample);
     scribe_profile(recorder->scribe)->info.sampled_total += event->sample.period;
     recorder->statistics.samples++;
-    waits_cancel(&recorder->waits, thread);
+    waits_note_running(&recorder->waits, thread);
     if (profile_is_truncated(&sample) && thread->process->machine == EM_386)
         add_note(recorder, "A 32-bit process can be walked only by its frame pointers, under "
                            "--unwind auto or fp. Build it with -fno-omit-frame-pointer.");

@@ -5,7 +5,14 @@ set -Eeu
 trap 'echo "${BASH_SOURCE[0]##*/}:$LINENO: failed: $BASH_COMMAND" >&2' ERR
 
 started=()
-trap '((${#started[@]} == 0)) || kill -KILL "${started[@]}" 2>/dev/null || true' EXIT
+last_words=:
+trap '((${#started[@]} == 0)) || kill -KILL "${started[@]}" 2>/dev/null || true
+    eval "$last_words"' EXIT
+
+# at_exit CODE: runs when the test ends, after what it started has been killed.
+at_exit() {
+    last_words="$1; $last_words"
+}
 
 fail() {
     echo "$*" >&2

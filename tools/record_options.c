@@ -17,6 +17,7 @@ enum {
     OPTION_KEEP,
     OPTION_LABEL,
     OPTION_NO_CODE,
+    OPTION_NO_JIT_ENV,
 };
 
 static const struct argp_option option_table[] = {
@@ -31,6 +32,7 @@ static const struct argp_option option_table[] = {
      0},
     {"unwind", OPTION_UNWIND, "MODE", 0, "auto (the default), dwarf or fp", 0},
     {"wall", OPTION_WALL, NULL, 0, "Also count the time that threads spend waiting", 0},
+    {"no-jit-env", OPTION_NO_JIT_ENV, NULL, 0, "Do not ask runtimes to name their generated code", 0},
 
     {NULL, 0, NULL, 0, "Output:", 3},
     {"output", 'o', "FILE", 0,
@@ -128,6 +130,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         break;
     case OPTION_WALL:
         options->recorder.is_wall_clock = true;
+        break;
+    case OPTION_NO_JIT_ENV:
+        options->recorder.leaves_runtimes_alone = true;
         break;
     case 'o':
         vector_push(&options->outputs, argument);

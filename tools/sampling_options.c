@@ -11,7 +11,6 @@ enum {
     MAX_STACK_SIZE = 64 << 10,
 
     OPTION_STACK_SIZE = 0x200,
-    OPTION_NO_JIT_ENV,
     OPTION_DEBUG_DIR,
     OPTION_DEBUGINFOD,
 };
@@ -20,8 +19,6 @@ static const struct argp_option option_table[] = {
     {"frequency", 'F', "HZ", 0, "Samples a second, for each busy thread (999)", 0},
     {"stack-size", OPTION_STACK_SIZE, "BYTES", 0,
      "Copy this much stack with each sample (up to 64K, as the buffers allow)", 0},
-    {"no-jit-env", OPTION_NO_JIT_ENV, NULL, 0, "Do not ask runtimes to name their generated code",
-     0},
     {"debug-dir", OPTION_DEBUG_DIR, "DIR", 0, "Also look here for debug files (repeatable)", 0},
     {"debuginfod", OPTION_DEBUGINFOD, NULL, 0, "Fetch debug files from $DEBUGINFOD_URLS", 0},
     {0},
@@ -47,9 +44,6 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
             argp_error(state, "--stack-size takes a size from %d to 64K, such as 8192 or 16K",
                        MIN_STACK_SIZE);
         options->stack_size = size < SAMPLER_MAX_STACK_SIZE ? size : SAMPLER_MAX_STACK_SIZE;
-        return 0;
-    case OPTION_NO_JIT_ENV:
-        options->leaves_runtimes_alone = true;
         return 0;
     case OPTION_DEBUG_DIR:
         if (stat(argument, &file) != 0 || !S_ISDIR(file.st_mode))

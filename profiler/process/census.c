@@ -238,9 +238,12 @@ static bool sweep_threads(struct census *census, struct process *process, uint64
     VECTOR(struct thread *) doomed = {0};
     map_for_each (entry, &process->threads) {
         struct thread *thread = entry->pointer;
-        // Its exit may have been lost. If the record is merely yet to come, this is harmless.
-        if (census->has_doubts && !thread->exit_time && kill(thread->tid, 0) != 0 && errno == ESRCH)
-            end_thread(census, thread, time);
+        // Its exit may have been lost, or may be among the events that we have yet to reach.
+        if (census->has_doubts && !thread->exit_time && !thread->missed_time &&
+            kill(thread->tid, 0) != 0 && errno == ESRCH)
+            thread->missed_time = clock_now();
+        if (thread->missed_time && thread->missed_time < time)
+            end_thread(census, thread, thread->missed_time);
         if (thread->exit_time && thread->exit_time + AFTERLIFE < time)
             vector_push(&doomed, thread);
     }

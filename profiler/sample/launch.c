@@ -3,19 +3,25 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
-static const int handled_signals[] = {SIGCHLD, SIGPIPE, SIGXFSZ};
 static const int raised_limits[] = {RLIMIT_NOFILE, RLIMIT_MEMLOCK};
+
+// The C library changes two signals when a thread starts, and its sigaction will not touch those.
+static void swap_action(int number, const struct kernel_action *action, struct kernel_action *old)
+{
+    syscall(SYS_rt_sigaction, number, action, old, sizeof(uint64_t));
+}
 
 void inheritance_init(struct inheritance *inheritance, const sigset_t *signals)
 {
     sigprocmask(SIG_BLOCK, signals, &inheritance->blocked_signals);
-    for (size_t i = 0; i < ARRAY_LENGTH(handled_signals); i++) {
-        // With SIGCHLD ignored, the command's status would be thrown away.
-        struct sigaction action = {.sa_handler = handled_signals[i] == SIGCHLD ? SIG_DFL : SIG_IGN};
-        sigaction(handled_signals[i], &action, &inheritance->actions[i]);
-    }
+    for (int number = 1; number < NSIG; number++)
+        swap_action(number, NULL, &inheritance->actions[number]);
+    signal(SIGCHLD, SIG_DFL); // were it ignored, the command's status would be thrown away
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     for (size_t i = 0; i < ARRAY_LENGTH(raised_limits); i++) {
         struct rlimit *limit = &inheritance->limits[i];
         getrlimit(raised_limits[i], limit);
@@ -27,8 +33,8 @@ static void restore(const struct inheritance *inheritance)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(raised_limits); i++)
         setrlimit(raised_limits[i], &inheritance->limits[i]);
-    for (size_t i = 0; i < ARRAY_LENGTH(handled_signals); i++)
-        sigaction(handled_signals[i], &inheritance->actions[i], NULL);
+    for (int number = 1; number < NSIG; number++)
+        swap_action(number, &inheritance->actions[number], NULL);
     sigprocmask(SIG_SETMASK, &inheritance->blocked_signals, NULL);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <signal.h>
+#include <stdint.h>
 #include <sys/resource.h>
 
 #include "base/error.h"
@@ -10,7 +11,9 @@
 // What a command inherits, and the profiler changes for itself.
 struct inheritance {
     sigset_t blocked_signals;
-    struct sigaction actions[3]; // of SIGCHLD, SIGPIPE and SIGXFSZ
+    struct kernel_action {
+        uint64_t words[4];
+    } actions[NSIG];
     struct rlimit limits[2];     // on descriptors and locked memory
 };
 

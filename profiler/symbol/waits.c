@@ -17,6 +17,11 @@ struct waiter {
     enum profile_state state; // PROFILE_RUNNING when no wait is open
     uint64_t began, charged_until;
 
+    // The sampling clock runs a little longer than from one switch record to the next, which adds up
+    // for a thread that switches often. This is its time between records, less its sampled time.
+    int64_t balance;
+    uint64_t running_since; // 0 if unknown
+
     uint64_t remainder[PROFILE_STATE_COUNT]; // nanoseconds short of a period
     uint64_t owed[PROFILE_STATE_COUNT];      // periods of short waits that had no stack
 
@@ -143,6 +148,8 @@ void waits_begin(struct waits *waits, struct thread *thread, enum profile_state 
     struct waiter *waiter = waiter_of(waits, thread);
     if (waiter->state != PROFILE_RUNNING && time > waiter->began + SHORT_WAIT)
         close_wait(waiter); // its end was lost
+    waiter->balance = waiter->running_since ? waiter->balance + (time - waiter->running_since) : 0;
+    waiter->running_since = 0;
     waiter->state = state;
     waiter->began = waiter->charged_until = time;
 }
@@ -152,7 +159,12 @@ void waits_end(struct waits *waits, const struct thread *thread, uint64_t time)
     struct waiter *waiter = map_get_pointer(&waits->waiters, thread->serial);
     if (!waiter || waiter->state == PROFILE_RUNNING)
         return;
-    if (time > waiter->charged_until && time < waiter->began + SHORT_WAIT) {
+    if (waiter->balance < 0 && time > waiter->charged_until) {
+        uint64_t sampled_already = MIN((uint64_t)-waiter->balance, time - waiter->charged_until);
+        waiter->charged_until += sampled_already;
+        waiter->balance += sampled_already;
+    }
+    if (time >= waiter->charged_until && time < waiter->began + SHORT_WAIT) {
         uint64_t *owed = &waiter->owed[waiter->state];
         *owed += take_periods(waits, waiter, time);
         if (waiter->has_stack) {
@@ -162,13 +174,16 @@ void waits_end(struct waits *waits, const struct thread *thread, uint64_t time)
     }
     charge(waits, waiter, time);
     close_wait(waiter);
+    waiter->running_since = time;
 }
 
-void waits_cancel(struct waits *waits, const struct thread *thread)
+void waits_note_running(struct waits *waits, const struct thread *thread)
 {
     struct waiter *waiter = map_get_pointer(&waits->waiters, thread->serial);
-    if (waiter)
-        close_wait(waiter);
+    if (!waiter)
+        return;
+    waiter->balance -= waits->period;
+    close_wait(waiter); // its end must have been lost, if one is open
 }
 
 void waits_remove_thread(struct waits *waits, const struct thread *thread, uint64_t time)

@@ -26,8 +26,8 @@ void waits_begin(struct waits *waits, struct thread *thread, enum profile_state 
                  uint64_t time);
 void waits_end(struct waits *waits, const struct thread *thread, uint64_t time);
 
-// The thread was seen running, so the end of any wait that is open must have been lost.
-void waits_cancel(struct waits *waits, const struct thread *thread);
+// The thread was sampled on a CPU.
+void waits_note_running(struct waits *waits, const struct thread *thread);
 
 void waits_remove_thread(struct waits *waits, const struct thread *thread, uint64_t time);
 

@@ -1,0 +1,108 @@
+# shellcheck shell=bash
+# Cgroups, and recordings cut into intervals.
+
+# Sets `cgroup` to a new one, which goes when the test ends.
+make_cgroup() {
+    need_root
+    local root
+    root=$(awk '$3 == "cgroup" && $4 ~ /perf_event/ { v1 = $2 } $3 == "cgroup2" { v2 = $2 }
+        END { print v1 ? v1 : v2 }' /proc/self/mounts)
+    cgroup=$root/flamewalk-test-$$
+    if [[ ! $root ]] || ! mkdir "$cgroup"; then
+        skip "cannot make a cgroup"
+    fi
+    at_exit "wait_until rmdir '$cgroup'"
+}
+
+# shellcheck disable=SC2016 # for the inner shell
+JOIN='echo $$ >"$0/cgroup.procs" && exec "$@"'
+
+test_cgroup_with_processes_coming_and_going() {
+    make_cgroup
+    build chain.c
+    cp chain before && cp chain after && cp chain outside
+    start sh -c "$JOIN" "$cgroup" ./before plain 60000
+    start ./outside plain 60000
+    start sh -c "exec flamewalk record -o out.zst --cgroup $cgroup 2>log"
+    wait_until grep -qs recording log
+    sh -c "$JOIN" "$cgroup" sh -c 'for i in 1 2 3 4 5 6 7 8 9 10; do ./after plain 20; done'
+    kill -INT $!
+    wait $!
+    unfold out.zst
+    expect_share '^before;_start;.*;main;plain;outer;middle;leaf$' 90 100 '^before;'
+    expect_share '^after;_start;.*;main;plain;outer;middle;leaf$' 85 100 '^after;'
+    expect_between "$(count '^after;')" 150 260
+    expect_no_stack '^(outside|swapper|\[unknown\]);'
+}
+
+test_cgroup_of_sleepers() {
+    make_cgroup
+    start sh -c "$JOIN" "$cgroup" sleep 60
+    wait_until grep -q '^Name:.sleep' /proc/$!/status
+    wait_until grep -q '^State:.S' /proc/$!/status
+    record --cgroup "$cgroup" -d 200ms
+    expect_equal "$(count)" 0
+    record --wall --cgroup "$cgroup" -d 300ms
+    expect_between "$(count '^sleep;\[sleeping\]$')" 295 500
+}
+
+test_not_a_cgroup() {
+    need_root
+    expect_status 125 flamewalk record --cgroup missing
+    expect_text log 'cannot open the cgroup missing'
+    expect_status 125 flamewalk record --cgroup .
+    expect_text log 'fix: name a directory of the cgroup2 hierarchy'
+}
+
+test_whole_machine_needs_privilege() {
+    (($(cat /proc/sys/kernel/perf_event_paranoid) > 0)) || skip "any user may sample the machine"
+    expect_status 125 unprivileged flamewalk record -a
+    expect_text log 'perf_event_paranoid=0'
+}
+
+# The outer recording sees the same run whole.
+test_intervals_add_up() {
+    build chain.c
+    record -- flamewalk record -q --every 200ms -o 'part-%H%M%S.zst' -o 'part-%H%M%S.folded' -- \
+        ./chain plain 900
+    local whole parts=(part-*.zst)
+    whole=$(count '^chain;.*;leaf$')
+    ((${#parts[@]} >= 5)) || fail "only ${#parts[@]} intervals"
+    cat part-*.folded | sed -E 's/;[^;]*_\[k\]//g' >stacks
+    expect_share '^chain;_start;.*;main;plain;outer;middle;leaf$' 95
+    expect_between "$(count ';leaf$')" $((whole * 97 / 100)) $((whole * 103 / 100))
+    local sum
+    sum=$(count)
+    flamewalk export "${parts[@]}" -o - >stacks
+    expect_equal "$(count)" "$sum"
+}
+
+test_waiting_spans_intervals() {
+    need_root
+    flamewalk record -q --wall --every 200ms -o 'part-%H%M%S.folded' -- sleep 0.7
+    cat part-*.folded >stacks
+    expect_between "$(count 'nanosleep.*\[sleeping\]$')" 690 800
+}
+
+test_keep_deletes_only_our_own() {
+    local theirs
+    theirs=part-$(date +%Y).svg
+    echo theirs >"$theirs"
+    flamewalk record -q --every 100ms --keep 2 -o 'part-%Y.svg' -- sleep 0.8
+    expect_equal "$(cat "$theirs")" theirs
+    expect_equal "$(find . -type f | wc -l)" 3
+    [[ ! -e ${theirs%.svg}_0002.svg ]] || fail "the oldest file was kept"
+}
+
+test_labels() {
+    build chain.c
+    record --label service=shop --label 'note=a=b c' -o out.pb.gz -- ./chain plain 50
+    expect_text <(flamewalk report out.zst) 'service=shop'
+    expect_text <(gzip -dc out.pb.gz) 'a=b c'
+}
+
+test_interval_names_need_a_time() {
+    expect_status 125 flamewalk record --every 1s -o fixed.zst -- touch ran
+    expect_text log 'strftime'
+    [[ ! -e ran ]] || fail "the command ran"
+}

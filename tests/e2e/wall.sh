@@ -1,0 +1,67 @@
+# shellcheck shell=bash
+# Time spent waiting.
+
+test_sleeping_under_its_own_function() {
+    need_root
+    build waiting.c
+    record --wall -- ./waiting native >truth
+    local asleep
+    asleep=$(cat truth)
+    expect_share ';main;alternate;call_directly;rest;.*\[(sleeping|runnable)\]$' \
+        $((asleep - 3)) $((asleep + 3))
+    expect_share ';main;alternate;work' $((97 - asleep)) $((103 - asleep))
+    expect_share ';rest;.*\[sleeping\]$' 90 100 ';rest;'
+}
+
+test_sleeping_under_generated_code() {
+    need_root
+    need_feature ZYDIS
+    build waiting.c
+    record --wall -- ./waiting generated >truth
+    local asleep
+    asleep=$(cat truth)
+    expect_share ';_start;.*;main;alternate;generated_\[j\];rest;.*\[(sleeping|runnable)\]$' \
+        $((asleep - 3)) $((asleep + 3))
+}
+
+test_without_the_privilege_for_stacks() {
+    (($(cat /proc/sys/kernel/perf_event_paranoid) == 2)) || skip "perf_event_paranoid is not 2"
+    build waiting.c
+    unprivileged flamewalk record --wall -o out.zst -- ./waiting native >truth 2>log
+    unfold out.zst
+    local asleep
+    asleep=$(cat truth)
+    expect_share '^waiting;\[sleeping\]$' $((asleep - 4)) $((asleep + 3))
+    expect_text log 'Waiting time has no stacks'
+}
+
+test_preempted_threads_are_runnable() {
+    need_root
+    build chain.c
+    record --wall -- taskset -c 0 ./chain threads 200
+    expect_share ';worker;outer;.*\[runnable\]$' 40 90 ';worker;'
+}
+
+test_blocked_from_start_to_end() {
+    start sleep 60
+    wait_until grep -q '^Name:.sleep' /proc/$!/status
+    wait_until grep -q '^State:.S' /proc/$!/status
+    record --wall -d 500ms -p $!
+    expect_between "$(count '^sleep;\[sleeping\]$')" 495 700
+}
+
+test_blocked_when_sampling_ends() {
+    need_root
+    record --wall -d 400ms -- sleep 0.8
+    expect_between "$(count 'nanosleep.*\[sleeping\]$')" 300 600
+}
+
+# Two threads live for a second each, however they divide it.
+test_rapid_switching_keeps_totals() {
+    need_root
+    build waiting.c
+    record --wall -- ./waiting ping-pong
+    expect_between "$(count)" 1700 2200
+    expect_no_text log 'kernel lost|dropped'
+    expect_share ';(ping_pong|echo);.*\[(sleeping|runnable)\]$' 60 100 '\[(sleeping|runnable)\]$'
+}

@@ -1,0 +1,100 @@
+// Known amounts of running and waiting. Usage: waiting MODE. The modes that alternate print the
+// percentage of their time that they really spent asleep, since a busy machine stretches the rest.
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "burn.h"
+
+static double asleep;
+
+static double wall_milliseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
+}
+
+FRAME static void work(void)
+{
+    FOR_MILLISECONDS(100)
+    SPIN();
+}
+
+FRAME static void rest(void)
+{
+    double began = wall_milliseconds();
+    usleep(300000);
+    asleep += wall_milliseconds() - began;
+}
+
+FRAME static void alternate(void (*resting)(void (*)(void)))
+{
+    double began = wall_milliseconds();
+    for (int i = 0; i < 2; i++) {
+        work();
+        resting(rest);
+    }
+    printf("%.0f\n", 100 * asleep / (wall_milliseconds() - began));
+}
+
+FRAME static void call_directly(void (*callback)(void))
+{
+    callback();
+    KEEP_FRAME();
+}
+
+// Generated code that calls its argument, with no frame pointer.
+static void (*generate(void))(void (*)(void))
+{
+#if defined(__x86_64__)
+    // push rbp; xor ebp, ebp; call rdi; pop rbp; ret
+    static const unsigned char code[] = {0x55, 0x31, 0xed, 0xff, 0xd7, 0x5d, 0xc3};
+#else
+    // str x30, [sp, #-16]!; blr x0; ldr x30, [sp], #16; ret
+    static const unsigned code[] = {0xf81f0ffe, 0xd63f0000, 0xf84107fe, 0xd65f03c0};
+#endif
+    int memory = memfd_create("generated", 0);
+    if (write(memory, code, sizeof code) < 0)
+        exit(1);
+    return (void (*)(void (*)(void)))mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_SHARED, memory, 0);
+}
+
+static int there[2], back[2];
+
+FRAME static void *echo(void *unused)
+{
+    for (char byte; read(there[0], &byte, 1) == 1 && write(back[1], &byte, 1) == 1;)
+        continue;
+    return unused;
+}
+
+// Two threads that wake each other as fast as they can, for a second.
+FRAME static void ping_pong(void)
+{
+    pthread_t thread;
+    if (pipe(there) || pipe(back) || pthread_create(&thread, NULL, echo, NULL))
+        exit(1);
+    char byte = 0;
+    for (double end = wall_milliseconds() + 1000; wall_milliseconds() < end;)
+        if (write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1)
+            exit(1);
+}
+
+int main(int argc, char **argv)
+{
+    const char *mode = argc > 1 ? argv[1] : "";
+    if (!strcmp(mode, "native"))
+        alternate(call_directly);
+    else if (!strcmp(mode, "generated"))
+        alternate(generate());
+    else if (!strcmp(mode, "ping-pong"))
+        ping_pong();
+    else
+        return 2;
+    return 0;
+}
