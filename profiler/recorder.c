@@ -45,6 +45,7 @@ struct recorder {
     uint64_t earlier_rejected;
     struct recorder_statistics statistics;
     struct unwind_frame frames[MAX_USER_DEPTH], chain_frames[MAX_USER_DEPTH];
+    bool lacks_record[MAX_USER_DEPTH];
 };
 
 static PRINTF_LIKE(2) void add_note(struct recorder *recorder, const char *format, ...)
@@ -91,11 +92,23 @@ static void process_ended(void *context, struct process *process, uint64_t time)
 static void audit(struct recorder *recorder, struct thread *thread, struct walk_request *request,
                   struct unwind_result result)
 {
-    struct recorder_audit audit = {recorder->frames, recorder->chain_frames, result, {0}};
+    struct recorder_audit audit = {
+        recorder->frames, recorder->chain_frames, result, {0}, recorder->lacks_record};
+    struct unwinder *unwinder = thread->process->unwinder;
+    for (size_t i = 0; unwinder && i < result.depth; i++)
+        recorder->lacks_record[i] = unwind_lacks_frame_record(unwinder, &recorder->frames[i]);
     request->mode = UNWIND_MODE_CHAIN;
     if (result.depth)
         audit.chain_result = walk_stack(thread, request, recorder->chain_frames, MAX_USER_DEPTH);
     recorder->options->audit(recorder->options->audit_context, &audit);
+}
+
+// 0 if the thread has no user space.
+static uint64_t user_pc(const struct event_sample *sample)
+{
+    if (sample->registers)
+        return sample->registers->pc;
+    return sample->user_depth ? sample->user_chain[0] : 0;
 }
 
 static struct walk_request make_request(const struct recorder *recorder, const struct event *event)
@@ -110,11 +123,9 @@ static struct walk_request make_request(const struct recorder *recorder, const s
         .time = event->time,
         .round = recorder->round_count,
     };
-    if (!sample->registers) {
-        request.sample.pc = sample->user_depth ? sample->user_chain[0] : 0;
+    request.sample.pc = user_pc(sample);
+    if (!sample->registers)
         return request;
-    }
-    request.sample.pc = sample->registers->pc;
     _Static_assert(EVENT_MAX_REGISTERS == UNWIND_MAX_REGISTERS, "registers are copied whole");
     memcpy(request.sample.registers, sample->registers->general, sizeof request.sample.registers);
     if (sample->is_stack_short) {
@@ -168,6 +179,8 @@ static enum profile_end walk_event(struct recorder *recorder, struct thread *thr
 
 static void take_sample(struct recorder *recorder, struct thread *thread, const struct event *event)
 {
+    if (user_pc(&event->sample))
+        thread = census_check_exec(&recorder->census, thread, user_pc(&event->sample), event->time);
     struct scribe_stack stack;
     struct profile_sample sample = {
         .time = event->time,
@@ -352,11 +365,9 @@ static bool write_journal(struct recorder *recorder, bool is_last)
 
 // ---- The recorder's life ----
 
-struct recorder *recorder_create(const struct recorder_options *options, struct error *error)
+struct sampler_options recorder_sampling(const struct recorder_options *options)
 {
-    struct recorder *recorder = must_allocate(1, sizeof *recorder);
-    recorder->options = options;
-    struct sampler_options sampling = {
+    return (struct sampler_options){
         .counter = options->counter,
         .frequency = options->frequency,
         .wants_stack = options->unwind_mode != UNWIND_MODE_CHAIN,
@@ -364,6 +375,13 @@ struct recorder *recorder_create(const struct recorder_options *options, struct 
         .stack_size = options->stack_size,
         .is_wall_clock = options->is_wall_clock,
     };
+}
+
+struct recorder *recorder_create(const struct recorder_options *options, struct error *error)
+{
+    struct recorder *recorder = must_allocate(1, sizeof *recorder);
+    recorder->options = options;
+    struct sampler_options sampling = recorder_sampling(options);
     if ((options->debug_search.use_debuginfod && !debug_server_check(error)) ||
         !(recorder->sampler = sampler_create(&sampling, error)) ||
         !(recorder->jit_watch = jit_watch_create(options->leaves_runtimes_alone, error)) ||

@@ -11,6 +11,7 @@
 struct recorder_audit {
     const struct unwind_frame *frames, *chain_frames; // by the mode asked for, and by the chain
     struct unwind_result result, chain_result;
+    const bool *lacks_record; // for each of `frames`: it is known to keep no frame record
 };
 
 struct recorder_options {
@@ -35,7 +36,7 @@ struct recorder_statistics {
     uint64_t samples, lost_samples;
     uint64_t walks, complete_walks, frames; // of user-space stacks
     uint64_t walk_time;                     // nanoseconds, loading of unwind tables included
-    uint64_t copied_bytes, chain_frames; // that the kernel gathered for those walks
+    uint64_t copied_bytes, chain_frames;    // that the kernel gathered for those walks
     uint64_t sample_bytes;                  // through the rings
 };
 
@@ -43,6 +44,9 @@ struct recorder;
 
 // The name that --unwind and a recording use for each mode.
 extern const char *const recorder_mode_names[3];
+
+// What a recorder with these options asks of the kernel.
+struct sampler_options recorder_sampling(const struct recorder_options *options);
 
 // `options` must outlive the recorder.
 struct recorder *recorder_create(const struct recorder_options *options, struct error *error);

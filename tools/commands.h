@@ -8,3 +8,5 @@ int flame_main(int argc, char **argv);
 int export_main(int argc, char **argv);
 int annotate_main(int argc, char **argv);
 int diff_main(int argc, char **argv);
+int compare_main(int argc, char **argv);
+int doctor_main(int argc, char **argv);

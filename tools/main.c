@@ -17,6 +17,8 @@ static const struct command {
     {"export", export_main, "write a profile for pprof, speedscope and other tools"},
     {"annotate", annotate_main, "show the samples on each instruction of a function"},
     {"diff", diff_main, "show what changed between two profiles"},
+    {"compare", compare_main, "frame pointers against DWARF: cost and correctness"},
+    {"doctor", doctor_main, "what this user can sample here, and how to get more"},
 };
 
 static void print_usage(FILE *stream)

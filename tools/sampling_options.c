@@ -5,8 +5,7 @@
 #include "base/text.h"
 
 enum {
-    DEFAULT_FREQUENCY = 999, // out of step with timers that tick at round rates
-    MAX_FREQUENCY = 100000,  // the kernel's timers go no faster
+    MAX_FREQUENCY = 100000, // the kernel's timers go no faster
     MIN_STACK_SIZE = 64,
     MAX_STACK_SIZE = 64 << 10,
 
@@ -31,7 +30,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     struct stat file;
     switch (key) {
     case ARGP_KEY_INIT:
-        options->frequency = DEFAULT_FREQUENCY;
+        options->frequency = SAMPLER_DEFAULT_FREQUENCY;
         options->counter = counter_find(NULL, NULL);
         return 0;
     case 'F':

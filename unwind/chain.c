@@ -77,3 +77,11 @@ void unwind_chain_join(struct unwinder *unwinder, const struct unwind_sample *sa
             (struct unwind_frame){sample->chain[index], UNWIND_BY_CHAIN, true};
     }
 }
+
+bool unwind_lacks_frame_record(const struct unwinder *unwinder, const struct unwind_frame *frame)
+{
+    const struct unwind_site *site =
+        unwind_sites_probe(&unwinder->sites, unwind_site_key(frame->pc, frame->is_return_address));
+    return site->key && site->rule && site->method == UNWIND_BY_CFI &&
+           !unwind_rule_has_frame_record(site->rule, unwinder->arch);
+}

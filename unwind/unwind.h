@@ -139,3 +139,7 @@ void unwinder_forget(struct unwinder *unwinder, uint64_t start, uint64_t end);
 struct unwind_result unwind_walk(struct unwinder *unwinder, enum unwind_mode mode,
                                  const struct unwind_sample *sample, struct unwind_frame *frames,
                                  size_t capacity);
+
+// Whether call-frame information shows that a frame of the last walk is no link in the chain of
+// frame pointers, which therefore misses its caller.
+bool unwind_lacks_frame_record(const struct unwinder *unwinder, const struct unwind_frame *frame);

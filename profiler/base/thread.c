@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "base/clock.h"
@@ -23,10 +24,11 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
     return true;
 }
 
-// From Linux 6.12 a thread that asks for a short time slice, as any user may, preempts others when
-// it wakes. Its share of the CPU stays the same.
+// A privileged user may raise a thread's priority. From Linux 6.12, any user may ask for a short
+// time slice, which lets a thread preempt others when it wakes, with the same share of the CPU.
 void thread_wake_promptly(void)
 {
+    setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
     struct {
         uint32_t size, policy;
         uint64_t flags;
@@ -36,6 +38,6 @@ void thread_wake_promptly(void)
     } attributes = {0};
     if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0)
         return;
-    attributes.runtime = 500 * MICROSECOND;
+    attributes.runtime = 100 * MICROSECOND; // the least there is
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }

@@ -9,5 +9,6 @@
 bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
                   struct error *error);
 
-// Asks that the calling thread run as soon as it is woken, even on a busy CPU.
+// Asks that the calling thread, which must do very little, run as soon as it is woken, even on a
+// busy CPU.
 void thread_wake_promptly(void);

@@ -232,6 +232,20 @@ void census_doubt(struct census *census)
     census->has_doubts = true;
 }
 
+struct thread *census_check_exec(struct census *census, struct thread *thread, uint64_t pc,
+                                 uint64_t time)
+{
+    const struct process *process = thread->process;
+    if (!process->is_stale || time < process->next_reload || space_find(&process->space, pc))
+        return thread;
+    pid_t pid = process->pid, tid = thread->tid;
+    CLEANUP(status_deinit) struct status status;
+    if (!status_init(&status, pid) || !strcmp(status.name, process->name))
+        return thread;
+    discover_process(census, pid, time);
+    return census_thread(census, pid, tid, time);
+}
+
 // Returns whether any thread is left.
 static bool sweep_threads(struct census *census, struct process *process, uint64_t time)
 {

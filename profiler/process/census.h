@@ -44,6 +44,11 @@ const struct process *census_exit(struct census *census, pid_t pid, pid_t tid, u
 // Records were lost, so every process must be checked against /proc.
 void census_doubt(struct census *census);
 
+// The thread that a sample at `pc` belongs to. That is a new one if its exec turns out to have been
+// among the lost records.
+struct thread *census_check_exec(struct census *census, struct thread *thread, uint64_t pc,
+                                 uint64_t time);
+
 // Frees what has been dead or unused for a while. Call it about once a second.
 void census_sweep(struct census *census, uint64_t time);
 

@@ -11,6 +11,9 @@
 // The most that a perf_event record has room for.
 #define SAMPLER_MAX_STACK_SIZE 65528
 
+// Out of step with timers that tick at round rates.
+#define SAMPLER_DEFAULT_FREQUENCY 999
+
 struct sampler_options {
     const struct counter *counter;
     uint64_t frequency;

@@ -53,7 +53,7 @@ test_thousand_threads_as_their_owner() {
 target=$!
 exec 3>gate
 until [ -s said ]; do sleep 0.02; done
-(ulimit -Sn 256 && exec flamewalk record -o out.zst -p $target 2>log 3>&-) &
+(ulimit -Sn 256 && exec flamewalk record -F 2000 -o out.zst -p $target 2>log 3>&-) &
 until grep -qs flamewalk: log; do sleep 0.02; done
 exec 3>&-
 wait $!
@@ -62,7 +62,7 @@ END
     unprivileged sh script
     unfold out.zst
     expect_share '^chain;[^;]*(clone|libc)[^;]*;[^;]+;gated_worker;outer' 90
-    expect_between "$(count)" 1200 3000
+    expect_between "$(count)" 1200 2800
 }
 
 # One thread runs at a time, so a second of it is 1000 samples: none if a birth was missed, and 2000

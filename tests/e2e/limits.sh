@@ -184,7 +184,7 @@ test_many_short_processes_leak_nothing() {
 
 test_two_thousand_threads() {
     build chain.c
-    record -- ./chain crowd 2000 >/dev/null
-    expect_share '^chain;[^;]*(clone|libc)[^;]*;[^;]+;gated_worker;outer' 75
+    record -F 2000 -- ./chain crowd 2000 >/dev/null
+    expect_share '^chain;[^;]*(clone|libc)[^;]*;[^;]+;gated_worker' 75
     expect_no_text log 'kernel lost|dropped'
 }

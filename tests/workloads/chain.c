@@ -138,15 +138,18 @@ FRAME static void brief_threads(void)
 }
 
 static pthread_barrier_t gate;
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 
 FRAME static void *gated_worker(void *unused)
 {
     pthread_barrier_wait(&gate);
-    outer(2);
+    pthread_mutex_lock(&turn);
+    outer(1);
+    pthread_mutex_unlock(&turn);
     return unused;
 }
 
-// AMOUNT threads, which say "ready", and work once standard input ends.
+// AMOUNT threads, which say "ready", and once standard input ends each work for a millisecond.
 FRAME static void crowd(void)
 {
     pthread_t *all = calloc(amount, sizeof *all);
