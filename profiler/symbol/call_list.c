@@ -1,39 +1,72 @@
 #include "symbol/call_list.h"
 
+#include "base/hash.h"
+
 void call_list_clear(struct call_list *list)
 {
-    vector_for_each (text, &list->texts)
-        free(*text);
-    list->texts.count = list->calls.count = 0;
+    vector_for_each (file, &list->files)
+        free(*file);
+    list->files.count = list->calls.count = 0;
 }
 
 void call_list_deinit(struct call_list *list)
 {
     call_list_clear(list);
-    vector_deinit(&list->texts);
+    vector_for_each (name, &list->names) {
+        free(name->given);
+        free(name->brief);
+        free(name->whole);
+    }
+    table_deinit(&list->names);
+    vector_deinit(&list->files);
     vector_deinit(&list->calls);
 }
 
-static const char *keep(struct call_list *list, char *text)
+struct wanted {
+    const struct call_list *list;
+    const char *name, *suffix;
+    enum name_kind kind;
+};
+
+static bool is_wanted(const void *context, uint32_t id)
 {
-    vector_push(&list->texts, text);
-    return text;
+    const struct wanted *wanted = context;
+    const struct spelled_name *name = &wanted->list->names.items[id];
+    return name->kind == wanted->kind && !strcmp(name->suffix, wanted->suffix) &&
+           !strcmp(name->given, wanted->name);
+}
+
+static struct spelled_name spell_wanted(const struct wanted *wanted)
+{
+    CLEANUP(buffer_deinit) struct buffer brief = {0}, whole = {0};
+    spell(wanted->name, wanted->kind, &brief, &whole);
+    bool are_same = !strcmp(buffer_text(&brief), buffer_text(&whole));
+    return (struct spelled_name){
+        .given = must_duplicate(wanted->name),
+        .kind = wanted->kind,
+        .suffix = wanted->suffix,
+        .brief = must_format("%s%s", brief.bytes, wanted->suffix),
+        .whole = are_same ? NULL : must_format("%s%s", whole.bytes, wanted->suffix),
+    };
 }
 
 void call_list_add(struct call_list *list, const char *name, enum name_kind kind,
                    const char *suffix, const char *file, uint32_t line)
 {
-    struct buffer brief = {0}, whole = {0};
-    spell(name, kind, &brief, &whole);
-    buffer_append_text(&brief, suffix);
-    buffer_append_text(&whole, suffix);
-    struct symbol_call call = {
-        .name = keep(list, buffer_text(&brief)),
-        .whole_name = keep(list, buffer_text(&whole)),
-        .file = file ? keep(list, must_duplicate(file)) : NULL,
-        .line = file ? line : 0,
-    };
-    if (!strcmp(call.name, call.whole_name))
-        call.whole_name = NULL;
+    if (!list->names.count)
+        table_init(&list->names);
+    struct wanted wanted = {list, name, suffix, kind};
+    uint32_t *id =
+        table_index_claim(&list->names.index, hash_bytes(name, strlen(name)), is_wanted, &wanted);
+    if (!*id) {
+        *id = list->names.count;
+        vector_push(&list->names, spell_wanted(&wanted));
+    }
+    struct symbol_call call = {list->names.items[*id].brief, list->names.items[*id].whole, NULL, 0};
+    if (file) {
+        vector_push(&list->files, must_duplicate(file));
+        call.file = vector_last(&list->files);
+        call.line = line;
+    }
     vector_push(&list->calls, call);
 }

@@ -1,18 +1,30 @@
 // The calls of one search's result, with the text that they point at. A zeroed list is empty.
 #pragma once
 
+#include "base/table.h"
 #include "symbol/spelling.h"
 #include "symbol/symbols.h"
 
+// A name as it was given, and its two spellings.
+struct spelled_name {
+    char *given;
+    enum name_kind kind;
+    const char *suffix;
+    char *brief, *whole;
+};
+
 struct call_list {
     VECTOR(struct symbol_call) calls;
-    VECTOR(char *) texts;
+    VECTOR(char *) files;
+    // Kept between searches: demangling costs more than the rest, and a function has many
+    // addresses.
+    TABLE(struct spelled_name) names;
 };
 
 void call_list_deinit(struct call_list *list);
 void call_list_clear(struct call_list *list);
 
-// Adds the caller of those before it. `suffix` follows both spellings of the name. `file` may be
-// null.
+// Adds the caller of those before it. `suffix`, a constant, follows both spellings of the name.
+// `file` may be null.
 void call_list_add(struct call_list *list, const char *name, enum name_kind kind,
                    const char *suffix, const char *file, uint32_t line);

@@ -1,5 +1,7 @@
 #include "symbol/plt.h"
 
+#include <sys/param.h>
+
 #include "base/map.h"
 #include "base/text.h"
 #include "symbol/machine.h"
@@ -16,10 +18,17 @@ struct plt {
     struct elf_file *binary;
     struct symbol_table *symbols;
     const struct machine *machine;
+    struct ranges sections; // that hold stubs, by index
     bool is_loaded;
     struct ranges stubs; // of relocations
     VECTOR(struct relocation) relocations;
 };
+
+static bool holds_stubs(const struct section *section)
+{
+    return (section->header.sh_flags & SHF_EXECINSTR) &&
+           (text_starts_with(section->name, ".plt") || !strcmp(section->name, ".iplt"));
+}
 
 struct plt *plt_create(struct elf_file *binary, struct symbol_table *symbols)
 {
@@ -27,20 +36,23 @@ struct plt *plt_create(struct elf_file *binary, struct symbol_table *symbols)
     plt->binary = binary;
     plt->symbols = symbols;
     plt->machine = machine_of(binary->machine);
+    if (!plt->machine->read_stub || binary->word_size != 8)
+        return plt;
+    for (size_t i = 0; i < binary->sections.count; i++) {
+        const struct section *section = elf_file_section_at(binary, i);
+        if (section && holds_stubs(section))
+            ranges_add(&plt->sections, section->header.sh_addr, section->header.sh_size, i);
+    }
+    ranges_sort(&plt->sections);
     return plt;
 }
 
 void plt_destroy(struct plt *plt)
 {
+    vector_deinit(&plt->sections);
     vector_deinit(&plt->stubs);
     vector_deinit(&plt->relocations);
     free(plt);
-}
-
-static bool holds_stubs(const struct section *section)
-{
-    return (section->header.sh_flags & SHF_EXECINSTR) &&
-           (text_starts_with(section->name, ".plt") || !strcmp(section->name, ".iplt"));
 }
 
 static void add_stubs(struct plt *plt, struct section *section, struct map *slots)
@@ -71,8 +83,7 @@ static void match_relocations(struct plt *plt, struct section *section, const st
     size_t count = section->header.sh_size / sizeof *block;
     for (size_t i = 0; i < count; i++) {
         size_t within = i % ARRAY_LENGTH(block), left = (count - i) * sizeof *block;
-        if (!within && !section_copy(section, i * sizeof *block, block,
-                                     left < sizeof block ? left : sizeof block))
+        if (!within && !section_copy(section, i * sizeof *block, block, MIN(left, sizeof block)))
             return;
         uint64_t number = map_get(slots, block[within].r_offset);
         if (number)
@@ -84,11 +95,8 @@ static void match_relocations(struct plt *plt, struct section *section, const st
 static void load(struct plt *plt)
 {
     CLEANUP(map_deinit) struct map slots = {0}; // to 1 + the index in `relocations`
-    for (size_t i = 0; i < plt->binary->sections.count; i++) {
-        struct section *section = elf_file_section_at(plt->binary, i);
-        if (section && holds_stubs(section))
-            add_stubs(plt, section, &slots);
-    }
+    vector_for_each (section, &plt->sections)
+        add_stubs(plt, elf_file_section_at(plt->binary, section->id), &slots);
     for (size_t i = 0; i < plt->binary->sections.count; i++) {
         struct section *section = elf_file_section_at(plt->binary, i);
         if (section && section->header.sh_type == SHT_RELA &&
@@ -99,17 +107,9 @@ static void load(struct plt *plt)
     plt->is_loaded = true;
 }
 
-static bool is_in_stubs(const struct plt *plt, uint64_t address)
-{
-    vector_for_each (section, &plt->binary->sections)
-        if (address - section->header.sh_addr < section->header.sh_size && holds_stubs(section))
-            return true;
-    return false;
-}
-
 bool plt_find(struct plt *plt, uint64_t address, struct function *function)
 {
-    if (!plt->machine->read_stub || plt->binary->word_size != 8 || !is_in_stubs(plt, address))
+    if (!ranges_find(&plt->sections, address, NULL))
         return false;
     if (!plt->is_loaded)
         load(plt);

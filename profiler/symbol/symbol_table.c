@@ -137,10 +137,13 @@ static uint64_t rank_alias(const struct entry *entry, const char *name, bool wan
     return rank;
 }
 
-// The best of the symbols that start where `last` does, up to it, and have at least `size` bytes.
+// The best of the symbols that start where `last` does, up to it, and have at least `size` bytes,
+// as it does.
 static const struct range *choose_alias(const struct symbol_table *table, const struct range *last,
                                         uint64_t size, bool wants_indirect)
 {
+    if (last == table->ranges.items || last[-1].start != last->start)
+        return last;
     const struct range *best = NULL;
     const char *best_name = "";
     uint64_t best_rank = UINT64_MAX;
@@ -216,10 +219,11 @@ bool symbol_table_find(struct symbol_table *table, uint64_t address, struct func
     const struct range *range = ranges_find(&table->ranges, address, NULL);
     range = range ? choose_alias(table, range, address - range->start + 1, false)
                   : find_unsized(table, address, &size);
-    if (range)
-        *function = (struct function){name_of(table, &table->entries.items[range->id]),
-                                      range->start, MAX(size, range->size)};
-    return range;
+    const char *name = range ? name_of(table, &table->entries.items[range->id]) : NULL;
+    if (!name || !*name)
+        return false;
+    *function = (struct function){name, range->start, MAX(size, range->size)};
+    return true;
 }
 
 const char *symbol_table_find_indirect(struct symbol_table *table, uint64_t address)
