@@ -12,6 +12,7 @@ static bool accept(struct cursor *code, const char *bytes)
 
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define BND_PREFIX "\xf2"
+#define JUMP "\xe9"
 #define JUMP_THROUGH_RIP "\xff\x25"
 #define PUSH_CONSTANT "\x68"
 #define MOVE_TO_R11D "\x41\xbb"
@@ -37,6 +38,13 @@ static struct stub_target read_x86_64_stub(struct cursor *code, uint64_t address
     return target;
 }
 
+static uint64_t read_x86_64_jump(struct cursor code, uint64_t address)
+{
+    uint64_t end = address + code.left;
+    accept(&code, ENDBR64);
+    return accept(&code, JUMP) && code.left == 4 ? end + (int32_t)cursor_u32(&code) : 0;
+}
+
 // [bti c;] adrp x16, PAGE; ldr x17, [x16, OFFSET]; add x16, x16, OFFSET; [autia1716;] br x17
 static struct stub_target read_aarch64_stub(struct cursor *code, uint64_t address)
 {
@@ -60,8 +68,8 @@ static struct stub_target read_aarch64_stub(struct cursor *code, uint64_t addres
 const struct machine *machine_of(int number)
 {
     static const struct machine machines[] = {
-        {EM_X86_64, '\0', R_X86_64_IRELATIVE, read_x86_64_stub},
-        {EM_AARCH64, '$', R_AARCH64_IRELATIVE, read_aarch64_stub},
+        {EM_X86_64, '\0', R_X86_64_IRELATIVE, read_x86_64_stub, read_x86_64_jump},
+        {EM_AARCH64, '$', R_AARCH64_IRELATIVE, read_aarch64_stub, NULL},
     };
     static const struct machine unknown = {.mapping_prefix = '$'};
     array_for_each (machine, machines)

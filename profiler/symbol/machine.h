@@ -21,6 +21,9 @@ struct machine {
     // Reads the stub at the start of `code`, which is at `address`, and moves past it. Always
     // moves. May be null.
     struct stub_target (*read_stub)(struct cursor *code, uint64_t address);
+
+    // Where `code`, which is at `address`, goes if it is nothing but a jump; else 0. May be null.
+    uint64_t (*read_jump)(struct cursor code, uint64_t address);
 };
 
 // Never null: an unknown processor has an entry that knows nothing.

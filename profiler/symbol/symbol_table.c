@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "base/text.h"
 #include "symbol/machine.h"
 
 enum {
@@ -126,7 +127,8 @@ static uint64_t rank_alias(const struct entry *entry, const char *name, bool wan
     const uint64_t faults[] = {
         (type == STT_GNU_IFUNC) != wants_indirect,
         type == STT_NOTYPE,
-        strspn(name, "_"),
+        // Under its plain name, a function of the vDSO would look like the C library's recursing.
+        text_starts_with(name, "__vdso_") ? 0 : strspn(name, "_"),
         is_old_version,
         binding == STB_LOCAL ? 2 : binding == STB_WEAK,
         length,
@@ -191,6 +193,27 @@ static uint64_t next_unwound_function(struct elf_file *binary, uint64_t address)
         }
     }
     return next;
+}
+
+void symbol_table_follow_jumps(struct symbol_table *table)
+{
+    const struct machine *machine = machine_of(table->binary->machine);
+    struct ranges targets = {0};
+    vector_for_each (range, &table->ranges) {
+        struct section *code =
+            elf_file_section_at(table->binary, table->entries.items[range->id].section);
+        if (!code || !machine->read_jump)
+            continue;
+        uint64_t target = machine->read_jump(
+            section_read(code, range->start - code->header.sh_addr, range->size), range->start);
+        uint64_t end = target ? next_unwound_function(table->binary, target) : UINT64_MAX;
+        if (end != UINT64_MAX && !ranges_find(&table->ranges, target, NULL))
+            ranges_add(&targets, target, end - target, range->id);
+    }
+    vector_for_each (target, &targets)
+        vector_push(&table->ranges, *target);
+    vector_deinit(&targets);
+    ranges_sort(&table->ranges);
 }
 
 // Assembly often leaves out a function's size. It then reaches to whatever is known to come next.

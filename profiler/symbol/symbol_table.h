@@ -17,6 +17,10 @@ struct symbol_table;
 struct symbol_table *symbol_table_create(struct elf_file *const *files, size_t count);
 void symbol_table_destroy(struct symbol_table *table);
 
+// Gives the name of each function that is only a jump to the nameless function that it jumps to.
+// That is how many kernels' vDSOs are compiled; in a library the target could be shared by anyone.
+void symbol_table_follow_jumps(struct symbol_table *table);
+
 // Of several names for one function, gives the one that a programmer would write.
 bool symbol_table_find(struct symbol_table *table, uint64_t address, struct function *function);
 

@@ -95,6 +95,8 @@ static void load(struct symbols *symbols)
         symbols->mini_debug = open_mini_debug(symbols->binary);
     struct elf_file *files[] = {symbols->binary, symbols->debug, symbols->mini_debug};
     symbols->table = symbol_table_create(files, ARRAY_LENGTH(files));
+    if (!strcmp(object->path, "[vdso]"))
+        symbol_table_follow_jumps(symbols->table);
     symbols->plt = plt_create(symbols->binary, symbols->table);
     symbols->go_table = go_table_of(symbols->binary);
 }

@@ -124,6 +124,21 @@ TEST(stubs_of_aarch64)
     assert_int_equal(code.left, 0);
 }
 
+TEST(the_vdso_lends_names_across_a_jump)
+{
+    need_shell("test $(uname -m) = x86_64");
+    run_shell("gcc -nostdlib -shared -o vdso" WORKLOAD("vdso.s") "&& strip -o stripped vdso");
+    uint64_t body = address_of_symbol("vdso", "body"), next = address_of_symbol("vdso", "next");
+    AUTO_BINARY library = named_binary_open("stripped", NULL);
+    assert_string_equal(named_binary_chain(&library, body), "");
+
+    AUTO_BINARY vdso = named_binary_open("stripped", NULL);
+    free(vdso.object->path);
+    vdso.object->path = must_duplicate("[vdso]");
+    assert_string_equal(named_binary_chain(&vdso, next - 1), "__vdso_time");
+    assert_string_equal(named_binary_chain(&vdso, next), "");
+}
+
 TEST(debug_file_by_build_id)
 {
     build_stripped("-Wl,--build-id=0xabcdef01");
@@ -215,6 +230,7 @@ int main(void)
         cmocka_unit_test(stubs_of_mold),
         cmocka_unit_test(stubs_of_a_static_program),
         cmocka_unit_test(stubs_of_aarch64),
+        cmocka_unit_test(the_vdso_lends_names_across_a_jump),
         cmocka_unit_test(debug_file_by_build_id),
         cmocka_unit_test(debug_file_by_link_and_checksum),
         cmocka_unit_test(a_fifo_for_a_debug_file_is_passed_over),
