@@ -1,6 +1,7 @@
 #include "symbol/call_list.h"
 
 #include "base/hash.h"
+#include "symbol/demangle.h"
 
 void call_list_clear(struct call_list *list)
 {
@@ -50,8 +51,8 @@ static struct spelled_name spell_wanted(const struct wanted *wanted)
     };
 }
 
-void call_list_add(struct call_list *list, const char *name, enum name_kind kind,
-                   const char *suffix, const char *file, uint32_t line)
+static const struct spelled_name *look_up(struct call_list *list, const char *name,
+                                          enum name_kind kind, const char *suffix)
 {
     if (!list->names.count)
         table_init(&list->names);
@@ -62,7 +63,19 @@ void call_list_add(struct call_list *list, const char *name, enum name_kind kind
         *id = list->names.count;
         vector_push(&list->names, spell_wanted(&wanted));
     }
-    struct symbol_call call = {list->names.items[*id].brief, list->names.items[*id].whole, NULL, 0};
+    return &list->names.items[*id];
+}
+
+bool call_list_leaves_mangled(struct call_list *list, const char *name)
+{
+    return is_mangled(name) && is_mangled(look_up(list, name, NAME_LINKED, "")->brief);
+}
+
+void call_list_add(struct call_list *list, const char *name, enum name_kind kind,
+                   const char *suffix, const char *file, uint32_t line)
+{
+    const struct spelled_name *spelled = look_up(list, name, kind, suffix);
+    struct symbol_call call = {spelled->brief, spelled->whole, NULL, 0};
     if (file) {
         vector_push(&list->files, must_duplicate(file));
         call.file = vector_last(&list->files);

@@ -24,6 +24,9 @@ struct call_list {
 void call_list_deinit(struct call_list *list);
 void call_list_clear(struct call_list *list);
 
+// Whether a linker's name stays mangled, as those of a newer language than the demangler's do.
+bool call_list_leaves_mangled(struct call_list *list, const char *name);
+
 // Adds the caller of those before it. `suffix`, a constant, follows both spellings of the name.
 // `file` may be null.
 void call_list_add(struct call_list *list, const char *name, enum name_kind kind,

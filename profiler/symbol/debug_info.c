@@ -166,6 +166,18 @@ static void find_extent(const struct dwarf_unit *unit, uint32_t scope, uint64_t 
     }
 }
 
+static const char *read_name(struct debug_info *info, struct dwarf_unit *unit, uint64_t offset,
+                             struct call_list *calls, enum name_kind *kind)
+{
+    info->name.size = 0;
+    *kind = dwarf_scope_name(unit, offset, true, &info->name);
+    if (call_list_leaves_mangled(calls, buffer_text(&info->name))) {
+        info->name.size = 0;
+        *kind = dwarf_scope_name(unit, offset, false, &info->name);
+    }
+    return info->name.size ? buffer_text(&info->name) : NULL;
+}
+
 struct debug_function debug_info_find(struct debug_info *info, uint64_t address,
                                       struct call_list *calls)
 {
@@ -187,9 +199,7 @@ struct debug_function debug_info_find(struct debug_info *info, uint64_t address,
         struct dwarf_entry entry;
         if (!dwarf_unit_read_at(unit, offset, &entry))
             break;
-        info->name.size = 0;
-        function.kind = dwarf_scope_name(unit, offset, &info->name);
-        const char *name = info->name.size ? buffer_text(&info->name) : NULL;
+        const char *name = read_name(info, unit, offset, calls, &function.kind);
         if (entry.tag != DW_TAG_inlined_subroutine) {
             find_extent(unit, scope, address, &function);
             function.name = function.size ? name : NULL;

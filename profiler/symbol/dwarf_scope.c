@@ -42,7 +42,8 @@ static void index_unit(struct dwarf_unit *unit)
     vector_push(&unit->scopes, (struct dwarf_scope){0});
     VECTOR(struct level) outer = {0};
     struct level level = {0};
-    struct cursor cursor = section_read(unit->file->info, unit->offset, unit->size);
+    CLEANUP(buffer_deinit) struct buffer scratch = {0};
+    struct cursor cursor = section_skim(unit->file->info, unit->offset, unit->size, &scratch);
     cursor_bytes(&cursor, unit->header_size);
     while (cursor.left) {
         uint32_t offset = unit->size - cursor.left;
@@ -80,7 +81,8 @@ struct declaration {
     uint64_t offset;
 };
 
-static struct declaration find_declaration(struct dwarf_unit *unit, uint64_t offset)
+static struct declaration find_declaration(struct dwarf_unit *unit, uint64_t offset,
+                                           bool takes_mangled)
 {
     struct declaration found = {0};
     struct dwarf_entry entry;
@@ -90,7 +92,7 @@ static struct declaration find_declaration(struct dwarf_unit *unit, uint64_t off
         found.offset = offset;
         // In C a linkage name is only an assembler label, such as __GI_strlen.
         const char *linked = dwarf_text(unit, entry.values[ATTRIBUTE_LINKAGE_NAME]);
-        if (linked && entry.tag == DW_TAG_subprogram && is_mangled(linked)) {
+        if (takes_mangled && linked && entry.tag == DW_TAG_subprogram && is_mangled(linked)) {
             found.mangled = linked;
             break;
         }
@@ -119,26 +121,26 @@ static uint64_t enclosing_offset(const struct declaration *declaration)
 // Compilers give no mangled name to some functions that are local to a file, or to lambdas.
 static void append_qualifiers(const struct declaration *inner, struct buffer *out, int depth)
 {
-    uint64_t offset = depth < QUALIFIER_LIMIT ? enclosing_offset(inner) : 0;
-    struct declaration outer = find_declaration(inner->unit, offset);
+    uint64_t offset = inner->unit && depth < QUALIFIER_LIMIT ? enclosing_offset(inner) : 0;
+    struct declaration outer = find_declaration(inner->unit, offset, true);
     if (!outer.unit)
         return;
-    if (!outer.mangled) {
+    if (!outer.mangled || !demangle(out, outer.mangled, DEMANGLE_PATH)) {
+        outer = find_declaration(inner->unit, offset, false);
         append_qualifiers(&outer, out, depth + 1);
         bool is_lambda = inner->name && !strncmp(inner->name, "operator()", strlen("operator()"));
         buffer_append_text(out, outer.name                      ? outer.name
                                 : outer.tag == DW_TAG_namespace ? "(anonymous namespace)"
                                 : is_lambda                     ? "{lambda}"
                                                                 : "{unnamed type}");
-    } else if (!demangle(out, outer.mangled, DEMANGLE_PATH)) {
-        buffer_append_text(out, outer.mangled);
     }
     buffer_append_text(out, "::");
 }
 
-enum name_kind dwarf_scope_name(struct dwarf_unit *unit, uint64_t offset, struct buffer *out)
+enum name_kind dwarf_scope_name(struct dwarf_unit *unit, uint64_t offset, bool takes_mangled,
+                                struct buffer *out)
 {
-    struct declaration declaration = find_declaration(unit, offset);
+    struct declaration declaration = find_declaration(unit, offset, takes_mangled);
     if (declaration.mangled) {
         buffer_append_text(out, declaration.mangled);
         return NAME_LINKED;

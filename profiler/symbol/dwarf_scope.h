@@ -9,4 +9,6 @@ const struct range *dwarf_scope_find(struct dwarf_unit *unit, uint64_t address);
 
 // Appends the name of the function that the entry at `offset` describes or inlines, and says how to
 // spell it. Appends nothing if the name cannot be read.
-enum name_kind dwarf_scope_name(struct dwarf_unit *unit, uint64_t offset, struct buffer *out);
+// `takes_mangled` prefers the linker's name, which is quicker to find and says more.
+enum name_kind dwarf_scope_name(struct dwarf_unit *unit, uint64_t offset, bool takes_mangled,
+                                struct buffer *out);

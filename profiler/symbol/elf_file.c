@@ -230,6 +230,17 @@ struct cursor section_read(struct section *section, uint64_t offset, uint64_t si
     return (struct cursor){.next = (const uint8_t *)"", .failed = true};
 }
 
+struct cursor section_skim(struct section *section, uint64_t offset, uint64_t size,
+                           struct buffer *scratch)
+{
+    if (size > BLOCK_SIZE && size <= section_size(section) && !section->inflater) {
+        uint8_t *bytes = buffer_reserve(scratch, size);
+        if (section_copy(section, offset, bytes, size))
+            return cursor_over(bytes, size);
+    }
+    return section_read(section, offset, size);
+}
+
 const char *section_text(struct section *section, uint64_t offset)
 {
     for (size_t size = BLOCK_SIZE - offset % BLOCK_SIZE; size <= TEXT_LIMIT; size += BLOCK_SIZE) {

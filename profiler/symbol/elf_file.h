@@ -7,6 +7,7 @@
 #include <gelf.h>
 #include <sys/stat.h>
 
+#include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/vector.h"
 
@@ -61,6 +62,10 @@ static inline struct cursor section_read_all(struct section *section)
 {
     return section_read(section, 0, UINT64_MAX);
 }
+
+// Like section_read, for a stretch that is only passed through: it lasts until `scratch` changes.
+struct cursor section_skim(struct section *section, uint64_t offset, uint64_t size,
+                           struct buffer *scratch);
 
 // The string at `offset`, or null.
 const char *section_text(struct section *section, uint64_t offset);

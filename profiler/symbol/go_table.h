@@ -3,7 +3,7 @@
 
 #include "symbol/symbol_table.h"
 
-// The table's section, or null if this is no Go binary.
+// The table's section, or null.
 struct section *go_table_of(struct elf_file *binary);
 
 // Reads the layouts of Go 1.18 and later. `table` may be null.

@@ -69,10 +69,10 @@ static bool is_path_part(const char *name, const char *open)
 
 static void shorten(struct buffer *out, const char *name, const char *end, int depth);
 
-static void shorten_angled(struct buffer *out, const char *open, const char *close, bool may_elide,
+static void shorten_inside(struct buffer *out, const char *open, const char *close, bool may_elide,
                            int depth)
 {
-    buffer_append_byte(out, '<');
+    buffer_append_byte(out, *open);
     size_t start = out->size;
     if (depth < NESTING_LIMIT)
         shorten(out, open + 1, close, depth + 1);
@@ -82,7 +82,7 @@ static void shorten_angled(struct buffer *out, const char *open, const char *clo
         out->size = start;
         buffer_append_text(out, "...");
     }
-    buffer_append_byte(out, '>');
+    buffer_append_byte(out, *close);
 }
 
 static void shorten(struct buffer *out, const char *name, const char *end, int depth)
@@ -99,19 +99,19 @@ static void shorten(struct buffer *out, const char *name, const char *end, int d
         }
         const char *next = close + 1;
         if (*at == '<') {
-            shorten_angled(out, at, close, !is_path_part(name, at), depth);
+            shorten_inside(out, at, close, !is_path_part(name, at), depth);
         } else if (*at == '(' && !text_starts_with(at, "(anonymous namespace)") &&
                    (*next == '#' || text_starts_with(skip_qualifiers(next), "::") ||
                     (!depth && at > name && skip_qualifiers(next) == end))) {
             next = skip_qualifiers(next); // the parameters of a lambda or a function
         } else if (!text_starts_with(at, "[abi:")) {
-            buffer_append(out, at, next - at);
+            shorten_inside(out, at, close, false, depth);
         }
         at = next;
     }
 }
 
-void spell_shorten(struct buffer *out, const char *name)
+static void shorten_source(struct buffer *out, const char *name)
 {
     shorten(out, name, name + strlen(name), 0);
 }
@@ -136,14 +136,14 @@ static void spell_linked(const char *name, struct buffer *brief, struct buffer *
     AUTO_FREE char *bare = must_have(strndup(name, 1 + strcspn(name + 1, "@")));
     AUTO_FREE char *stem = must_have(strndup(bare, length_without_suffixes(bare)));
     CLEANUP(buffer_deinit) struct buffer path = {0};
-    if (demangle(&path, stem, DEMANGLE_PATH) && demangle(whole, stem, DEMANGLE_WHOLE)) {
-        spell_shorten(brief, buffer_text(&path));
-        if (bare[strlen(stem)])
-            buffer_append_format(whole, " [clone %s]", bare + strlen(stem));
-    } else {
+    if (demangle(&path, stem, DEMANGLE_PATH))
+        shorten_source(brief, buffer_text(&path));
+    else
         buffer_append_text(brief, stem);
+    if (!demangle(whole, stem, DEMANGLE_WHOLE))
         buffer_append_text(whole, bare);
-    }
+    else if (bare[strlen(stem)])
+        buffer_append_format(whole, " [clone %s]", bare + strlen(stem));
 }
 
 // Type arguments are the compiler's shapes, which Go's own tracebacks elide as well.
@@ -165,6 +165,6 @@ void spell(const char *name, enum name_kind kind, struct buffer *brief, struct b
         spell_linked(name, brief, whole);
         return;
     }
-    (kind == NAME_GO ? shorten_go : spell_shorten)(brief, name);
+    (kind == NAME_GO ? shorten_go : shorten_source)(brief, name);
     buffer_append_text(whole, name);
 }

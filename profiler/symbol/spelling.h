@@ -11,8 +11,6 @@ enum name_kind {
     NAME_GO,     // where a dot is part of the name
 };
 
-// Appends the two forms of `name`, without NULs.
+// Appends the two forms of `name`, without NULs. The brief one has no parameters, return type, ABI
+// tags, compiler's suffixes or long template arguments.
 void spell(const char *name, enum name_kind kind, struct buffer *brief, struct buffer *whole);
-
-// Appends a C++ or Rust name without parameters, ABI tags and long template arguments.
-void spell_shorten(struct buffer *out, const char *name);

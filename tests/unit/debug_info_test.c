@@ -107,7 +107,6 @@ static void expect_calls(const char *path)
             assert_true(text_ends_with(calls[1].file, "/workloads/plugin.c"));
             assert_int_equal(calls[1].line, 6);
         }
-#ifdef HAVE_LIBIBERTY
         if (symbol.count == 4 && !strcmp(calls[3].name, "shop::Widget<int>::run")) {
             has_turn = true;
             assert_string_equal(calls[0].name, "shop::(anonymous namespace)::Gear::turn");
@@ -118,9 +117,6 @@ static void expect_calls(const char *path)
             assert_int_equal(calls[1].line, calls[3].line);
             assert_int_equal(calls[2].line, 15);
         }
-#else
-        has_turn |= symbol.count == 4;
-#endif
     }
     assert_true(has_turn);
     assert_true(has_second);
@@ -216,11 +212,20 @@ TEST(functions_without_symbols_are_named_by_dwarf)
     assert_true(named_binary_has(&binary, "holder;outer_inline;inner_inline"));
 }
 
+TEST(names_that_cannot_be_demangled_come_from_dwarf)
+{
+    run_shell("gcc -O2 -g -S -o known.s" WORKLOAD(
+        "templates.cpp") "&& sed 's/_ZN4shop/_ZQ4shop/g' known.s >newer.s && gcc -o newer newer.s");
+    AUTO_BINARY binary = named_binary_open("newer", NULL);
+    assert_true(named_binary_has(&binary, "shop::Widget<int>::run;thread_milliseconds"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(agrees_with_elfutils_on_the_c_library),
         cmocka_unit_test(forms_of_gcc),
+        cmocka_unit_test(names_that_cannot_be_demangled_come_from_dwarf),
         cmocka_unit_test(forms_of_clang),
         cmocka_unit_test(sections_compressed_with_zstd),
         cmocka_unit_test(package_of_dwarf_4),

@@ -64,7 +64,8 @@ TEST(a_name_that_expands_without_end_stays_mangled)
     buffer_append_text(&name, "_Z1f1PIiiE");
     for (const char *digit = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *digit; digit++)
         buffer_append_format(&name, "S_IS%c_S%c_E", *digit, *digit);
-    expect(buffer_text(&name), NAME_LINKED, buffer_text(&name), NULL);
+    need_demangler();
+    expect(buffer_text(&name), NAME_LINKED, "f", buffer_text(&name));
 }
 
 TEST(brackets_that_are_not_arguments)
@@ -95,6 +96,7 @@ TEST(long_arguments_and_parameters_go)
         {"A::run(int) const::{lambda(B<int>&)#2}::operator()", "A::run::{lambda#2}::operator()"},
         {"A::operator()(int)::Local::f", "A::operator()::Local::f"},
         {"Outer<Inner<a_rather_long_name, and_another> >::f", "Outer<Inner<...>>::f"},
+        {"<[Cell<a_rather_long_name, and_another>; 2]>::f", "<[Cell<...>; 2]>::f"},
         {"cooperator<a_rather_long_name, and_another>", "cooperator<...>"},
         {"<Map<a_rather_long_name, and_another> as Iterator>::next",
          "<Map<...> as Iterator>::next"},
