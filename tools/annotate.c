@@ -49,6 +49,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         annotator->binary = argument;
         break;
     case OPTION_RAW:
+        if (!strcmp(argument, "-"))
+            argp_error(state, "--raw needs a file, because the listing goes to standard output");
         annotator->raw_path = argument;
         break;
     case ARGP_KEY_ARG:
@@ -126,8 +128,8 @@ static void write_heading(const struct annotator *annotator, const struct excerp
 
     const char *path = profile_string(profile, profile->objects.items[function->object].path);
     text.size = 0;
-    buffer_append_format(&text, "%s %s (%s of all) in %s of %s%s", text_count(excerpt->self).text,
-                         profile_unit(profile), text_percent(excerpt->self, whole).text,
+    buffer_append_format(&text, "%s of the %s, in %s of %s%s",
+                         text_percent(excerpt->self, whole).text, profile_unit(profile),
                          text_size(excerpt->bytes.size).text,
                          excerpt->object ? text_base_name(path) : "generated code",
                          excerpt->is_whole ? "" : ", decoded from the sampled addresses");

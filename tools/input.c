@@ -138,10 +138,15 @@ bool input_includes(char *const *paths, size_t count, const char *path)
     return false;
 }
 
+static const char *name_of(const char *path)
+{
+    return strcmp(path, "-") ? path : "standard input";
+}
+
 static bool read_path(struct import *import, const char *path, struct error *error)
 {
     if (!strcmp(path, "-"))
-        return import_read(import, STDIN_FILENO, "standard input", error);
+        return import_read(import, STDIN_FILENO, name_of(path), error);
     AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (descriptor < 0) {
         int cause = errno;
@@ -170,9 +175,17 @@ bool input_read(struct profile *profile, char *const *paths, size_t count,
     size_t earlier = profile->samples.count;
     CLEANUP(import_deinit) struct import import;
     import_init(&import, profile, &options->request, say);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0, empty = 0; i < count; i++) {
         if (!read_path(&import, paths[i], error))
             return false;
+        // Among many files, one interval without samples is no reason to stop.
+        if (import.was_empty && ++empty < count)
+            say("%s is empty", name_of(paths[i]));
+        if (empty == count) {
+            error_set(error, "%s is empty", name_of(paths[i]));
+            return error_suggest(error, "check that whatever wrote it succeeded, and had samples");
+        }
+    }
     import_finish(&import);
 
     bool had_samples = profile->samples.count > earlier;

@@ -131,10 +131,9 @@ static bool read_any(struct import *import, int descriptor, const char *name, st
     bool is_whole = file_read_rest(descriptor, HEAD_SIZE, &head);
     if (!is_whole && errno != EFBIG)
         return error_set(error, "cannot read %s: %m", name);
-    if (!head.size) {
-        import->warn("%s is empty", name);
+    import->was_empty = !head.size;
+    if (import->was_empty)
         return true;
-    }
     bool is_recording = recording_detect(head.bytes, head.size);
     if (!is_whole && (is_recording || lines_are_compressed(&head)) &&
         !read_rest(descriptor, &head, name, error))

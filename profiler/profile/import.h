@@ -12,6 +12,7 @@ struct import {
     struct profile *profile;
     const struct read_request *request;
     void (*warn)(const char *format, ...);
+    bool was_empty; // the latest input had no bytes at all
 
     // Private.
     size_t inputs;

@@ -145,14 +145,17 @@ static bool load_generated(struct excerpt *excerpt, const struct profile *profil
 {
     const struct profile_function *function = &profile->functions.items[excerpt->function];
     const char *name = profile_string(profile, function->name);
+    if (!excerpt->code && !excerpt->self) {
+        error_set(error, "no code was kept for %s, because all its samples fell in what it calls",
+                  name);
+        return error_suggest(error, "flamewalk report --callees lists those functions");
+    }
     if (!excerpt->code && profile->codes.count == 1) {
         error_set(error, "the recording holds no generated code, so none of %s", name);
         return error_suggest(error, "record again, without --no-code");
     }
     if (!excerpt->code)
-        return error_set(error, "the recording lacks code of %s: %s", name,
-                         excerpt->self ? "it was gone before it could be read"
-                                       : "none is kept where only callees were sampled");
+        return error_set(error, "the code of %s was gone before it could be read", name);
     const struct profile_code *code = &profile->codes.items[excerpt->code];
     size_t size;
     const uint8_t *bytes = profile_bytes(profile, code->bytes, &size);
