@@ -1,0 +1,148 @@
+# shellcheck shell=bash
+# flamewalk report, and the inputs and filters that all reading commands share.
+
+example=$TESTS/workloads/two_threads.perf.txt
+
+# Leaves the report in the file shown, with single spaces.
+report() {
+    flamewalk report "$@" | tr -s ' ' >shown
+}
+
+test_tables() {
+    report "$example"
+    expect_text shown '^5 samples in 2.00 s: 5.00 ms of CPU time$'
+    expect_text shown '^ 40.0% 2 60.0% 3 parse server$'
+    expect_text shown '^ 0.0% 0 60.0% 3 main server$'
+    expect_text shown '^ 20.0% 1 20.0% 1 next_token \(inlined\) server$'
+    expect_no_text shown 'complete'
+    report "$example" --by line
+    expect_text shown '^ 40.0% 2 40.0% 2 parse.c:12 parse$'
+    report "$example" --by object
+    expect_text shown '^ 60.0% 3 100.0% 5 server /srv/server$'
+    report "$example" --by thread
+    expect_text shown '^ 40.0% 2 worker 1 \(101\) server \(100\)$'
+    report "$example" --callers write --callees work
+    expect_text shown '^ 0.0% 0 20.0% 1 work server$'
+    expect_text shown '^ 20.0% 1 20.0% 1 filter \[jit\]$'
+    report "$example" --split thread --sort self
+    expect_equal "$(grep -Eo '^==.*|parse|filter' shown | xargs)" \
+        "== 60.0% in thread server (100) parse == 40.0% in thread worker 1 (101) filter"
+}
+
+test_filters_agree_between_commands() {
+    local samples options
+    while read -r samples options; do
+        read -ra options <<<"$options"
+        report "$example" "${options[@]}"
+        expect_text shown "^$samples sample"
+        flamewalk export "$example" "${options[@]}" -o - >stacks
+        expect_equal "$(count)" "$samples"
+        flamewalk flame "$example" "${options[@]}" -o - | cmp - stacks
+    done <<END
+3 --focus ^pars
+2 --focus parse --ignore token
+1 --from 500ms --to 1.5
+2 --thread 101
+2 --thread work*
+5 --process 100 --process other
+END
+    flamewalk export "$example" --split thread --no-kernel --no-inlined -o - >stacks
+    expect_equal "$(count '^server;server \(100\);main;parse$')" 2
+    expect_equal "$(count '^server;worker 1 \(101\);work;write$')" 1
+    expect_status 0 flamewalk report "$example" --thread nobody
+    expect_text log 'no sample passes'
+}
+
+test_usage() {
+    local options
+    for options in '--focus (' '--from soon' '--from 2 --to 1' '--by colour' '--tree --by line'; do
+        read -ra options <<<"$options"
+        expect_status 2 flamewalk report "$example" "${options[@]}"
+    done
+    expect_status 1 flamewalk report - --from 1s <<<'app;f 1'
+    expect_text log 'no times'
+}
+
+test_wrong_files() {
+    expect_status 1 flamewalk report
+    expect_text log 'flamewalk.zst: No such file'
+    expect_text log 'fix: .*flamewalk record'
+    flamewalk flame "$example" -q
+    gzip <"$example" >text.gz
+    : >empty
+    local file cause
+    while read -r file cause; do
+        expect_status 1 flamewalk report "$file"
+        expect_text log "$cause"
+        expect_text log '^  fix: '
+    done <<END
+$(command -v flamewalk) it is a program
+flamewalk.html it is a web page
+text.gz gzip
+. it is a directory
+empty is empty
+/dev/zero not a recording
+END
+}
+
+test_decompression_limit() {
+    local i
+    head -c 64M /dev/zero | tr '\0' '\n' | zstd -q >part.zst
+    for ((i = 0; i < 65; i++)); do cat part.zst; done >large.zst
+    expect_status 1 flamewalk report large.zst
+    expect_text log 'past the limit of 4.00 GiB'
+}
+
+test_recordings() {
+    build checksum.c -g
+    record -- ./checksum
+    report out.zst
+    expect_text shown '% of stacks complete'
+    expect_text shown '^ [0-9.]+% [0-9]+ (9[0-9]|100)\.[0-9]% [0-9]+ checksum checksum$'
+
+    local samples
+    samples=$(count)
+    zstd -dc out.zst >plain
+    zstd -q plain -o compressed
+    flamewalk export plain -o - | cmp - plain
+    flamewalk export out.zst plain - -o - <compressed >stacks
+    expect_equal "$(count)" $((3 * samples))
+
+    flamewalk record -q -e page-faults -o faults.zst -- true
+    report faults.zst
+    expect_text shown ': [0-9,]+ page-faults$'
+    expect_status 1 flamewalk report out.zst faults.zst
+    expect_text log 'faults.zst counts page-faults'
+}
+
+test_reasons_for_incomplete_stacks() {
+    build checksum.c
+    record --unwind dwarf --stack-size 64 -- ./checksum
+    report out.zst
+    expect_text shown '^ [0-9]+ of the stacks \([0-9.]+%\) ran past the copied stack$'
+}
+
+test_real_perf() {
+    need_program perf
+    build checksum.c -fno-omit-frame-pointer
+    perf record -q -N -g -e cpu-clock:u -o perf.data ./checksum || skip "perf cannot record here"
+    perf script -F +pid | flamewalk export - -o - >stacks
+    expect_share '^checksum;.*;checksum$' 80
+    expect_equal "$(count)" "$(perf script -G -F ip | wc -l)"
+    expect_status 1 flamewalk report perf.data
+    expect_text log 'fix: perf script'
+}
+
+test_terminal() {
+    need_program script
+    printf 'app;%0200d 7\napp;b_[j] 3\n' 0 >long.folded
+    local command='stty cols 50; flamewalk report long.folded; flamewalk report -t long.folded'
+    NO_COLOR='' TERM=xterm script -qec "$command" /dev/null >colored
+    expect_text colored $'\033\\[0;32m *b'
+    NO_COLOR=1 TERM=xterm script -qec "$command" /dev/null | tr -d '\r' >plain
+    expect_no_text plain $'\033'
+    expect_equal "$(LC_ALL=C.UTF-8 wc -L <plain)" 50
+    report long.folded
+    expect_text shown ' 0{200}$'
+    expect_no_text shown $'\033'
+}
