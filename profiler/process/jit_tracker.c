@@ -403,7 +403,7 @@ struct jit_file *jit_directory_claim(struct jit_directory *directory, pid_t pid)
         return NULL;
     }
     if (file)
-        file->is_claimed = file->has_news = true;
+        file->has_news = file->is_claimed = true;
     return file;
 }
 
@@ -434,7 +434,9 @@ bool jit_file_take(struct jit_file *file, struct jit_piece *piece)
     LOCK(file->tracker);
     if (!file->has_news)
         look(file);
-    return file->has_news = jit_tail_take(&file->tail, piece);
+    bool has_piece = jit_tail_take(&file->tail, piece);
+    file->has_news = has_piece;
+    return has_piece;
 }
 
 void jit_file_release(struct jit_file *file, uint64_t time, bool is_litter)
