@@ -14,11 +14,17 @@
 // The share of the total weight that rounding may move.
 #define ROUNDING_TOLERANCE 0.001
 
-static const char BLANKS[] = " \t";
+static const char BLANKS[] = " \t", NUMERALS[] = "0123456789.eE+-";
 
 struct folded_fraction {
     struct profile_sample sample;
     double weight;
+};
+
+// Where a frame's name lies in a line, and the stack of the frames before it.
+struct landmark {
+    size_t start, end;
+    uint32_t stack;
 };
 
 struct file_reader {
@@ -27,6 +33,9 @@ struct file_reader {
     struct lines *lines;
     struct map threads; // by process name
     uint64_t stacks, twice_counted;
+
+    struct buffer last_names;
+    VECTOR(struct landmark) landmarks; // of `last_names`
 };
 
 void folded_reader_init(struct folded_reader *reader, struct profile *profile,
@@ -55,13 +64,15 @@ static bool parse_number(const char *word, long double *number)
 {
     char *end;
     *number = strtold(word, &end);
-    return end > word && !*end && !word[strspn(word, "0123456789.eE+-")];
+    return end > word && !*end && !word[strspn(word, NUMERALS)];
 }
 
 bool folded_line_has_count(const char *line)
 {
-    size_t at = last_word(line);
-    return at && parse_number(line + at, &(long double){0});
+    size_t at = strlen(line);
+    while (at && strchr(NUMERALS, line[at - 1]))
+        at--;
+    return at && isblank((unsigned char)line[at - 1]) && parse_number(line + at, &(long double){0});
 }
 
 // Cuts the count off the line.
@@ -124,23 +135,46 @@ static uint32_t add_place(struct profile *profile, const char *name, uint32_t ob
     return profile_add_place(profile, place);
 }
 
+// Lines are mostly sorted, so one mostly begins with the frames of the one before. Returns where to
+// read on from.
+static struct landmark skip_known_frames(struct file_reader *reader, const char *names)
+{
+    const char *last = buffer_text(&reader->last_names);
+    size_t common = 0;
+    while (names[common] && names[common] == last[common])
+        common++;
+    reader->last_names.size = common;
+    buffer_append_text(&reader->last_names, names + common);
+
+    while (reader->landmarks.count) {
+        struct landmark landmark = reader->landmarks.items[--reader->landmarks.count];
+        if (landmark.end < common)
+            return landmark;
+    }
+    return (struct landmark){0};
+}
+
 // A frame is a name and the inlined ones that follow it.
-static bool read_frames(struct file_reader *reader, char *names, uint32_t *stack,
+static bool read_frames(struct file_reader *reader, char *all_names, uint32_t *stack,
                         struct error *error)
 {
     struct profile *profile = reader->profile;
     struct profile_frame frame = {0};
-    size_t depth = 0;
+    struct landmark known = skip_known_frames(reader, all_names);
+    *stack = known.stack;
+    char *names = all_names + known.start;
     for (char *name; (name = strsep(&names, ";"));) {
         if (frame.place && take_suffix(name, "_[i]")) {
             frame.place = add_place(profile, name, frame.object, frame.place);
             continue;
         }
-        if (++depth > PROFILE_MAX_DEPTH)
+        if (reader->landmarks.count == PROFILE_MAX_DEPTH)
             return lines_fail(reader->lines, error, "its stack is past the limit of %s frames",
                               text_count(PROFILE_MAX_DEPTH).text);
         if (frame.place)
             *stack = profile_add_stack(profile, *stack, profile_add_frame(profile, frame));
+        size_t start = name - all_names;
+        vector_push(&reader->landmarks, (struct landmark){start, start + strlen(name), *stack});
         struct profile_object object = {.kind = take_suffix(name, "_[j]")   ? PROFILE_JIT
                                                 : take_suffix(name, "_[k]") ? PROFILE_KERNEL
                                                                             : PROFILE_NATIVE};
@@ -179,7 +213,7 @@ static bool read_line(struct file_reader *reader, char *line, struct error *erro
         sample.end = PROFILE_END_UNKNOWN;
         strsep(&names, ";");
     }
-    if (!read_frames(reader, names, &sample.stack, error))
+    if (names && !read_frames(reader, names, &sample.stack, error))
         return false;
 
     if (count == (uint64_t)count) {
@@ -202,6 +236,8 @@ bool folded_reader_add(struct folded_reader *reader, struct lines *lines, struct
             read_line(&file, line, error);
     }
     map_deinit(&file.threads);
+    buffer_deinit(&file.last_names);
+    vector_deinit(&file.landmarks);
     if (!lines->failed && file.stacks && file.twice_counted == file.stacks)
         reader->warn("every line of %s ends in two numbers, as a differential file's do; the "
                      "first is read as part of a name",

@@ -39,6 +39,17 @@ TEST(keeps_suffixes_and_markers)
     assert_int_equal(profile.stacks.items[sample->stack].caller, 0); // g shares f's frame
 }
 
+TEST(shares_only_whole_frames_with_the_line_before)
+{
+    const char *text = "p;a;b;c 1\n"
+                       "p;a;b;c;d 2\n"
+                       "p;a;b;c_[i];d 3\n"
+                       "p;a;b;c_[i];d_[i] 4\n"
+                       "p;a;bb;c 5\n"
+                       "q;a;bb 6\n";
+    assert_reads_as(text, text);
+}
+
 TEST(scales_fractions_that_rounding_would_distort)
 {
     assert_reads_as("p;a 0.25\np;b 0.5\np;c 1\n", "p;a 25\np;b 50\np;c 100\n");
@@ -121,6 +132,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_files_as_people_save_them),
         cmocka_unit_test(keeps_suffixes_and_markers),
+        cmocka_unit_test(shares_only_whole_frames_with_the_line_before),
         cmocka_unit_test(scales_fractions_that_rounding_would_distort),
         cmocka_unit_test(warns_of_differential_lines),
         cmocka_unit_test(names_the_bad_line),
