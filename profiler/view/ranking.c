@@ -26,9 +26,30 @@ struct ranker {
     VECTOR(struct step) steps; // of one stack, leaf first
 };
 
+// Lists the objects that have a function of one name: two of them, and then "...".
+static uint32_t join_details(struct profile *profile, uint32_t known, uint32_t added)
+{
+    if (!known || !added || known == added)
+        return known ? known : added;
+    const char *list = profile_string(profile, known), *name = profile_string(profile, added);
+    AUTO_FREE char *padded_list = must_format(", %s, ", list);
+    AUTO_FREE char *padded_name = must_format(", %s, ", name);
+    if (strstr(padded_list, padded_name) || text_ends_with(list, ", ..."))
+        return known;
+    AUTO_FREE char *longer = must_format("%s, %s", list, strstr(list, ", ") ? "..." : name);
+    return profile_add_string(profile, longer);
+}
+
 static uint32_t add_row(struct ranker *ranker, struct ranking_row row)
 {
-    return table_intern_key(&ranker->rows, &row, offsetof(struct ranking_row, visit));
+    // Functions merge by name, as they do in a flame graph.
+    size_t key_size = ranker->request->key == RANKING_FUNCTION
+                          ? offsetof(struct ranking_row, detail)
+                          : offsetof(struct ranking_row, visit);
+    uint32_t id = table_intern_key(&ranker->rows, &row, key_size);
+    uint32_t *detail = &ranker->rows.items[id].detail;
+    *detail = join_details(ranker->profile, *detail, row.detail);
+    return id;
 }
 
 static const char *object_name(const struct profile *profile, const struct profile_object *object)

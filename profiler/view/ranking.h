@@ -25,8 +25,8 @@ struct ranking_request {
 };
 
 struct ranking_row {
-    uint32_t name, detail; // strings: a function and its object, say
     uint32_t kind;         // enum profile_code_kind
+    uint32_t name, detail; // strings: a function and its object, say
 
     uint32_t visit; // the last stack that counted, so that recursion counts once
     bool is_inlined, is_called;

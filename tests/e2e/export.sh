@@ -18,8 +18,7 @@ expect_same_totals() {
     pprof -top -nodefraction=0 out.pb.gz |
         awk '$2 ~ /%$/ && $1 != "flat" { print $6, $1, $4 }' | sort >theirs
     flamewalk report "$1" --sort total --limit 0 | tr -d , |
-        awk '$3 ~ /%$/ && $1 ~ /%$/ { name = $5 ~ /%$/ ? $6 : $5; self[name] += $2; all[name] += $4 }
-            END { for (name in all) print name, self[name], all[name] }' | sort >ours
+        awk '$1 ~ /%$/ && $3 ~ /%$/ { print $5 ~ /%$/ ? $6 : $5, $2, $4 }' | sort >ours
     (($(wc -l <ours) >= 4)) || fail "too few functions: $(cat ours)"
     diff ours theirs
 }

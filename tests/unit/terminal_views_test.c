@@ -53,6 +53,17 @@ TEST(counts_recursion_once)
                  "main 1/100, fib 50/60, parse 0/39, add 30/30, [sleeping] 19/19, read 0/19, ");
 }
 
+TEST(merges_one_name_in_several_objects)
+{
+    CLEANUP(profile_deinit) struct profile profile;
+    text_profile_init(&profile, "p 1 1.0: c:\n\t 10 now ([vdso])\n\t 20 now (/lib/libc.so)\n");
+    CLEANUP(ranking_deinit) struct ranking ranking;
+    ranking_init(&ranking, &profile, profile.samples.items, 1, &(struct ranking_request){0});
+    assert_int_equal(ranking.rows.count, 1);
+    assert_int_equal(ranking.rows.items[0].total, 1);
+    assert_string_equal(profile_string(&profile, ranking.rows.items[0].detail), "[vdso], libc.so");
+}
+
 TEST(finds_callers_and_callees)
 {
     struct ranking_request callers = {.scope = RANKING_CALLERS, .by_total = true};
@@ -164,6 +175,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(counts_recursion_once),
+        cmocka_unit_test(merges_one_name_in_several_objects),
         cmocka_unit_test(finds_callers_and_callees),
         cmocka_unit_test(looks_functions_up_by_part_of_a_name),
         cmocka_unit_test(indents_the_tree_only_where_it_branches),
