@@ -2,6 +2,8 @@
 
 #include "testing.h"
 
+#include <string.h>
+
 #include "base/memory.h"
 #include "sample/decode.h"
 #include "sample/machine.h"
