@@ -25,9 +25,16 @@ enum {
     FLAG_AFTER = 8
 }; // above an enum profile_state
 
+// Zeroed if the samples have no times.
+struct timeline {
+    uint64_t start, slice_time;
+    uint32_t last_slice;
+};
+
 struct packer {
     struct profile *profile;
-    uint64_t slice_time; // 0 if the samples have no times
+    struct timeline timeline;
+    TABLE(struct sample_row) gathered;
     struct buffer strings;
     uint32_t string_count;
     struct packed functions, places, stacks, threads, samples;
@@ -141,8 +148,8 @@ static uint32_t pack_thread(struct packer *packer, uint32_t id)
     return packer->thread_rows[id] = add_row(&packer->threads, row, ARRAY_LENGTH(row));
 }
 
-// A whole number of the profile's own steps, or of periods, so that no slice gets an extra one.
-static uint64_t choose_slice_time(const struct profile *profile)
+// A slice is a whole number of the profile's own steps, or of periods, so that none gets an extra.
+static struct timeline plan_timeline(const struct profile *profile)
 {
     uint64_t first = UINT64_MAX, last = 0;
     vector_for_each (sample, &profile->samples) {
@@ -150,39 +157,47 @@ static uint64_t choose_slice_time(const struct profile *profile)
         last = MAX(last, sample->time);
     }
     if (first >= last)
-        return 0;
+        return (struct timeline){0};
     uint64_t step = profile->time_step ?: profile->info.period ?: MICROSECOND;
-    return step * MAX(1, (last - first) / step / HTML_TIME_SLICES);
+    uint64_t slice_time = step * MAX(1, (last - first) / step / HTML_TIME_SLICES);
+    uint64_t start = first - first % slice_time;
+    return (struct timeline){start, slice_time, .last_slice = (last - start) / slice_time};
 }
 
-// Returns the time at which the first slice starts.
-static uint64_t pack_samples(struct packer *packer, size_t first_after)
+// A wait is stamped with its start, and fills as many slices as it lasted.
+static void gather_sample(struct packer *packer, const struct profile_sample *sample, bool is_after)
 {
-    const struct profile *profile = packer->profile;
-    uint64_t slice_time = packer->slice_time ?: UINT64_MAX, start = UINT64_MAX;
-    vector_for_each (sample, &profile->samples)
-        start = MIN(start, sample->time - sample->time % slice_time);
-
-    TABLE(struct sample_row) rows;
-    table_init(&rows);
-    for (size_t i = 0; i < profile->samples.count; i++) {
-        const struct profile_sample *sample = &profile->samples.items[i];
-        struct sample_row row = {
-            .slice = (sample->time - start) / slice_time,
-            .flags = sample->state | (profile_is_truncated(sample) ? FLAG_TRUNCATED : 0) |
-                     (i >= first_after ? FLAG_AFTER : 0),
-        };
-        row.thread = pack_thread(packer, sample->thread);
-        row.stack = pack_stack(packer, sample->stack);
-        uint32_t id = table_intern_key(&rows, &row, offsetof(struct sample_row, weight));
-        rows.items[id].weight += sample->weight;
+    const struct timeline *timeline = &packer->timeline;
+    uint64_t period = packer->profile->info.period;
+    struct sample_row row = {
+        .slice = timeline->slice_time ? (sample->time - timeline->start) / timeline->slice_time : 0,
+        .flags = sample->state | (profile_is_truncated(sample) ? FLAG_TRUNCATED : 0) |
+                 (is_after ? FLAG_AFTER : 0),
+    };
+    row.thread = pack_thread(packer, sample->thread);
+    row.stack = pack_stack(packer, sample->stack);
+    for (uint64_t left = sample->weight; left; row.slice++) {
+        uint32_t id =
+            table_intern_key(&packer->gathered, &row, offsetof(struct sample_row, weight));
+        uint64_t *weight = &packer->gathered.items[id].weight, part = left;
+        if (sample->state != PROFILE_RUNNING && period && row.slice < timeline->last_slice)
+            part = MIN(left, howmany(timeline->slice_time, period) - *weight);
+        *weight += part;
+        left -= part;
     }
-    for (const struct sample_row *row = rows.items + 1; row < rows.items + rows.count; row++) {
+}
+
+static void pack_samples(struct packer *packer, size_t first_after)
+{
+    table_init(&packer->gathered);
+    for (size_t i = 0; i < packer->profile->samples.count; i++)
+        gather_sample(packer, &packer->profile->samples.items[i], i >= first_after);
+    for (size_t id = 1; id < packer->gathered.count; id++) {
+        const struct sample_row *row = &packer->gathered.items[id];
         uint64_t numbers[] = {row->slice, row->thread, row->stack, row->flags, row->weight};
         add_row(&packer->samples, numbers, ARRAY_LENGTH(numbers));
     }
-    table_deinit(&rows);
-    return packer->slice_time ? start : 0;
+    table_deinit(&packer->gathered);
 }
 
 static void write_quoted(FILE *stream, const char *before, const char *text)
@@ -236,15 +251,15 @@ static void write_tables(FILE *stream, struct profile *profile, const struct dif
 {
     struct packer packer = {
         .profile = profile,
-        .slice_time = diff ? 0 : choose_slice_time(profile),
+        .timeline = diff ? (struct timeline){0} : plan_timeline(profile),
         .function_rows = must_allocate(profile->functions.count, sizeof(uint32_t)),
         .place_rows = must_allocate(profile->places.count, sizeof(uint32_t)),
         .stack_rows = must_allocate(profile->stacks.count, sizeof(uint32_t)),
         .thread_rows = must_allocate(profile->threads.count, sizeof(uint32_t)),
     };
-    uint64_t start = pack_samples(&packer, diff ? diff->sides[DIFF_AFTER].first_sample : SIZE_MAX);
+    pack_samples(&packer, diff ? diff->sides[DIFF_AFTER].first_sample : SIZE_MAX);
     fprintf(stream, ",\"startTime\":%" PRIu64 ",\"sliceTime\":%" PRIu64 ",\n\"strings\":[\"\"%s]",
-            start, packer.slice_time, buffer_text(&packer.strings));
+            packer.timeline.start, packer.timeline.slice_time, buffer_text(&packer.strings));
     write_table(stream, "functions", &packer.functions);
     write_table(stream, "places", &packer.places);
     write_table(stream, "stacks", &packer.stacks);

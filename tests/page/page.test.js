@@ -58,7 +58,7 @@ function hueAt(across, row) {
     const angle = Math.atan2(Math.sqrt(3) * (green - blue), 2 * red - green - blue);
     return ((angle * 180) / Math.PI + 360) % 360;
   };
-  return page.$eval("#graph", read, [across, row * ROW + 1]);
+  return page.$eval("#graph", read, [across, row * ROW + 16]);
 }
 
 async function expectHue(across, row, expected) {
@@ -210,6 +210,12 @@ test("a drag on the timeline selects a span, and a click drops it", async () => 
   assert.deepEqual([...(await table())][0], ["JS:*render app.js:3", "100.0% 100.0%"]);
   await page.click("#timeline");
   assert.equal(fragment(), "");
+});
+
+test("a wait fills the time that it lasted", async () => {
+  // Slices are 1 ms here, and the wait is from 100 to 200 ms.
+  await open(service, "#span=150-250");
+  assert.equal((await table()).get("[sleeping]"), "33.3% 33.3%");
 });
 
 test("the theme follows the system until it is chosen", async () => {

@@ -109,7 +109,10 @@ void example_service(struct profile *profile)
                                         .end = phase->why,
                                         .count = 1,
                                         .weight = 1};
-        for (uint32_t time = phase->first; time < phase->end; time++) {
+        // A wait is one sample.
+        if (phase->state != PROFILE_RUNNING)
+            sample.count = sample.weight = phase->end - phase->first;
+        for (uint32_t time = phase->first; time < phase->end; time += sample.weight) {
             sample.time = time * MILLISECOND;
             profile_add_sample(profile, sample);
         }

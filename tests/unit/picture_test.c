@@ -53,6 +53,20 @@ TEST(frames_are_as_wide_as_their_shares)
     assert_int_equal(occurrences(svg, ">runnable</text>"), 0);
 }
 
+static void fill_long_names(struct profile *profile)
+{
+    example_add(profile, "app", "int java.util.concurrent.Phaser.arrive(java.lang.Object)_[j]", 10);
+    example_add(profile, "app", "v8::internal::compiler::Graph::Trim", 10);
+    example_add(profile, "app", "rest", 80);
+}
+
+TEST(long_names_keep_their_ends)
+{
+    AUTO_FREE char *svg = draw(fill_long_names, svg_write);
+    expect_once(svg, ">Phaser.arrive</text>");
+    expect_once(svg, ">Graph::Trim</text>");
+}
+
 TEST(an_empty_picture_says_so)
 {
     AUTO_FREE char *svg = draw(NULL, svg_write);
@@ -118,6 +132,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(frames_are_as_wide_as_their_shares),
+        cmocka_unit_test(long_names_keep_their_ends),
         cmocka_unit_test(an_empty_picture_says_so),
         cmocka_unit_test(the_deepest_stack_is_drawn),
         cmocka_unit_test(awkward_names_add_no_markup),

@@ -56,7 +56,7 @@ function showLegend({
         kind === "jit" ? "JIT" : kind,
       ]);
   if (!profile.isDiff && profile.hasTwoParts)
-    keys.push([palette.colour("sleeping", 0, 10), "a frame's time off CPU"]);
+    keys.push([palette.colour("sleeping", 0, 10), "tinted by time off CPU"]);
   element("legend").replaceChildren(
     ...keys.map(([colour, text]) => make("span", "", swatch(colour), text)),
   );

@@ -10,9 +10,7 @@ function shorterForms(name) {
   // Java has a result type before the name, and parameters after it.
   const method = /^[\w.$[\]]+ ([\w.$<>/]+)\(.*\)$/.exec(name)?.[1];
   if (method) forms.push(method);
-  const qualifier = method
-    ? /^[\w$]+\.(?=.*\.)/
-    : /^(?:\w+(?:<\.\.\.>)?|\(anonymous namespace\))::/;
+  const qualifier = method ? /^[\w$]+\./ : /^(?:\w+(?:<\.\.\.>)?|\(anonymous namespace\))::/;
   for (let rest = method ?? forms[1]; qualifier.test(rest);) {
     rest = rest.replace(qualifier, "");
     forms.push(`…${rest}`);

@@ -45,12 +45,13 @@ export class Painter {
 
   /** @param {Label | undefined} marked a function to outline wherever it is */
   paint(marked) {
-    const { top, height } = this.viewport;
+    const { top, height, scale } = this.viewport;
     const pending = [this.scene.boxes.root];
     for (let box; (box = pending.pop());) {
       if ((box.depth + 1) * ROW > top) {
         this.#paintBox(box);
-        if (box.label === marked) this.outline(box, 1, this.scene.palette.text);
+        if (box.label === marked && box.size * scale > 3)
+          this.outline(box, 1, this.scene.palette.text);
       }
       if ((box.depth + 1) * ROW < top + height) this.#sortChildren(box, pending);
     }
@@ -151,9 +152,10 @@ export class Painter {
 
     const waiting = isDiff ? 0 : boxes.measure.size([0, box.total[1]]) / box.size;
     if (waiting && !isMatch && box.label.kind !== "sleeping" && box.label.kind !== "runnable") {
-      context.clearRect(x + width * (1 - waiting), y, width * waiting, ROW - 4);
+      // The bottom edge keeps the colour of the frame's kind.
+      context.globalAlpha *= waiting;
       context.fillStyle = palette.colour("sleeping", 0, 10);
-      context.fillRect(x + width * (1 - waiting), y, width * waiting, ROW - 4);
+      context.fillRect(x, y, width, ROW - 3);
     }
 
     context.globalAlpha = isFaded ? 0.75 : 1;
