@@ -34,7 +34,7 @@ static const struct argp_option option_list[] = {
     {"split", OPTION_SPLIT, "WHAT", .doc = "keep each 'thread' or 'process' apart"},
     {"whole-names", OPTION_WHOLE_NAMES, .doc = "show parameters and template arguments"},
     {"no-inlined", OPTION_NO_INLINED, .doc = "charge inlined calls to the function they are in"},
-    {"no-kernel", OPTION_NO_KERNEL, .doc = "charge kernel time to the user code that caused it"},
+    {"no-kernel", OPTION_NO_KERNEL, .doc = "charge kernel time to the calling user code"},
     {0},
 };
 

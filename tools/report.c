@@ -50,7 +50,7 @@ struct report {
 
 static const struct argp_option option_list[] = {
     {"by", OPTION_BY, "WHAT", .doc = "a row for each function, line, object, thread or process"},
-    {"sort", OPTION_SORT, "COLUMN", .doc = "one table, in order of 'self' or 'total', not both"},
+    {"sort", OPTION_SORT, "COLUMN", .doc = "only the table in order of 'self' or 'total'"},
     {"limit", 'n', "ROWS", .doc = "rows in a table (15); 0 for all"},
     {"callers", OPTION_CALLERS, "FUNCTION", .doc = "what calls this function"},
     {"callees", OPTION_CALLEES, "FUNCTION", .doc = "what this function calls"},

@@ -81,7 +81,7 @@ static void write_next(struct writer *writer)
         enum terminal_style style;
     } looks[TREE_RUNNABLE + 1] = {
         [TREE_PROCESS] = {.style = TERMINAL_BOLD},  [TREE_THREAD] = {.style = TERMINAL_BOLD},
-        [TREE_TRUNCATED] = {.style = TERMINAL_RED}, [TREE_INLINED] = {" (inlined)"},
+        [TREE_TRUNCATED] = {.style = TERMINAL_RED}, [TREE_INLINED] = {.note = " (inlined)"},
         [TREE_JIT] = {" (jit)", TERMINAL_GREEN},    [TREE_KERNEL] = {" (kernel)", TERMINAL_YELLOW},
         [TREE_SLEEPING] = {.style = TERMINAL_BLUE}, [TREE_RUNNABLE] = {.style = TERMINAL_BLUE},
     };

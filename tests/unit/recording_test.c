@@ -84,8 +84,8 @@ static void add_random_items(struct profile *profile, unsigned *seed)
     profile_add_frame(profile, (struct profile_frame){random_number(seed), SOME(objects),
                                                       SOME(places), ANY(codes), 0});
     profile_add_stack(profile, ANY(stacks), SOME(frames));
-    profile_add_thread(
-        profile, (struct profile_thread){rand_r(seed), rand_r(seed), ANY(strings), ANY(strings)});
+    profile_add_thread(profile, (struct profile_thread){rand_r(seed), rand_r(seed), ANY(strings),
+                                                        .name = ANY(strings)});
     struct profile_sample sample = {
         .time = random_number(seed) % SECOND * MICROSECOND,
         .thread = SOME(threads),
@@ -228,7 +228,8 @@ static void journey_init(struct journey *journey, uint64_t period)
     profile->info.event = profile_add_string(profile, period ? "cpu-clock" : "page-faults");
     uint32_t name = profile_add_string(profile, "app");
     journey->object = profile_add_object(profile, (struct profile_object){.path = name});
-    journey->thread = profile_add_thread(profile, (struct profile_thread){1, 1, name, name});
+    journey->thread =
+        profile_add_thread(profile, (struct profile_thread){1, 1, name, .name = name});
     journey->root = add_call(journey, 0, "main");
 }
 
