@@ -215,7 +215,8 @@ int record_main(int argc, char **argv)
 
     if (run.options.command && !launch_has_ended(&run.launch)) {
         if (!run.options.is_quiet)
-            say("sampling has ended; waiting for %s (pid %d)", run.launch.program, run.launch.pid);
+            say("sampling has ended; waiting for %s (pid %d)", run.options.command[0],
+                run.launch.pid);
         signals_wait_for_end(&run.signals, &run.launch);
     }
     return is_good ? run.launch.status : EXIT_OWN_FAILURE;
