@@ -9,6 +9,7 @@
 #include <zlib.h>
 
 #include "base/map.h"
+#include "base/text.h"
 #include "profile/outline.h"
 #include "profile/quality.h"
 
@@ -232,17 +233,19 @@ static void put_samples(struct writer *writer)
 
 // A frame has its binary's own address, so every mapping starts at 0. pprof takes the first for the
 // main program.
-static void put_mappings(struct writer *writer, enum profile_code_kind kind)
+static void put_mappings(struct writer *writer, bool of_programs)
 {
     for (uint32_t id = 1; id < writer->profile->objects.count; id++) {
         const struct profile_object *object = &writer->profile->objects.items[id];
-        if (object->kind != kind || !map_get(&writer->limits, id))
+        const char *path =
+            object->kind == PROFILE_JIT ? "[jit]" : profile_string(writer->profile, object->path);
+        bool is_program = object->kind == PROFILE_NATIVE && path[0] == '/' &&
+                          !strstr(text_base_name(path), ".so");
+        if (is_program != of_programs || !map_get(&writer->limits, id))
             continue;
         put_number(&writer->part, MAPPING_ID, id);
         put_number(&writer->part, MAPPING_LIMIT, map_get(&writer->limits, id));
-        put_number(&writer->part, MAPPING_FILE,
-                   kind == PROFILE_JIT ? text_id(writer, "[jit]")
-                                       : string_id(writer, object->path));
+        put_number(&writer->part, MAPPING_FILE, text_id(writer, path));
         put_number(&writer->part, MAPPING_BUILD_ID, string_id(writer, object->build_id));
         for (unsigned field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINES; field++)
             put_number(&writer->part, field, true);
@@ -292,9 +295,8 @@ void pprof_write(struct profile *profile, const struct view_options *options, FI
         must_have(NULL); // it fails only for want of memory
     put_header(&writer, options->title);
     put_samples(&writer);
-    put_mappings(&writer, PROFILE_NATIVE);
-    put_mappings(&writer, PROFILE_JIT);
-    put_mappings(&writer, PROFILE_KERNEL);
+    put_mappings(&writer, true);
+    put_mappings(&writer, false);
     compress_out(&writer, Z_FINISH);
     deflateEnd(&writer.zlib);
 

@@ -36,7 +36,7 @@ test_pprof_totals() {
     expect_same_totals user.zst
     pprof -raw out.pb.gz >raw
     expect_text raw '^samples/count(\[dflt\])? cpu/nanoseconds$'
-    expect_text raw '/checksum 0123456789abcdef \[FN\]\[FL\]\[LN\]\[IN\]$'
+    expect_text raw '^1: .*/checksum 0123456789abcdef \[FN\]\[FL\]\[LN\]\[IN\]$'
     expect_text raw ' M=[0-9]+ mix .*/checksum.c:6'
     expect_text raw '^ +checksum .*/checksum.c:12'
     expect_text raw 'thread:\[checksum\]'
