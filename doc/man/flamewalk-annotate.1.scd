@@ -1,0 +1,60 @@
+flamewalk-annotate(1)
+
+# NAME
+
+flamewalk-annotate - show the samples on each instruction of a function
+
+# SYNOPSIS
+
+*flamewalk annotate* [_OPTION_...] _FUNCTION_ [_FILE_...]
+
+# DESCRIPTION
+
+Disassembles a function, with source lines where they are known. _FUNCTION_ is a
+name, or a part of just one. _FILE_ is a recording, by default *flamewalk.zst*.
+
+Generated code comes from the recording, so its process may be gone. Code that
+has only a memfd's name, or is called *[jit]*, is decoded from the sampled
+addresses. Native code comes from its binary, which must have the recorded build
+ID.
+
+_Self_ counts the samples on an instruction. They land on the one that was about
+to run, so the slow one is usually just above. _Calls_ counts the samples in what
+it called, or in the kernel. *>* marks the target of a jump.
+
+# OPTIONS
+
+*-a*, *--all*
+	Show every copy of the function, not only the four hottest, and every
+	instruction, not only those near samples.
+
+*--binary* _FILE_
+	Read native code from this copy of the program or library.
+
+*--raw* _FILE_
+	Also write the bytes of the hottest copy, and print the *objdump*(1) command
+	that reads them. This works in a build without Zydis too.
+
+The options of *flamewalk-report*(1) that choose samples and shape stacks, such
+as *--focus*, *--from*, *--thread* and *--no-kernel*, apply here too.
+*--split* does not.
+
+# EXIT STATUS
+
+0 on success. 1 if an input cannot be read, if _FUNCTION_ fits no function or
+several, or if its code is not to be had: it is the kernel's, its binary has
+changed, or it was recorded with *--no-code*. 2 for a mistake in the arguments.
+
+# EXAMPLES
+
+Generated code that has no name:
+
+	flamewalk annotate '[jit]'
+
+A library that has been upgraded since:
+
+	flamewalk annotate deflate --binary old/libz.so.1
+
+# SEE ALSO
+
+*flamewalk-record*(1), *flamewalk-report*(1)
