@@ -11,7 +11,17 @@
 enum {
     // A thread escapes a pass only if its parent escaped the pass before, so a process that never
     // stops spawning is covered long before this.
-    MAX_PASSES = 16,
+    MAX_PASSES = 8,
+
+    // A thread that is half made has missed its parent's events, yet is not listed. So the threads
+    // are listed once more, this many microseconds later.
+    BIRTH_TIME = 20000,
+};
+
+// The events of one thread on one CPU. A descriptor may be -1.
+struct attached {
+    int samples, switch_stacks;
+    uint64_t source;
 };
 
 struct opening {
@@ -41,17 +51,18 @@ static bool open_events(const struct opening *opening, int subject)
 {
     const struct plan *plan = opening->plan;
     for (size_t cpu = 0; cpu < plan->samples.rings.count; cpu++) {
-        int event = open_event(opening, &plan->samples, &plan->samples.rings.items[cpu], subject);
-        if (event < 0)
+        vector_push(&opening->attachment->events, (struct attached){-1, -1, 0});
+        struct attached *added = &vector_last(&opening->attachment->events);
+        added->samples =
+            open_event(opening, &plan->samples, &plan->samples.rings.items[cpu], subject);
+        if (added->samples < 0 || ioctl(added->samples, PERF_EVENT_IOC_ID, &added->source) != 0)
             return false;
-        vector_push(&opening->attachment->samples, event);
         if (!plan->setup.has_switch_stacks)
             continue;
-        event = open_event(opening, &plan->switch_stacks, &plan->switch_stacks.rings.items[cpu],
-                           subject);
-        if (event < 0)
+        added->switch_stacks = open_event(opening, &plan->switch_stacks,
+                                          &plan->switch_stacks.rings.items[cpu], subject);
+        if (added->switch_stacks < 0)
             return false;
-        vector_push(&opening->attachment->switch_stacks, event);
     }
     return true;
 }
@@ -78,23 +89,22 @@ static bool open_new_threads(const struct opening *opening, pid_t pid, struct ma
     return !failure;
 }
 
-static bool open_processes(const struct opening *opening, const struct counter *counter,
-                           struct error *error)
+static bool open_processes(const struct opening *opening, struct map *known,
+                           const struct counter *counter, struct error *error)
 {
-    CLEANUP(map_deinit) struct map known = {0};
     for (size_t i = 0; i < opening->target->pid_count; i++) {
         pid_t pid = opening->target->pids[i];
         for (int pass = 0; pass < MAX_PASSES; pass++) {
-            size_t before = known.count;
-            if (!open_new_threads(opening, pid, &known)) {
+            size_t before = known->count;
+            if (!open_new_threads(opening, pid, known)) {
                 struct error cause;
                 refusal_explain(errno, REFUSED_OTHER_PROCESS, counter, &cause);
                 error_set(error, "pid %d: %s", pid, cause.message);
                 return error_suggest(error, "%s", cause.fix);
             }
-            if (known.count == before)
+            if (known->count == before)
                 break;
-            opening->attachment->may_overlap |= pass > 0 || i > 0;
+            opening->attachment->may_overlap |= before > 0;
         }
     }
     return true;
@@ -106,12 +116,16 @@ bool attachment_init(struct attachment *attachment, const struct plan *plan,
 {
     *attachment = (struct attachment){0};
     struct opening opening = {attachment, plan, target};
+    CLEANUP(map_deinit) struct map known = {0};
     switch (target->kind) {
     case TARGET_COMMAND:
         return open_events(&opening, target->pids[0]) ||
                refusal_explain(errno, REFUSED_OWN_PROCESS, counter, error);
     case TARGET_PROCESSES:
-        return open_processes(&opening, counter, error);
+        if (!open_processes(&opening, &known, counter, error))
+            return false;
+        usleep(BIRTH_TIME);
+        return open_processes(&opening, &known, counter, error);
     case TARGET_MACHINE:
         return open_events(&opening, -1) || refusal_explain(errno, REFUSED_MACHINE, counter, error);
     case TARGET_CGROUP:
@@ -126,30 +140,43 @@ bool attachment_init(struct attachment *attachment, const struct plan *plan,
     return open_events(&opening, cgroup) || refusal_explain(errno, REFUSED_CGROUP, counter, error);
 }
 
+static void close_events(struct attached *events)
+{
+    close_indirect(&events->samples);
+    close_indirect(&events->switch_stacks);
+    *events = (struct attached){-1, -1, 0};
+}
+
 void attachment_deinit(struct attachment *attachment)
 {
-    vector_for_each (event, &attachment->samples)
-        close(*event);
-    vector_for_each (event, &attachment->switch_stacks)
-        close(*event);
-    vector_deinit(&attachment->samples);
-    vector_deinit(&attachment->switch_stacks);
+    vector_for_each (events, &attachment->events)
+        close_events(events);
+    vector_deinit(&attachment->events);
 }
 
 void attachment_disable(const struct attachment *attachment)
 {
-    vector_for_each (event, &attachment->switch_stacks)
-        ioctl(*event, PERF_EVENT_IOC_DISABLE, 0);
-    vector_for_each (event, &attachment->samples)
-        ioctl(*event, PERF_EVENT_IOC_DISABLE, 0);
+    vector_for_each (events, &attachment->events) {
+        if (events->switch_stacks >= 0)
+            ioctl(events->switch_stacks, PERF_EVENT_IOC_DISABLE, 0);
+        if (events->samples >= 0)
+            ioctl(events->samples, PERF_EVENT_IOC_DISABLE, 0);
+    }
+}
+
+void attachment_drop(struct attachment *attachment, uint64_t source)
+{
+    vector_for_each (events, &attachment->events)
+        if (events->source == source)
+            close_events(events);
 }
 
 void attachment_read(const struct attachment *attachment, uint64_t *counted, uint64_t *lost)
 {
     *counted = *lost = 0;
-    vector_for_each (event, &attachment->samples) {
+    vector_for_each (events, &attachment->events) {
         uint64_t values[2] = {0};
-        if (read(*event, values, sizeof values) > 0) {
+        if (events->samples >= 0 && read(events->samples, values, sizeof values) > 0) {
             *counted += values[0];
             *lost += values[1];
         }

@@ -4,7 +4,7 @@
 #include "sample/plan.h"
 
 struct attachment {
-    VECTOR(int) samples, switch_stacks; // descriptors
+    VECTOR(struct attached) events;
 
     // A thread born while we attached may have inherited events and been given its own as well.
     bool may_overlap;
@@ -18,6 +18,9 @@ bool attachment_init(struct attachment *attachment, const struct plan *plan,
 void attachment_deinit(struct attachment *attachment);
 
 void attachment_disable(const struct attachment *attachment);
+
+// Closes the event that is this `source` of records, and those inherited from it.
+void attachment_drop(struct attachment *attachment, uint64_t source);
 
 // The sums of the events' own counts, and of the records that they lost if the kernel says.
 void attachment_read(const struct attachment *attachment, uint64_t *counted, uint64_t *lost);

@@ -23,7 +23,6 @@ struct sampler {
 
     struct map sources;         // (tid, ring) -> the one event whose samples count there
     struct map throttled_since; // by ring
-    uint64_t doubly_counted;
     struct sampler_totals totals;
 };
 
@@ -74,8 +73,8 @@ int sampler_descriptor(const struct sampler *sampler)
     return reader_descriptor(sampler->reader);
 }
 
-// Where two events watch one thread on one CPU, the first to give a sample is the one that counts.
-// Their other records come twice, which does no harm.
+// Where two events watch one thread on one CPU, the one opened later was not needed, by that thread
+// or any other. Until it is closed, its samples are ignored; its other records do no harm.
 static bool is_duplicate(struct sampler *sampler, const struct event *event)
 {
     if (event->kind == EVENT_EXIT)
@@ -84,11 +83,11 @@ static bool is_duplicate(struct sampler *sampler, const struct event *event)
     if (event->kind != EVENT_SAMPLE)
         return false;
     uint64_t key = map_key_pair(event->tid, event->ring), source = map_get(&sampler->sources, key);
-    if (!source)
+    if (!source || event->source < source)
         map_put(&sampler->sources, key, event->source);
     if (!source || source == event->source)
         return false;
-    sampler->doubly_counted += event->sample.period;
+    attachment_drop(&sampler->attachment, MAX(source, event->source));
     return true;
 }
 
@@ -156,7 +155,7 @@ struct sampler_totals sampler_totals(struct sampler *sampler, bool asks_kernel)
     if (asks_kernel)
         attachment_read(&sampler->attachment, &counted, &lost);
     if (!sampler->counts_idle_time)
-        totals.counted = counted - MIN(sampler->doubly_counted, counted);
+        totals.counted = counted;
     totals.lost_samples = MAX(totals.lost_samples, lost);
     return totals;
 }
