@@ -10,7 +10,11 @@ export function launch() {
     executablePath: execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
     // Chromium refuses to start its sandbox as root.
     chromiumSandbox: process.getuid() !== 0,
-    args: ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"],
+    args: [
+      "--disable-background-networking",
+      "--disable-gpu",
+      "--host-resolver-rules=MAP * ~NOTFOUND",
+    ],
   });
 }
 
@@ -20,6 +24,6 @@ export function example(name, ending = "html") {
   return `${name}.${ending}`;
 }
 
-export function address(file, fragment = "") {
-  return `${pathToFileURL(file)}${fragment}`;
+export function address(file, suffix = "") {
+  return `${pathToFileURL(file)}${suffix}`;
 }

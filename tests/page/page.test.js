@@ -9,6 +9,7 @@ import { address, example, launch } from "./browser.js";
 const ROW = 18;
 let browser, page, service;
 let faults = [];
+let visits = 0;
 
 before(async () => {
   service = example("service");
@@ -25,10 +26,10 @@ afterEach(() => {
 });
 after(() => browser.close());
 
-async function open(file, fragment) {
+async function open(file, fragment = "") {
   await page.mouse.move(0, 0);
-  await page.goto("about:blank");
-  await page.goto(address(file, fragment));
+  // A new query loads the file afresh, where a new fragment alone would not.
+  await page.goto(address(file, `?${visits++}${fragment}`));
 }
 
 const text = (selector) => page.textContent(selector);
