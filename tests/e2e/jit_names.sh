@@ -1,0 +1,155 @@
+# shellcheck shell=bash
+# Names of generated code, from perf maps and jitdump files. workloads/publisher.c explains the
+# words after ./publisher.
+
+build_publisher() {
+    [[ $(uname -m) == x86_64 ]] || skip "the workload generates x86-64 code"
+    build publisher.c
+}
+
+publish() {
+    build_publisher
+    record -- ./publisher "$@"
+}
+
+# expect_name NAME LEAST [MOST]: its percentage of the samples in generated code.
+expect_name() {
+    expect_share ";$1_\[j\]$" "$2" "${3:-100}" '_\[j\]$'
+}
+
+# Runs shell commands, with $map set, and then the publisher under the same pid.
+publish_after() {
+    local commands=$1
+    shift
+    build_publisher
+    record -- sh -c "map=/tmp/perf-\$\$.map; echo \$map >map; $commands; sleep 0.05
+        exec ./publisher \"\$@\"" sh "$@"
+    rm -f "$(cat map)"
+}
+
+test_xbyak_reuses_an_address() {
+    [[ -e /usr/include/xbyak/xbyak.h ]] || skip "Xbyak is not installed"
+    need_feature ZYDIS
+    build xbyak_reuse.cpp -O0
+    record -- ./xbyak_reuse
+    expect_share ';main;drive;long_kernel_\[j\]$' 68 82 '_\[j\]$'
+    expect_share ';main;drive;short_kernel_\[j\]$' 18 32 '_\[j\]$'
+}
+
+test_address_reused_every_few_milliseconds() {
+    publish churn 3.7
+    expect_share ';run_even;even_|;run_odd;odd_' 92 100 '_\[j\]$'
+}
+
+test_map_written_at_exit() {
+    publish emit run 100 list late
+    expect_name late 100
+}
+
+test_map_started_afresh() {
+    publish emit list one run 100 emit rewrite list two run 100
+    expect_name one 40 60
+    expect_name two 40 60
+}
+
+test_half_written_line_waits() {
+    publish emit write $'junk\n0x10000000 0x40 wh' run 100 write $'ole\r\n'
+    expect_name whole 100
+    expect_text log 'rejected: 1\.'
+}
+
+test_fork_inherits_and_exec_clears() {
+    publish emit list parent fork run 100 emit list child run 100 exec emit run 100 write ''
+    expect_name parent 26 40
+    expect_name child 26 40
+    expect_name '\[jit\]' 26 40
+}
+
+test_protecting_keeps_names_and_mapping_ends_them() {
+    publish emit list kept protect run 100 remap emit run 100
+    expect_name kept 40 60
+    expect_name replacement 40 60
+}
+
+test_jitdump_wins_and_the_map_fills_in() {
+    publish emit dump dumped list listed run 100 cut emit list after_cut run 100
+    expect_name dumped 40 60
+    expect_name after_cut 40 60
+}
+
+test_deleted_jitdump_that_counts_cycles() {
+    publish cycles hide-dump emit dump one run 150 emit dump two run 50
+    expect_name one 68 82
+    expect_name two 18 32
+}
+
+# shellcheck disable=SC2016 # the inner shell expands these
+test_lines_of_an_earlier_program_are_not_used() {
+    publish_after 'echo 10000000 1000 stale >$map' emit run 100 write $'20000000 10 other\n'
+    expect_name '\[jit\]' 100
+    publish_after 'printf "10000000 1000 half" >$map' emit list appended run 100
+    expect_name appended 100
+    publish_after 'echo 0 1 a >$map' rewrite emit list longer_than_what_was_there run 100
+    expect_name longer_than_what_was_there 100
+}
+
+# shellcheck disable=SC2016
+test_links_and_pipes_are_refused() {
+    publish_after 'ln -s "$PWD/names" $map' emit list linked run 100
+    expect_name '\[jit\]' 100
+    expect_text log 'was not used: it is a symbolic link'
+    publish_after 'mkfifo $map' emit run 50
+    expect_text log 'was not used: it is not a regular file'
+}
+
+# shellcheck disable=SC2016
+test_map_of_another_user_is_refused() {
+    need_root
+    publish_after 'touch $map; chown 65534 $map' rewrite emit list foreign run 100
+    expect_name '\[jit\]' 100
+    expect_text log "was not used: neither the process's user nor root owns it"
+}
+
+test_root_reads_only_what_the_user_can() {
+    need_root
+    build_publisher
+    start setpriv --reuid 65534 --regid 65534 --clear-groups ./publisher emit ready go run 9000
+    local pid=$!
+    wait_until test -e go
+    (umask 077 && echo 10000000 40 secret >"/tmp/perf-$pid.map")
+    record -p "$pid" -d 0.3
+    rm "/tmp/perf-$pid.map"
+    expect_name '\[jit\]' 100
+    expect_text log "was not used: the process's user may not read it"
+}
+
+test_attach_reads_existing_files() {
+    build_publisher
+    start ./publisher emit list listed ready first run 9000
+    local first=$!
+    start ./publisher emit dump dumped hide-dump ready second run 9000
+    wait_until test -e first -a -e second
+    record -p "$first,$!" -d 0.5
+    rm "/tmp/perf-$first.map"
+    expect_name listed 20 80
+    expect_name '(listed|dumped)' 100
+    expect_name dumped 20 80
+}
+
+test_container_with_its_own_tmp() {
+    need_root
+    unshare --pid --mount --fork true 2>/dev/null || skip "namespaces are not allowed"
+    build_publisher
+    local enter=(unshare --pid --mount --fork sh -c)
+    record -- "${enter[@]}" 'mount -t tmpfs none /tmp && exec ./publisher emit list inside run 300'
+    expect_name inside 100
+    record -- "${enter[@]}" 'mount -t tmpfs none /tmp && echo 10000000 40 stale >/tmp/perf-1.map &&
+        sleep 0.05 && exec ./publisher write "0 1 a
+        " emit run 200'
+    expect_name '\[jit\]' 100
+}
+
+test_unnamed_code_gets_advice() {
+    publish emit run 50
+    expect_text log 'has no function names: a JIT can list its functions in /tmp/perf-PID.map'
+}
