@@ -1,5 +1,6 @@
 // Frees the entries that no question can reach any more.
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "map.h"
 
@@ -37,9 +38,10 @@ static void heap_pop(struct survey *survey)
 }
 
 // Sweeps the addresses upwards, and marks each entry that is the newest somewhere at `time`.
-static void mark_visible(struct survey *survey, uint64_t time)
+// Returns since when nothing had changed.
+static uint64_t mark_visible(struct survey *survey, uint64_t time)
 {
-    uint64_t address = 0;
+    uint64_t address = 0, since = 0;
     for (size_t i = 0; i <= survey->count; i++) {
         uint64_t stop = i < survey->count ? survey->entries[i]->function.start : UINT64_MAX;
         while (survey->height && address < stop) {
@@ -52,10 +54,13 @@ static void mark_visible(struct survey *survey, uint64_t time)
             }
         }
         address = stop;
-        if (i < survey->count && survey->entries[i]->function.time <= time)
+        if (i < survey->count && survey->entries[i]->function.time <= time) {
             heap_push(survey, survey->entries[i]);
+            since = MAX(since, survey->entries[i]->function.time);
+        }
     }
     survey->height = 0;
+    return since;
 }
 
 static int compare_starts(const void *left, const void *right)
@@ -71,11 +76,15 @@ static void mark_layer(const struct jitmap *map, const struct jitmap_layer *laye
     jitmap_layer_list(&map->ended, jitmap_layer_list(layer, survey->entries));
     survey->count = layer->count + map->ended.count;
     qsort(survey->entries, survey->count, sizeof *survey->entries, compare_starts);
-    mark_visible(survey, time);
+    uint64_t seen = time, since = mark_visible(survey, time);
+    // Children that were forked in a row mostly see the same.
     for (const struct jitmap *child = LIST_FIRST(&map->children); child;
-         child = LIST_NEXT(child, siblings))
-        if (child->fork_time < time)
-            mark_visible(survey, child->fork_time);
+         child = LIST_NEXT(child, siblings)) {
+        if (child->fork_time < time && (child->fork_time < since || child->fork_time > seen)) {
+            seen = child->fork_time;
+            since = mark_visible(survey, seen);
+        }
+    }
 }
 
 static size_t count_entries(const struct jitmap *map)

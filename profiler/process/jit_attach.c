@@ -225,7 +225,10 @@ enum jit_attach_result jit_attach_request_map(struct jit_attach *attach)
     if (connection < 0)
         return JIT_ATTACH_NOT_NOW;
     remove_trigger(attach);
-    return converse(attach, connection, deadline);
+    uint64_t began = clock_now();
+    enum jit_attach_result result = converse(attach, connection, deadline);
+    attach->cost = clock_now() - began;
+    return result;
 }
 
 void jit_attach_init(struct jit_attach *attach, pid_t pid, pid_t inner_pid,

@@ -7,6 +7,7 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "process/viewpoint.h"
 
@@ -21,6 +22,7 @@ struct jit_attach {
     struct viewpoint *viewpoint;
     int process, directory; // a pidfd, and its /tmp
     bool has_signalled, has_trigger;
+    uint64_t cost;            // how long the JVM took over its last answer
     atomic_bool is_cancelled; // another thread may set it to cut a request short
 };
 

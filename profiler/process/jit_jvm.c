@@ -18,10 +18,10 @@ enum {
 
     // The pause after a request is a share of the time since the first, and a multiple of its cost.
     AGE_DIVISOR = 8,
-    COST_FACTOR = 10,
+    COST_FACTOR = 5,
 };
 
-#define SHORTEST_PAUSE (40 * MILLISECOND)
+#define SHORTEST_PAUSE (10 * MILLISECOND)
 
 // Freed code passes its addresses on, so even a JVM with no unnamed code is asked this often.
 #define LONGEST_PAUSE (20 * SECOND)
@@ -120,7 +120,7 @@ void jit_jvm_wait(struct jit_jvm *jvm)
     pthread_join(jvm->thread, NULL);
     jvm->has_thread = false;
     uint64_t pause = MIN((jvm->answer_time - jvm->first_time) / AGE_DIVISOR, LONGEST_PAUSE);
-    pause = MAX(pause, MIN(COST_FACTOR * (jvm->answer_time - jvm->last_time), LONGEST_PAUSE));
+    pause = MAX(pause, MIN(COST_FACTOR * jvm->attach.cost, LONGEST_PAUSE));
     jvm->next_time = jvm->answer_time + MAX(pause, SHORTEST_PAUSE);
 }
 

@@ -20,6 +20,12 @@ enum {
 // A process with unnamed code and no map may have changed its /tmp or its user, unannounced.
 #define SEARCH_PAUSE (250 * MILLISECOND)
 
+// How far the time of a write can be overestimated.
+#define TIME_TOLERANCE (10 * MILLISECOND)
+
+// How long the ends of ranges are kept for lines that may yet come.
+#define NAMELESS_MEMORY (120 * SECOND)
+
 struct jit_watch {
     bool leaves_runtimes_alone;
     struct jit_tracker *tracker;
@@ -44,7 +50,7 @@ struct jit_names {
     struct jitmap *map; // null unless it has generated code, of its own or inherited
 
     // The rest is set once it has made or run such code itself.
-    bool is_active;
+    bool is_active, knows_inner_pid;
     LIST_ENTRY(jit_names) link;
     struct viewpoint *present_viewpoint;
     struct jit_directory *directory;
@@ -54,7 +60,7 @@ struct jit_names {
     const char *objection; // to its perf map
     struct jit_jvm *jvm;
     uint64_t unnamed_samples;
-    bool is_concluded;
+    bool has_met_jvm, is_concluded;
 };
 
 static bool has_jvm(const struct jit_names *names)
@@ -97,15 +103,22 @@ static bool was_jvm_asked(const struct jit_names *names)
     return names->jvm && jit_jvm_was_asked(names->jvm);
 }
 
+static enum jit_verdict judge_perf_map(const struct jit_names *names)
+{
+    const struct jit_source *source = &names->perf_map;
+    if (source->first_time > names->end_time + TIME_TOLERANCE)
+        return JIT_NO_VERDICT; // it is the next program's
+    unsigned ours = names->asked_by_us | (was_jvm_asked(names) ? JIT_BIT(JIT_JVM) : 0);
+    if (names->asked_by_user ||
+        jit_runtime_authors(ours, jit_file_descriptor(source->file)) & JIT_BIT(JIT_UNKNOWN))
+        return source->first_time ? JIT_WANTED : JIT_NO_VERDICT;
+    return source->has_stale_bytes ? JIT_NO_VERDICT : JIT_LITTER;
+}
+
 static void close_perf_map(struct jit_names *names)
 {
-    struct jit_source *source = &names->perf_map;
-    if (!source->file)
-        return;
-    unsigned ours = names->asked_by_us | (was_jvm_asked(names) ? JIT_BIT(JIT_JVM) : 0);
-    bool is_litter = !names->asked_by_user && !source->has_stale_bytes &&
-                     jit_runtimes_explain(ours, jit_file_descriptor(source->file));
-    jit_source_close(source, names->end_time, is_litter);
+    if (names->perf_map.file)
+        jit_source_close(&names->perf_map, names->end_time, judge_perf_map(names));
 }
 
 // Takes up its map, or a new file that has replaced it.
@@ -122,7 +135,7 @@ static void claim_perf_map(struct jit_names *names)
     }
     names->objection = objection_to(names, jit_file_descriptor(file));
     if (names->objection) {
-        jit_file_release(file, 0, false);
+        jit_file_release(file, 0, JIT_NO_VERDICT);
         return;
     }
     names->watch->rejected += jit_source_read_last(&names->perf_map);
@@ -144,8 +157,10 @@ static void search(struct jit_names *names)
 {
     names->search_time = clock_now() + SEARCH_PAUSE;
     CLEANUP(status_deinit) struct status status;
-    if (status_init(&status, names->pid))
+    if (status_init(&status, names->pid)) {
         names->inner_pid = status.inner_pid;
+        names->knows_inner_pid = true;
+    }
     struct viewpoint *present = viewpoint_of(names->pid, names->present_viewpoint);
     if (present) {
         viewpoint_release(names->present_viewpoint);
@@ -182,6 +197,10 @@ static void follow_dump(struct jit_names *names, const struct mapping *mapping)
     if (names->dumps.count == MAX_DUMPS)
         return;
     activate(names);
+    // One that it inherited goes on to describe its parent.
+    pid_t writer = strtol(text_base_name(mapping->path) + strlen("jit-"), NULL, 10);
+    if (names->knows_inner_pid && writer != names->inner_pid)
+        return;
     struct dump dump = {.inode = mapping->inode};
     AUTO_CLOSE int descriptor = jit_source_open_dump(names->pid, names->present_viewpoint, mapping);
     const char *objection =
@@ -212,8 +231,10 @@ static void conclude(struct jit_names *names)
         AUTO_FREE char *path = must_format("/tmp/perf-%d.map", names->inner_pid);
         jit_notes_refuse(notes, path, objection);
     }
-    if (names->perf_map.has_own_bytes) {
-        notes->switched_on |= names->asked_by_us;
+    if (names->perf_map.first_time) {
+        if (names->asked_by_us & ~notes->switched_on)
+            notes->switched_on |=
+                jit_runtime_authors(names->asked_by_us, jit_file_descriptor(names->perf_map.file));
         notes->has_asked_jvm |= was_jvm_asked(names);
     }
     if (!objection && names->unnamed_samples >= SAMPLES_TO_ADVISE && jitmap_is_empty(names->map)) {
@@ -256,7 +277,7 @@ void jit_names_destroy(struct jit_names *names)
         LIST_REMOVE(names, link);
     close_perf_map(names);
     vector_for_each (dump, &names->dumps)
-        jit_source_close(&dump->source, 0, false);
+        jit_source_close(&dump->source, 0, JIT_NO_VERDICT);
     vector_deinit(&names->dumps);
     jit_jvm_destroy(names->jvm);
     jit_directory_leave(names->directory);
@@ -271,6 +292,7 @@ static void note_runtime(struct jit_names *names, enum jit_runtime runtime)
     if (runtime == JIT_UNKNOWN || names->runtimes & JIT_BIT(runtime))
         return;
     names->runtimes |= JIT_BIT(runtime);
+    names->watch->notes.ran |= JIT_BIT(runtime);
     names->perf_map.is_rewritten = has_jvm(names);
     enum jit_asker asker = jit_launch_asker(&names->watch->launch, runtime, names->pid);
     names->asked_by_us |= asker == JIT_ASKED_BY_US ? JIT_BIT(runtime) : 0;
@@ -292,8 +314,24 @@ void jit_names_note_mapping(struct jit_names *names, const struct mapping *mappi
 void jit_names_note_replaced(struct jit_names *names, uint64_t start, uint64_t end, uint64_t time)
 {
     // A JVM maps over its code cache only to grow it, and its lines are dated back to before that.
-    if (names->map && !has_jvm(names) && jitmap_end_range(names->map, start, end, time))
+    if (!names->map || has_jvm(names))
+        return;
+    if (jitmap_end_range(names->map, start, end, time))
         must_have(NULL);
+    // Nobody else sees a map without names, so nobody else keeps it small.
+    if (jitmap_is_empty(names->map) && time > NAMELESS_MEMORY)
+        jitmap_forget_before(names->map, time - NAMELESS_MEMORY);
+}
+
+static void meet_jvm(struct jit_names *names)
+{
+    names->has_met_jvm = true;
+    if (names->perf_map.first_time && !names->asked_by_us)
+        names->asked_by_user |= JIT_BIT(JIT_JVM);
+    // A request would overwrite the map that an agent is keeping.
+    if (!jit_source_is_held_open(&names->perf_map))
+        names->jvm = jit_jvm_create(names->pid, names->inner_pid, names->present_viewpoint,
+                                    jit_directory_descriptor(names->directory));
 }
 
 void jit_names_note_sample(struct jit_names *names, bool is_named, uint64_t time)
@@ -302,21 +340,17 @@ void jit_names_note_sample(struct jit_names *names, bool is_named, uint64_t time
     names->unnamed_samples += !is_named;
     if (!is_named && !names->perf_map.file && !names->jvm && time > names->search_time)
         search(names);
-    if (!has_jvm(names) || names->watch->leaves_runtimes_alone || !names->directory)
-        return;
-    if (!names->jvm) {
-        names->asked_by_user |=
-            names->perf_map.has_own_bytes && !names->asked_by_us ? JIT_BIT(JIT_JVM) : 0;
-        names->jvm = jit_jvm_create(names->pid, names->inner_pid, names->present_viewpoint,
-                                    jit_directory_descriptor(names->directory));
-    }
-    jit_jvm_note_sample(names->jvm, is_named);
+    if (has_jvm(names) && !names->has_met_jvm && !names->watch->leaves_runtimes_alone &&
+        names->directory)
+        meet_jvm(names);
+    if (names->jvm)
+        jit_jvm_note_sample(names->jvm, is_named);
 }
 
 void jit_names_finish(struct jit_names *names, uint64_t time)
 {
     names->end_time = time;
-    if (!names->map)
+    if (!names->map && !names->asked_by_us)
         return;
     activate(names);
     claim_perf_map(names);

@@ -19,8 +19,13 @@ void jit_notes_tell(const struct jit_notes *notes, const struct jit_launch *laun
     for (enum jit_runtime runtime = 0; runtime < JIT_UNKNOWN; runtime++) {
         if (notes->switched_on & JIT_BIT(runtime)) {
             AUTO_FREE char *text =
-                must_format("Names were turned on for %s with %s.", jit_runtime_name(runtime),
-                            launch->switches[runtime]);
+                must_format("Names were turned on for %s with %s.%s", jit_runtime_name(runtime),
+                            launch->switches[runtime], jit_runtime_caution(runtime));
+            note(context, text);
+        } else if (notes->ran & launch->withheld & JIT_BIT(runtime)) {
+            AUTO_FREE char *text =
+                must_format("Names were left off for %s: %s.", jit_runtime_name(runtime),
+                            jit_runtime_advice(runtime));
             note(context, text);
         }
     }

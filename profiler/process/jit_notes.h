@@ -8,7 +8,8 @@ enum {
 };
 
 struct jit_notes {
-    unsigned switched_on; // the runtimes that ran with our switches
+    unsigned ran;         // a set of runtimes
+    unsigned switched_on; // those that wrote names because of our switches
     unsigned unnamed;     // those, JIT_UNKNOWN included, with samples but no names
     bool has_asked_jvm;
     char *refusals[JIT_MAX_REFUSALS];

@@ -2,11 +2,16 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <sys/stat.h>
 
-#include "base/buffer.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "process/jit_jvm.h"
 #include "process/status.h"
+
+enum {
+    MAX_SCRIPT_SIZE = 1 << 20,
+};
 
 struct runtime {
     const char *name;
@@ -15,7 +20,9 @@ struct runtime {
     const char *value;       // goes before the user's own
     const char *trace;       // the part of our switches that stays in one piece, if not all
     const char *requests[5]; // text in a command or environment by which the user decides instead
-    const char *line_mark;   // text in every line of its map, if it often shares that with others
+    const char *caution;     // a sentence on what our switch changes besides
+    const char *hazard;    // text in a command or its script that shows that our switch may harm it
+    const char *line_mark; // text in every line of its map, if it often shares that with others
     const char *advice;
 };
 
@@ -41,7 +48,11 @@ static const struct runtime runtimes[] = {
             .variable = "PYTHONPERFSUPPORT",
             .value = "01",
             .requests = {"PYTHONPERFSUPPORT=", "PYTHON_PERF_JIT_SUPPORT=", "-X perf", "-Xperf"},
+            .caution = " That limits how deeply it can recurse; --no-jit-env leaves it off.",
+            .hazard = "setrecursionlimit",
             .line_mark = " py::",
+            .advice = "it raises its recursion limit, and names would lower that; if it does not "
+                      "recurse deeply, set PYTHONPERFSUPPORT=1",
         },
     [JIT_DOTNET] =
         {
@@ -123,27 +134,34 @@ const char *jit_runtime_advice(enum jit_runtime runtime)
     return runtimes[runtime].advice;
 }
 
-static bool explain_line(unsigned set, const char *line)
+const char *jit_runtime_caution(enum jit_runtime runtime)
 {
-    for (enum jit_runtime runtime = 0; runtime < JIT_UNKNOWN; runtime++)
-        if (set & JIT_BIT(runtime) && strstr(line, runtimes[runtime].line_mark))
-            return true;
-    return false;
+    return runtimes[runtime].caution ? runtimes[runtime].caution : "";
 }
 
-bool jit_runtimes_explain(unsigned set, int map_descriptor)
+static enum jit_runtime author_of(const char *line, unsigned candidates)
+{
+    enum jit_runtime runtime = 0;
+    while (runtime < JIT_UNKNOWN &&
+           !(candidates & JIT_BIT(runtime) && strstr(line, runtimes[runtime].line_mark)))
+        runtime++;
+    return runtime;
+}
+
+unsigned jit_runtime_authors(unsigned candidates, int map_descriptor)
 {
     for (enum jit_runtime runtime = 0; runtime < JIT_UNKNOWN; runtime++)
-        if (set & JIT_BIT(runtime) && !runtimes[runtime].line_mark)
-            return true;
-    AUTO_FCLOSE FILE *map = set ? fdopen(fcntl(map_descriptor, F_DUPFD_CLOEXEC, 0), "r") : NULL;
+        if (candidates & JIT_BIT(runtime) && !runtimes[runtime].line_mark)
+            return JIT_BIT(runtime);
+    AUTO_FCLOSE FILE *map =
+        candidates ? fdopen(fcntl(map_descriptor, F_DUPFD_CLOEXEC, 0), "r") : NULL;
     if (!map)
-        return false;
+        return JIT_BIT(JIT_UNKNOWN);
     rewind(map);
+    unsigned authors = 0;
     for (char line[16384]; fgets(line, sizeof line, map);)
-        if (!explain_line(set, line))
-            return false;
-    return true;
+        authors |= JIT_BIT(author_of(line, candidates));
+    return authors;
 }
 
 // ---- Launching ----
@@ -153,6 +171,21 @@ static bool has_request(const char *settings, enum jit_runtime runtime)
     for (const char *const *request = runtimes[runtime].requests; *request; request++)
         if (strstr(settings, *request))
             return true;
+    return false;
+}
+
+// Whether `text` is in one of the arguments, or in a small file that one of them names.
+static bool mentions(char *const *command, const char *text)
+{
+    for (; text && *command; command++) {
+        CLEANUP(buffer_deinit) struct buffer script = {0};
+        struct stat file;
+        if (!stat(*command, &file) && S_ISREG(file.st_mode) && file.st_size &&
+            file.st_size <= MAX_SCRIPT_SIZE)
+            file_read_at(AT_FDCWD, *command, MAX_SCRIPT_SIZE, &script);
+        if (strstr(*command, text) || strstr(buffer_text(&script), text))
+            return true;
+    }
     return false;
 }
 
@@ -197,9 +230,14 @@ void jit_launch_init(struct jit_launch *launch, char *const *command)
         vector_push(&launch->environment, must_duplicate(*entry));
     }
 
-    for (enum jit_runtime runtime = 0; runtime < JIT_UNKNOWN; runtime++)
-        if (runtimes[runtime].variable && !has_request(buffer_text(&settings), runtime))
+    for (enum jit_runtime runtime = 0; runtime < JIT_UNKNOWN; runtime++) {
+        if (!runtimes[runtime].variable || has_request(buffer_text(&settings), runtime))
+            continue;
+        if (mentions(command, runtimes[runtime].hazard))
+            launch->withheld |= JIT_BIT(runtime);
+        else
             set_variable(launch, runtime);
+    }
     vector_push(&launch->environment, NULL);
 
     for (char *const *argument = command; *argument; argument++) {

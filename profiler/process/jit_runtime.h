@@ -31,16 +31,21 @@ const char *jit_runtime_name(enum jit_runtime runtime);
 // What a user can do about its unnamed code.
 const char *jit_runtime_advice(enum jit_runtime runtime);
 
-// Whether a runtime of the set could have written each line of a perf map.
-bool jit_runtimes_explain(unsigned runtimes, int map_descriptor);
+// What our switch changes besides, as a sentence after a space; or "".
+const char *jit_runtime_caution(enum jit_runtime runtime);
+
+// Those of `candidates` that wrote lines of a perf map, and JIT_UNKNOWN if someone else did.
+unsigned jit_runtime_authors(unsigned candidates, int map_descriptor);
 
 // How a command is launched so that runtimes publish names. A zeroed one has turned nothing on.
 struct jit_launch {
     VECTOR(char *) environment, command; // each ends in null
     char *switches[JIT_UNKNOWN];         // what was added for each runtime, or null
+    unsigned withheld;                   // the runtimes whose switch might have broken the command
 };
 
-// Adds switches only where the user's environment and command leave the matter open.
+// Adds switches only where the user's environment and command leave the matter open, and show no
+// sign that the switch would do harm.
 void jit_launch_init(struct jit_launch *launch, char *const *command);
 void jit_launch_deinit(struct jit_launch *launch);
 

@@ -74,14 +74,23 @@ int jit_source_open_dump(pid_t pid, const struct viewpoint *viewpoint,
 
 // ---- Which lines ----
 
+static int find_writer(const struct jit_source *source)
+{
+    struct stat file;
+    return source->file && !fstat(jit_file_descriptor(source->file), &file)
+               ? find_descriptor(source->pid, file.st_dev, file.st_ino)
+               : -1;
+}
+
+bool jit_source_is_held_open(const struct jit_source *source)
+{
+    return find_writer(source) >= 0;
+}
+
 // Whether the process has the file open, and not for appending. Then it wrote it from the start.
 static bool has_written_all(const struct jit_source *source)
 {
-    struct stat file;
-    if (fstat(jit_file_descriptor(source->file), &file))
-        return false;
-    AUTO_FREE char *path = must_format("/proc/%d/fdinfo/%d", source->pid,
-                                       find_descriptor(source->pid, file.st_dev, file.st_ino));
+    AUTO_FREE char *path = must_format("/proc/%d/fdinfo/%d", source->pid, find_writer(source));
     CLEANUP(buffer_deinit) struct buffer text = {0};
     unsigned flags;
     return file_read_at(AT_FDCWD, path, MAX_FDINFO_SIZE, &text) &&
@@ -154,7 +163,8 @@ static uint64_t read_piece(struct jit_source *source, const struct jit_piece *pi
         source->has_stale_bytes = true;
         return 0;
     }
-    source->has_own_bytes = true;
+    if (!source->first_time)
+        source->first_time = piece->time;
     source->last_time = piece->time;
 
     if (source->format == JITMAP_JITDUMP) {
@@ -190,10 +200,10 @@ uint64_t jit_source_read_last(struct jit_source *source)
     return rejected + jitmap_reader_rejected(source->reader) - before;
 }
 
-void jit_source_close(struct jit_source *source, uint64_t time, bool is_litter)
+void jit_source_close(struct jit_source *source, uint64_t time, enum jit_verdict verdict)
 {
     if (source->file)
-        jit_file_release(source->file, time, is_litter);
+        jit_file_release(source->file, time, verdict);
     jitmap_reader_destroy(source->reader);
     *source = (struct jit_source){0};
 }

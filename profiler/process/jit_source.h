@@ -17,12 +17,16 @@ struct jit_source {
     bool is_rewritten;   // whole, from time to time, as a JVM's map is
 
     struct jitmap_reader *reader;
-    uint64_t last_time, rewriting_time;
-    bool has_own_bytes, has_stale_bytes, is_too_large;
+    uint64_t first_time, last_time; // of what has been read; 0 before anything has
+    uint64_t rewriting_time;        // of what was read before the file last started afresh
+    bool has_stale_bytes, is_too_large;
 };
 
 // Why the file must not be used for a process with this viewpoint, or null if it may be.
 const char *jit_source_objection(int descriptor, const struct viewpoint *viewpoint);
+
+// By its process.
+bool jit_source_is_held_open(const struct jit_source *source);
 
 // These two read what is new, and return how many lines or records they rejected. The second is for
 // when the writer is gone.
@@ -30,7 +34,7 @@ uint64_t jit_source_read(struct jit_source *source);
 uint64_t jit_source_read_last(struct jit_source *source);
 
 // The other arguments are for jit_file_release.
-void jit_source_close(struct jit_source *source, uint64_t time, bool is_litter);
+void jit_source_close(struct jit_source *source, uint64_t time, enum jit_verdict verdict);
 
 // Opens the jitdump file that `pid` has mapped, even if it has been deleted. Fails with errno set.
 int jit_source_open_dump(pid_t pid, const struct viewpoint *viewpoint,

@@ -31,7 +31,8 @@ struct jit_file {
     int watch; // or -1
     struct jit_tail tail;
     atomic_bool has_news;
-    bool is_claimed, is_litter, is_wanted;
+    bool is_claimed;
+    enum jit_verdict verdict;
     uint64_t closing_time;
     LIST_ENTRY(jit_file) link; // while it is open
 };
@@ -126,7 +127,8 @@ static void open_file(struct jit_file *file, int descriptor)
 {
     struct jit_tracker *tracker = file->tracker;
     file->tail.descriptor = descriptor;
-    file->watch = add_watch(tracker, &tracker->watched_files, file, descriptor, IN_MODIFY);
+    if (!file->directory || file->directory->watch >= 0)
+        file->watch = add_watch(tracker, &tracker->watched_files, file, descriptor, IN_MODIFY);
     file->closing_time = clock_now() + FIRST_CLAIM_PATIENCE;
     LIST_INSERT_HEAD(&tracker->open_files, file, link);
     look(file);
@@ -137,6 +139,7 @@ static void close_file(struct jit_file *file)
     if (file->tail.descriptor < 0)
         return;
     remove_watch(file->tracker, &file->tracker->watched_files, file->watch);
+    file->watch = -1;
     LIST_REMOVE(file, link);
     jit_tail_close(&file->tail);
 }
@@ -166,7 +169,7 @@ static bool remove_if_litter(const struct jit_file *file)
     struct stat entry;
     if (fstatat(directory, name.text, &entry, AT_SYMLINK_NOFOLLOW) || entry.st_ino != file->inode)
         return true;
-    if (!file->is_litter || file->is_wanted)
+    if (file->verdict != JIT_LITTER)
         return false;
     // The switch that makes .NET write a map makes its older versions write this as well.
     unlinkat(directory, file_name("perfinfo-%d.map", file->pid).text, 0);
@@ -365,6 +368,7 @@ struct jit_directory *jit_directory_enter(struct jit_tracker *tracker, int descr
     if (!directory) {
         directory = must_allocate(1, sizeof *directory);
         directory->tracker = tracker;
+        directory->watch = -1;
         directory->descriptor = take_descriptor(&handle);
         directory->device = identity.st_dev;
         directory->inode = identity.st_ino;
@@ -439,12 +443,12 @@ bool jit_file_take(struct jit_file *file, struct jit_piece *piece)
     return has_piece;
 }
 
-void jit_file_release(struct jit_file *file, uint64_t time, bool is_litter)
+void jit_file_release(struct jit_file *file, uint64_t time, enum jit_verdict verdict)
 {
     LOCK(file->tracker);
     file->is_claimed = false;
-    file->is_litter |= is_litter;
-    file->is_wanted |= !is_litter;
+    if (verdict > file->verdict)
+        file->verdict = verdict;
     file->closing_time = clock_now() + NEXT_CLAIM_PATIENCE;
     jit_tail_rewind(&file->tail, time);
     if (!file->directory)

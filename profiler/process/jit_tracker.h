@@ -48,6 +48,12 @@ void jit_file_look(struct jit_file *file);
 // As jit_tail_take.
 bool jit_file_take(struct jit_file *file, struct jit_piece *piece);
 
-// Ends a claim. What was written after `time` is left for the next program with this pid. A map is
-// removed in the end if all who claimed it said that it `is_litter`.
-void jit_file_release(struct jit_file *file, uint64_t time, bool is_litter);
+// A map is removed in the end if one who claimed it found it litter, and none wanted it.
+enum jit_verdict {
+    JIT_NO_VERDICT,
+    JIT_LITTER,
+    JIT_WANTED,
+};
+
+// Ends a claim. What was written after `time` is left for the next program with this pid.
+void jit_file_release(struct jit_file *file, uint64_t time, enum jit_verdict verdict);

@@ -44,6 +44,22 @@ test_node_keeps_a_map_that_a_script_asked_for() {
     expect_no_text log 'turned on'
 }
 
+test_node_started_by_another_jit() {
+    need_program node
+    echo "require('child_process').execFileSync('node', ['$NEST', 50], {stdio: 'inherit',
+        env: {...process.env, NODE_OPTIONS: process.env.SAVED}})" >parent.js
+    # shellcheck disable=SC2016 # the inner shell expands it
+    record -- sh -c 'SAVED=$NODE_OPTIONS NODE_OPTIONS= exec node parent.js' >output
+    expect_text stacks 'outer [^;]*nest\.js'
+    expect_no_side_files
+}
+
+test_node_without_generated_code_leaves_no_map() {
+    need_program node
+    record -- node --jitless -p process.pid >output
+    expect_no_side_files
+}
+
 test_no_jit_env_changes_nothing_and_advises() {
     need_program node
     env -u _ env >expected
@@ -60,10 +76,31 @@ test_settings_of_the_user_stand() {
     expect_no_text output '^(DOTNET_PerfMapEnabled|ONEDNN_JIT_PROFILE|JAVA_TOOL_OPTIONS)='
 }
 
-test_python() {
-    local python=${PYTHON:-python3}
-    "$python" -c 'import sys; sys.activate_stack_trampoline("perf"); import os
+need_python() {
+    python=${PYTHON:-python3}
+    "$python" -c 'import os, sys; sys.activate_stack_trampoline("perf"); (lambda: 0)()
 os.unlink(f"/tmp/perf-{os.getpid()}.map")' 2>/dev/null || skip "needs CPython 3.12, in \$PYTHON"
+}
+
+test_python_that_recurses_deeply() {
+    need_python
+    echo 'import sys; sys.setrecursionlimit(10**6)
+def depth(n): return n and 1 + depth(n - 1)
+print(depth(100000))' >deep.py
+    record -- "$python" deep.py >output
+    expect_text output '^100000$'
+    expect_text log 'Names were left off for CPython'
+}
+
+test_python_keeps_a_map_with_lines_of_its_own() {
+    need_python
+    record -- "$python" -c 'import os; print(os.getpid())
+print("1000 10 own", file=open(f"/tmp/perf-{os.getpid()}.map", "a"))' >output
+    rm "/tmp/perf-$(cat output).map"
+}
+
+test_python() {
+    need_python
     record -- "$python" -c 'import os, time
 def spin():
     while time.process_time() < 0.3: sum(range(10000))
