@@ -111,7 +111,8 @@ static enum jit_verdict judge_perf_map(const struct jit_names *names)
     unsigned ours = names->asked_by_us | (was_jvm_asked(names) ? JIT_BIT(JIT_JVM) : 0);
     if (names->asked_by_user ||
         jit_runtime_authors(ours, jit_file_descriptor(source->file)) & JIT_BIT(JIT_UNKNOWN))
-        return source->first_time ? JIT_WANTED : JIT_NO_VERDICT;
+        return source->first_time && source->first_time <= names->end_time ? JIT_WANTED
+                                                                           : JIT_NO_VERDICT;
     return source->has_stale_bytes ? JIT_NO_VERDICT : JIT_LITTER;
 }
 

@@ -271,10 +271,10 @@ enum jit_asker jit_launch_asker(const struct jit_launch *launch, enum jit_runtim
         return added ? JIT_ASKED_BY_US : JIT_ASKED_BY_NOBODY;
 
     const char *ours = runtimes[runtime].trace ? runtimes[runtime].trace : added;
-    char *found = added ? strstr(settings, ours) : NULL;
-    if (found)
+    bool has_ours = added && strstr(settings, ours);
+    for (char *found; has_ours && (found = strstr(settings, ours));)
         memset(found, ' ', strlen(ours));
     if (has_request(settings, runtime))
         return JIT_ASKED_BY_USER;
-    return found ? JIT_ASKED_BY_US : JIT_ASKED_BY_NOBODY;
+    return has_ours ? JIT_ASKED_BY_US : JIT_ASKED_BY_NOBODY;
 }

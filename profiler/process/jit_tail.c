@@ -89,18 +89,30 @@ static void copy_bytes(struct jit_tail *tail, struct jit_piece *piece)
     tail->copied_size += piece->size;
 }
 
+static bool measure(const struct jit_tail *tail, struct statx *file)
+{
+    return !statx(tail->descriptor, "", AT_EMPTY_PATH, STATX_SIZE | STATX_MTIME | STATX_BTIME,
+                  file);
+}
+
+// The writer may start afresh between any two of these steps. So the old fingerprint is checked
+// after the new one is taken, and what was measured before a failed check is measured again.
 void jit_tail_look(struct jit_tail *tail)
 {
     struct statx file;
-    if (statx(tail->descriptor, "", AT_EMPTY_PATH, STATX_SIZE | STATX_MTIME | STATX_BTIME, &file))
+    if (!measure(tail, &file))
         return;
-    uint64_t now = clock_now(), last_look = tail->look_time;
-    tail->look_time = now;
-    bool is_rewritten = file.stx_size < tail->size ||
-                        fingerprint(tail->descriptor, tail->size) != tail->fingerprint;
-    if (is_rewritten)
+    uint64_t earlier = tail->fingerprint, last_look = tail->look_time;
+    if (file.stx_size != tail->size)
+        tail->fingerprint = fingerprint(tail->descriptor, file.stx_size);
+    bool is_rewritten =
+        file.stx_size < tail->size || fingerprint(tail->descriptor, tail->size) != earlier;
+    if (is_rewritten && measure(tail, &file)) {
         start_afresh(tail);
-    else if (file.stx_size == tail->size)
+        tail->fingerprint = fingerprint(tail->descriptor, file.stx_size);
+    }
+    uint64_t now = tail->look_time = clock_now();
+    if (!is_rewritten && file.stx_size == tail->size)
         return;
 
     uint64_t written = latest_moment(file.stx_mtime, now);
@@ -110,8 +122,7 @@ void jit_tail_look(struct jit_tail *tail)
         piece.earliest = MIN(latest_moment(file.stx_btime, now), piece.time);
     copy_bytes(tail, &piece);
     vector_push(&tail->pieces, piece);
-    tail->size = piece.offset + piece.size;
-    tail->fingerprint = fingerprint(tail->descriptor, tail->size);
+    tail->size = file.stx_size;
 }
 
 bool jit_tail_take(struct jit_tail *tail, struct jit_piece *piece)
