@@ -122,7 +122,7 @@ test_java_that_ends_soon() {
 
 test_java_through_a_shell() {
     need_java
-    record -- sh -c 'java -XX:-Inline -XX:-UsePerfData Nest 800; true' >output
+    record -- sh -c 'java -XX:-Inline -XX:-UsePerfData Nest 600; true' >output
     expect_share 'Nest\.inner[^;]*_\[j\]$' 60 100 '_\[j\]$'
     expect_text log 'The JVM was asked for names'
     expect_only_the_pid

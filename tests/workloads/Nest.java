@@ -1,4 +1,4 @@
-// Prints its pid, and spends the given milliseconds in outer -> inner.
+// Prints its pid, and spends the given milliseconds of CPU time in outer -> inner.
 public class Nest {
     static int total;
 
@@ -12,9 +12,13 @@ public class Nest {
         for (int i = 0; i < 20; i++) total += inner(1000 + i);
     }
 
+    static long milliseconds() {
+        return ProcessHandle.current().info().totalCpuDuration().get().toMillis();
+    }
+
     public static void main(String[] arguments) {
         System.out.println(ProcessHandle.current().pid());
-        long end = System.nanoTime() + Long.parseLong(arguments[0]) * 1000000;
-        while (System.nanoTime() < end) outer();
+        long end = milliseconds() + Long.parseLong(arguments[0]);
+        while (milliseconds() < end) for (int i = 0; i < 500; i++) outer();
     }
 }
