@@ -7,9 +7,9 @@
 #define EMBED(file) ".incbin \"" PAGE_DIRECTORY "/" file "\"\n"
 
 // Global, since link-time optimisation may part the text from the code that uses it.
-#define DEFINE_TEXT(name, contents)                                                  \
-    __asm__(".pushsection .rodata\n.globl " #name "\n" #name ":\n" contents ".byte " \
-                                                                            "0\n.popsection")
+#define SYMBOL(name) ".globl " #name "\n" #name ":\n"
+#define DEFINE_TEXT(name, contents) \
+    __asm__(".pushsection .rodata\n" SYMBOL(name) contents ".byte 0\n.popsection")
 
 // clang-format off
 DEFINE_TEXT(page_template, EMBED("page.html"));
