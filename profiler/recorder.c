@@ -280,7 +280,7 @@ static void take_round(struct recorder *recorder, const struct round *round)
             take_thread_event(recorder, event);
     }
     recorder->horizon = MAX(recorder->horizon, round->horizon);
-    scribe_exchange_names(recorder->scribe);
+    scribe_exchange_names(recorder->scribe, recorder->horizon);
 }
 
 // ---- Journals ----

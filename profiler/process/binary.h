@@ -15,10 +15,5 @@ struct mapper {
 
 int binary_open(const struct mapper *mapper, const struct mapping *mapping);
 
-// Puts a binary together again from the process's memory, for when the file is out of reach. It has
-// its code, unwind tables, dynamic symbols and build ID, but no sections. Sets `*is_other` if the
-// memory could be read and holds no ELF file.
-int binary_salvage(const struct mapper *mapper, const struct mapping *mapping, bool *is_other);
-
 // Our own vDSO, which every 64-bit process on this kernel shares.
 int binary_open_vdso(void);

@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "process/peek.h"
+#include "process/salvage.h"
 
 #define IDLE_LIFE (20 * SECOND)
 
@@ -127,7 +128,7 @@ static struct image *open_image(struct images *images, const struct mapper *mapp
     int descriptor = mapping->inode ? binary_open(mapper, mapping) : -1;
     bool is_other = descriptor >= 0;
     if (descriptor < 0)
-        descriptor = binary_salvage(mapper, mapping, &is_other);
+        descriptor = salvage_binary(mapper->tid, mapping, &is_other);
     struct object *object =
         descriptor < 0 ? NULL
                        : object_create(descriptor, path, mapper->viewpoint, images->debug_search);

@@ -1,5 +1,6 @@
 #include "symbol/namer.h"
 
+#include "base/clock.h"
 #include "base/thread.h"
 
 // Answers are handed back this many at a time, so that a long batch shows progress.
@@ -102,11 +103,21 @@ static bool take_work(struct namer *namer, job_list *work)
     return has_work;
 }
 
+// Neighbouring addresses need the same parts of the same tables.
+static int compare_jobs(const void *a, const void *b)
+{
+    const struct naming_job *left = a, *right = b;
+    return left->object != right->object
+               ? COMPARE((uintptr_t)left->object, (uintptr_t)right->object)
+               : COMPARE(left->address, right->address);
+}
+
 static void *run(void *context)
 {
     struct namer *namer = context;
     job_list work = {0}, done = {0};
     for (; take_work(namer, &work); work.count = 0) {
+        vector_sort(&work, compare_jobs);
         vector_for_each (job, &work) {
             do_job(namer, job);
             vector_push(&done, *job);
@@ -160,7 +171,7 @@ void namer_ask(struct namer *namer, struct object *object, uint64_t address, uin
                                 });
 }
 
-void namer_exchange(struct namer *namer, bool waits,
+void namer_exchange(struct namer *namer, uint64_t patience,
                     void (*answer)(void *context, const struct naming_job *job), void *context)
 {
     pthread_mutex_lock(&namer->lock);
@@ -169,8 +180,10 @@ void namer_exchange(struct namer *namer, bool waits,
         move_jobs(&namer->asked, &namer->unsent);
         pthread_cond_broadcast(&namer->changed);
     }
-    while (waits && namer->unanswered)
-        pthread_cond_wait(&namer->changed, &namer->lock);
+    struct timespec deadline = clock_to_timespec(clock_now() + patience);
+    while (patience && namer->unanswered &&
+           pthread_cond_clockwait(&namer->changed, &namer->lock, CLOCK_MONOTONIC, &deadline) == 0)
+        continue;
     job_list answered = namer->answered;
     namer->answered = (job_list){0};
     pthread_mutex_unlock(&namer->lock);

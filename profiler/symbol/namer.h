@@ -22,10 +22,12 @@ void namer_destroy(struct namer *namer);
 // Retains `object`. The work starts at the next exchange.
 void namer_ask(struct namer *namer, struct object *object, uint64_t address, uint32_t frame);
 
-// Hands over what has been asked, and calls `answer` for each job that is done. With `waits`, that
-// is every job.
-void namer_exchange(struct namer *namer, bool waits,
+#define NAMER_FOR_EVER (UINT64_C(1) << 62)
+
+// Hands over what has been asked, waits up to `patience` nanoseconds for all of it to be done, and
+// calls `answer` for each job that is.
+void namer_exchange(struct namer *namer, uint64_t patience,
                     void (*answer)(void *context, const struct naming_job *job), void *context);
 
-// Whether the kernel hides its symbols. Call it only after an exchange that waited.
+// Whether the kernel hides its symbols. Call it only after an exchange with endless patience.
 bool namer_is_kernel_hidden(const struct namer *namer);

@@ -2,12 +2,17 @@
 
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "symbol/jit_frames.h"
+
+// A flush waits this long for names, so that they are written with their samples.
+#define FLUSH_PATIENCE (20 * MILLISECOND)
 
 struct scribe {
     struct profile profile;
     struct jit_frames_output output;
     struct namer *namer;
+    uint64_t next_exchange;
 
     uint32_t kernel;       // its object
     struct map objects;    // by image; see add_object
@@ -240,9 +245,14 @@ static void take_answer(void *context, const struct naming_job *job)
         journal_name_frame(scribe->output.journal, job->frame, 0, place, 0);
 }
 
-void scribe_exchange_names(struct scribe *scribe)
+// The namer works best in large batches, but a short run must not end with everything still to
+// load.
+void scribe_exchange_names(struct scribe *scribe, uint64_t time)
 {
-    namer_exchange(scribe->namer, false, take_answer, scribe);
+    if (time < scribe->next_exchange)
+        return;
+    scribe->next_exchange = time + (time - scribe->output.start_time) / 2;
+    namer_exchange(scribe->namer, 0, take_answer, scribe);
 }
 
 static bool write_journal(struct scribe *scribe, uint64_t time, bool (*write)(struct journal *))
@@ -257,12 +267,13 @@ static bool write_journal(struct scribe *scribe, uint64_t time, bool (*write)(st
 
 bool scribe_flush(struct scribe *scribe, uint64_t time)
 {
+    namer_exchange(scribe->namer, FLUSH_PATIENCE, take_answer, scribe);
     return write_journal(scribe, time, journal_flush);
 }
 
 bool scribe_finish(struct scribe *scribe, uint64_t time)
 {
-    namer_exchange(scribe->namer, true, take_answer, scribe);
+    namer_exchange(scribe->namer, NAMER_FOR_EVER, take_answer, scribe);
     if (scribe->kernel && namer_is_kernel_hidden(scribe->namer))
         profile_add_note(&scribe->profile,
                          "Kernel frames have no names, because the kernel hides its addresses from "

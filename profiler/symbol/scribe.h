@@ -40,7 +40,7 @@ void scribe_forget_thread(struct scribe *scribe, const struct thread *thread);
 void scribe_end_process(struct scribe *scribe, const struct process *process, uint64_t time);
 
 // Keeps the namer busy. Call it often.
-void scribe_exchange_names(struct scribe *scribe);
+void scribe_exchange_names(struct scribe *scribe, uint64_t time);
 
 // These fail, with errno set, once a write has. Finishing waits for every name.
 bool scribe_flush(struct scribe *scribe, uint64_t time);

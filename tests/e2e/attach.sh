@@ -76,20 +76,22 @@ test_threads_born_while_attaching() {
     expect_between "$(count)" 150 1350
 }
 
+# The program is built as a library, so that only memory has its names and unwind tables.
 test_library_deleted_before_attaching() {
-    build chain.c
-    cp "$(ldd chain | awk '/libc\.so/ { print $3 }')" .
+    build chain.c -shared -fPIC -Dstatic= -fgnu89-inline
+    mv chain libchain.so
+    gcc -L. -lchain -o program
     cat >script <<'END'
-LD_LIBRARY_PATH=. ./chain plain 60000 &
+LD_LIBRARY_PATH=. ./program plain 60000 &
 target=$!
-until grep -qs "$PWD/libc" /proc/$target/maps; do sleep 0.02; done
-rm -f libc.so.6 chain
+until grep -qs "$PWD/libchain" /proc/$target/maps; do sleep 0.02; done
+rm -f libchain.so program
 flamewalk record -o out.zst -d 300ms -p $target 2>log
 kill $target
 END
     unprivileged sh script
     unfold out.zst
-    expect_share '^chain;_start;__libc_start_main[^;]*;[^;]+;main;plain;outer;middle;leaf$' 90
+    expect_share '^program;_start;.*;main;plain;outer;middle;leaf$' 90
 }
 
 test_bad_pids() {

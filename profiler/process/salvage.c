@@ -1,0 +1,215 @@
+#include "process/salvage.h"
+
+#include <elf.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "base/file.h"
+#include "base/vector.h"
+#include "process/peek.h"
+
+enum {
+    MAX_SEGMENTS = 32,
+    MAX_DYNAMIC_ENTRIES = 128,
+    MAX_FILE_SIZE = 512 << 20,
+};
+
+// Section headers are not loaded, so we make up the few that readers need.
+static const char section_names[] = "\0.shstrtab\0.text\0.dynstr\0.dynsym\0.note";
+
+struct salvage {
+    pid_t tid;
+    uint64_t bias;
+    Elf64_Ehdr header;
+    Elf64_Phdr segments[MAX_SEGMENTS];
+    VECTOR(uint8_t) file;
+    VECTOR(Elf64_Shdr) sections;
+};
+
+#define for_each_segment(segment, salvage)                                                         \
+    for (const Elf64_Phdr *segment = (salvage)->segments; /* NOLINT(bugprone-macro-parentheses) */ \
+         (segment) < (salvage)->segments + (salvage)->header.e_phnum; (segment)++)
+
+static void salvage_deinit(struct salvage *salvage)
+{
+    vector_deinit(&salvage->file);
+    vector_deinit(&salvage->sections);
+}
+
+struct header_search {
+    const struct mapping *code;
+    uint64_t address;
+};
+
+// The header is in the nearest mapping of the file's start at or below the code.
+static void find_header(void *context, const struct mapping *mapping)
+{
+    struct header_search *search = context;
+    if ((uint32_t)mapping->inode == (uint32_t)search->code->inode && !mapping->offset &&
+        mapping->start <= search->code->start)
+        search->address = mapping->start;
+}
+
+static bool read_headers(struct salvage *salvage, const struct mapping *code, bool *is_other)
+{
+    struct header_search search = {code, code->start};
+    if (code->offset)
+        mapping_read_all(salvage->tid, find_header, &search);
+    Elf64_Ehdr *header = &salvage->header;
+    bool is_read =
+        peek_read(salvage->tid, search.address, header, sizeof *header) == sizeof *header;
+    *is_other = is_read && memcmp(header->e_ident, ELFMAG, SELFMAG) != 0;
+    size_t size = header->e_phnum * sizeof(Elf64_Phdr);
+    if (!is_read || *is_other || header->e_ident[EI_CLASS] != ELFCLASS64 ||
+        header->e_phnum > MAX_SEGMENTS ||
+        peek_read(salvage->tid, search.address + header->e_phoff, salvage->segments, size) != size)
+        return false;
+    for_each_segment (segment, salvage)
+        if (segment->p_type == PT_LOAD && !segment->p_offset)
+            salvage->bias = search.address - segment->p_vaddr;
+    return true;
+}
+
+static bool is_copied(const Elf64_Phdr *segment)
+{
+    return segment->p_type == PT_LOAD && !(segment->p_flags & PF_W);
+}
+
+static bool copy_segments(struct salvage *salvage)
+{
+    vector_resize(&salvage->file, sizeof salvage->header);
+    for_each_segment (segment, salvage) {
+        if (!is_copied(segment))
+            continue;
+        if (segment->p_offset > MAX_FILE_SIZE || segment->p_filesz > MAX_FILE_SIZE)
+            return false;
+        vector_resize(&salvage->file,
+                      MAX(salvage->file.count, segment->p_offset + segment->p_filesz));
+        if (peek_read(salvage->tid, salvage->bias + segment->p_vaddr,
+                      salvage->file.items + segment->p_offset,
+                      segment->p_filesz) != segment->p_filesz)
+            return false;
+    }
+    return true;
+}
+
+static Elf64_Shdr *add_section(struct salvage *salvage, const char *name, uint32_t type)
+{
+    const char *found = memmem(section_names, sizeof section_names, name, strlen(name) + 1);
+    vector_push(&salvage->sections,
+                (Elf64_Shdr){.sh_name = found - section_names, .sh_type = type});
+    return &vector_last(&salvage->sections);
+}
+
+// Null unless the range was copied.
+static Elf64_Shdr *add_loaded_section(struct salvage *salvage, const char *name, uint32_t type,
+                                      uint64_t address, uint64_t size)
+{
+    for_each_segment (segment, salvage) {
+        uint64_t within = address - segment->p_vaddr;
+        if (!is_copied(segment) || within >= segment->p_filesz || size > segment->p_filesz - within)
+            continue;
+        Elf64_Shdr *section = add_section(salvage, name, type);
+        section->sh_flags = SHF_ALLOC | (segment->p_flags & PF_X ? SHF_EXECINSTR : 0);
+        section->sh_addr = address;
+        section->sh_offset = segment->p_offset + within;
+        section->sh_size = size;
+        return section;
+    }
+    return NULL;
+}
+
+// Points each function at our section for its code.
+static void rehome_symbols(struct salvage *salvage, const Elf64_Shdr *symbols)
+{
+    for (uint64_t at = 0; at + sizeof(Elf64_Sym) <= symbols->sh_size; at += sizeof(Elf64_Sym)) {
+        Elf64_Sym symbol;
+        memcpy(&symbol, salvage->file.items + symbols->sh_offset + at, sizeof symbol);
+        bool is_defined = symbol.st_shndx != SHN_UNDEF;
+        symbol.st_shndx = SHN_UNDEF;
+        vector_for_each (section, &salvage->sections)
+            if (is_defined && !strcmp(section_names + section->sh_name, ".text") &&
+                symbol.st_value - section->sh_addr < section->sh_size)
+                symbol.st_shndx = section - salvage->sections.items;
+        memcpy(salvage->file.items + symbols->sh_offset + at, &symbol, sizeof symbol);
+    }
+}
+
+static void add_symbols(struct salvage *salvage, const Elf64_Phdr *dynamic)
+{
+    Elf64_Dyn entries[MAX_DYNAMIC_ENTRIES] = {0};
+    peek_read(salvage->tid, salvage->bias + dynamic->p_vaddr, entries,
+              MIN(dynamic->p_filesz, sizeof entries));
+    uint64_t values[DT_NUM] = {0}, end = UINT64_MAX;
+    array_for_each (entry, entries) {
+        // Some loaders add the bias to the addresses here.
+        entry->d_un.d_ptr -= entry->d_un.d_ptr >= salvage->bias ? salvage->bias : 0;
+        if (entry->d_tag > DT_NULL && entry->d_tag < DT_NUM)
+            values[entry->d_tag] = entry->d_un.d_val;
+    }
+    // Nothing gives the table's size, but linkers put one of these straight after it.
+    array_for_each (entry, entries)
+        if ((entry->d_tag == DT_STRTAB || entry->d_tag == DT_VERSYM || entry->d_tag == DT_HASH ||
+             entry->d_tag == DT_GNU_HASH) &&
+            entry->d_un.d_ptr > values[DT_SYMTAB])
+            end = MIN(end, entry->d_un.d_ptr);
+
+    if (!add_loaded_section(salvage, ".dynstr", SHT_STRTAB, values[DT_STRTAB], values[DT_STRSZ]))
+        return;
+    Elf64_Shdr *symbols = add_loaded_section(salvage, ".dynsym", SHT_DYNSYM, values[DT_SYMTAB],
+                                             end - values[DT_SYMTAB]);
+    if (!symbols)
+        return;
+    symbols->sh_link = salvage->sections.count - 2;
+    symbols->sh_entsize = sizeof(Elf64_Sym);
+    rehome_symbols(salvage, symbols);
+}
+
+static void add_sections(struct salvage *salvage)
+{
+    vector_resize(&salvage->sections, 1);
+    for_each_segment (segment, salvage) {
+        bool is_note = segment->p_type == PT_NOTE;
+        if (!is_note && !(is_copied(segment) && (segment->p_flags & PF_X)))
+            continue;
+        Elf64_Shdr *section = add_loaded_section(salvage, is_note ? ".note" : ".text",
+                                                 is_note ? SHT_NOTE : SHT_PROGBITS,
+                                                 segment->p_vaddr, segment->p_filesz);
+        if (section)
+            section->sh_addralign = is_note ? segment->p_align : 1;
+    }
+    for_each_segment (segment, salvage)
+        if (segment->p_type == PT_DYNAMIC)
+            add_symbols(salvage, segment);
+}
+
+static int write_file(struct salvage *salvage)
+{
+    size_t names_offset = salvage->file.count;
+    vector_resize(&salvage->file, roundup(names_offset + sizeof section_names, 8));
+    memcpy(salvage->file.items + names_offset, section_names, sizeof section_names);
+    Elf64_Shdr *names = add_section(salvage, ".shstrtab", SHT_STRTAB);
+    names->sh_offset = names_offset;
+    names->sh_size = sizeof section_names;
+
+    salvage->header.e_shoff = salvage->file.count;
+    salvage->header.e_shentsize = sizeof(Elf64_Shdr);
+    salvage->header.e_shnum = salvage->sections.count;
+    salvage->header.e_shstrndx = salvage->sections.count - 1;
+    memcpy(salvage->file.items, &salvage->header, sizeof salvage->header);
+
+    AUTO_CLOSE int descriptor = memfd_create("salvaged", MFD_CLOEXEC);
+    bool is_written = file_write_all(descriptor, salvage->file.items, salvage->file.count) &&
+                      file_write_all(descriptor, salvage->sections.items,
+                                     salvage->sections.count * sizeof(Elf64_Shdr));
+    return is_written ? take_descriptor(&descriptor) : -1;
+}
+
+int salvage_binary(pid_t tid, const struct mapping *code, bool *is_other)
+{
+    CLEANUP(salvage_deinit) struct salvage salvage = {.tid = tid};
+    if (!read_headers(&salvage, code, is_other) || !copy_segments(&salvage))
+        return -1;
+    add_sections(&salvage);
+    return write_file(&salvage);
+}

@@ -1,0 +1,9 @@
+// Puts a binary together again from a process's memory, for when its file is out of reach, as after
+// an upgrade. The result has the code, unwind tables, exported symbols and build ID.
+#pragma once
+
+#include "process/mapping.h"
+
+// `code` is an executable mapping of thread `tid`. Returns a descriptor, or -1. Sets `*is_other` if
+// the memory could be read and holds no ELF file.
+int salvage_binary(pid_t tid, const struct mapping *code, bool *is_other);
