@@ -63,11 +63,14 @@ static enum text_kind classify(const char *start, size_t size)
     const char *second = take_telling_line(&rest, endings);
 
     struct perf_header header = perf_line_header(first);
-    if (header.has_time || is_chain_frame(first) || is_chain_frame(second))
+    if (is_chain_frame(first) || is_chain_frame(second))
         return TEXT_PERF_SCRIPT;
-    if (!*first || folded_line_has_count(first))
+    // A tracepoint's line can end in a number, and a function's name can hold what looks like a
+    // time.
+    bool is_tracepoint = header.has_time && header.event.length && !strchr(first, ';');
+    if (!*first || (folded_line_has_count(first) && !is_tracepoint))
         return TEXT_FOLDED;
-    if (header.frame)
+    if (header.has_time || header.frame)
         return TEXT_PERF_SCRIPT;
     bool is_markup = strchr("<{", start[0]) && !folded_line_has_count(second);
     bool has_stack = strchr(first, ';') || folded_line_has_count(second);

@@ -46,6 +46,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         return 0;
 
     AUTO_FCLOSE FILE *folded = fdopen(memfd_create("folded", MFD_CLOEXEC), "w");
+    fputs("plainly;folded 0\n", folded); // a lone name could pass for a line of perf's
     write_as("folded", &profile, folded);
     if (weight < UINT64_C(1) << 59 &&
         (!read_file(&again, fileno(folded), &weight_again) || weight_again != weight))

@@ -124,7 +124,14 @@ TEST(says_what_a_foreign_file_is)
     assert_refused("<svg style='a:1;b:2'>\n</svg>\n", "a web page or a picture");
     assert_refused("{\"meta\": {}}\n", "JSON");
     assert_refused("Dear reader,\nhello.\n", "not a recording, folded text or perf script text");
-    assert_reads_as("<module>;f 1\n", "<module>;f 1\n");
+}
+
+TEST(is_not_misled_by_names)
+{
+    const char *texts[] = {"<module>;f 1\n", "app;step 7 1.5: load: all 3\n", "step 1.5: load 3\n"};
+    array_for_each (text, texts)
+        assert_reads_as(*text, *text);
+    assert_reads_as("   dd 7 [0] 1.5: raw_syscalls:sys_exit: NR 0 = 512\n", "dd 1\n");
 }
 
 int main(void)
@@ -139,6 +146,7 @@ int main(void)
         cmocka_unit_test(refuses_what_is_past_the_limits),
         cmocka_unit_test(reads_long_text_plain_and_compressed),
         cmocka_unit_test(says_what_a_foreign_file_is),
+        cmocka_unit_test(is_not_misled_by_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
