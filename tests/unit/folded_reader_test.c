@@ -132,6 +132,7 @@ TEST(is_not_misled_by_names)
     array_for_each (text, texts)
         assert_reads_as(*text, *text);
     assert_reads_as("   dd 7 [0] 1.5: raw_syscalls:sys_exit: NR 0 = 512\n", "dd 1\n");
+    assert_reads_as(" \357\273\277#p;f 1\n", "\\xef\\xbb\\xbf#p;f 1\n");
 }
 
 int main(void)
