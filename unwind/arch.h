@@ -42,6 +42,9 @@ struct unwind_arch {
     // Whether `code` starts with the system call that ends a signal handler.
     bool (*returns_from_signal)(const uint8_t *code, size_t size);
 
+    // Whether `code` is where the C library has a function from `makecontext` return to.
+    bool (*ends_context)(const uint8_t *code, size_t size);
+
     // Whether `code` starts by passing the result of the call before it to another function.
     bool (*passes_result_on)(const uint8_t *code, size_t size);
 

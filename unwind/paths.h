@@ -15,6 +15,7 @@ enum {
 struct unwind_path {
     uint64_t pc;
     unsigned doubt;
+ unsigned run_length; // instructions since the last call
     bool has_jumped;    // to get to `pc`
     bool is_unstacking; // the last change to the stack pointer took something off the stack
     bool follows_call;

@@ -15,6 +15,9 @@ enum {
     BUDGET_TO_IMPROVE = 4000
 };
 
+// Looking for an earlier reading costs about as much as decoding, and pays only in long code.
+enum { SHORT_RUN = 48 };
+
 static const struct unwind_value unknown = {UNWIND_TERM_UNKNOWN, 0};
 
 struct search {
@@ -171,8 +174,9 @@ static bool leave_by_known_rule(struct search *search, struct unwind_path *path)
     const struct unwind_reader *reader = search->reader;
     if (!reader->context)
         return false;
-    const struct unwind_rule *rule =
-        usable(reader->earlier_rule(reader->context, path->pc, &path->spans));
+    const struct unwind_rule *rule = NULL;
+    if (++path->run_length > SHORT_RUN)
+        rule = usable(reader->earlier_rule(reader->context, path->pc, &path->spans));
     if (!rule && path->has_jumped) {
         rule = cfi_rule(reader, path->pc);
         // A trace runs in its interpreter's frame, and jumps back into the middle of it. The tables

@@ -21,32 +21,39 @@ static bool function_ends_thread(struct unwinder *unwinder, uint64_t start, uint
 }
 
 // A C library calls `main` or a thread's routine through a pointer, and never returns. It hands the
-// result to `exit` or `pthread_exit`, or ends the thread by itself. No symbol is needed to see
-// that.
+// result to `exit` or `pthread_exit`, or ends the thread by itself. No symbol is needed to see that.
+static bool is_c_library_start(struct unwinder *unwinder, const struct unwind_code *code,
+                               uint64_t pc, bool has_cfi)
+{
+    const struct unwind_arch *arch = unwinder->arch;
+    uint8_t after[16];
+    size_t size = unwinder->target.read_code(unwinder->target.context, pc, after, sizeof after);
+    if (arch->ends_context && arch->ends_context(after, size))
+        return true;
+
+    uint64_t address = pc - 1 - code->bias, callee, start, end;
+    if (unwind_call_before(unwinder, pc, &callee) != UNWIND_CALL_INDIRECT ||
+        (has_cfi && !unwind_tables_never_returns(code->tables, address)))
+        return false;
+    return arch->passes_result_on(after, size) || arch->ends_thread(after, size) ||
+           (has_cfi && unwind_tables_find_function(code->tables, address, &start, &end) &&
+            function_ends_thread(unwinder, start + code->bias, end + code->bias));
+}
+
 static bool is_start(struct unwinder *unwinder, const struct unwind_site *site)
 {
-    uint64_t pc = unwind_site_pc(site), callee, start, end;
     struct unwind_code code = unwind_code_at(unwinder, unwind_site_address(site));
     if (!code.tables)
         return false;
-    uint64_t address = unwind_site_address(site) - code.bias;
+    uint64_t pc = unwind_site_pc(site), address = unwind_site_address(site) - code.bias;
+    bool has_called = unwind_site_is_return_address(site);
     if (unwind_tables_is_go(code.tables, address))
-        return unwind_site_is_return_address(site) && ends_go_stack(unwinder, pc);
-    const struct unwind_rule *rule = unwind_tables_find_rule(code.tables, address);
-    if ((rule && rule->return_address.kind == UNWIND_LOST) ||
-        unwind_tables_is_entry(code.tables, address))
-        return true;
-    if (!unwind_site_is_return_address(site) ||
-        unwind_call_before(unwinder, pc, &callee) != UNWIND_CALL_INDIRECT ||
-        (rule && !unwind_tables_never_returns(code.tables, address)))
-        return false;
+        return has_called && ends_go_stack(unwinder, pc);
 
-    uint8_t after[16];
-    size_t size = unwinder->target.read_code(unwinder->target.context, pc, after, sizeof after);
-    return unwinder->arch->passes_result_on(after, size) ||
-           unwinder->arch->ends_thread(after, size) ||
-           (unwind_tables_find_function(code.tables, address, &start, &end) &&
-            function_ends_thread(unwinder, start + code.bias, end + code.bias));
+    const struct unwind_rule *rule = unwind_tables_find_rule(code.tables, address);
+    return (rule && rule->return_address.kind == UNWIND_LOST) ||
+           unwind_tables_is_entry(code.tables, address) ||
+           (has_called && is_c_library_start(unwinder, &code, pc, rule));
 }
 
 bool unwind_is_start(struct unwinder *unwinder, struct unwind_site *site)

@@ -181,7 +181,7 @@ static void prefetch(const struct unwind_sample *sample)
         __builtin_prefetch((const char *)sample->stack + offset);
 }
 
-static struct unwind_result walk_stack(struct unwinder *unwinder, enum unwind_mode mode,
+static struct unwind_result walk_copy(struct unwinder *unwinder, enum unwind_mode mode,
                                        const struct unwind_sample *sample,
                                        struct unwind_frame *frames, size_t capacity)
 {
@@ -231,7 +231,7 @@ struct unwind_result unwind_walk(struct unwinder *unwinder, enum unwind_mode mod
     unwind_begin(unwinder, mode, sample->code_epoch);
     frames[0] = (struct unwind_frame){sample->pc, UNWIND_BY_REGISTERS, false};
     if (mode != UNWIND_MODE_CHAIN && !unwinder->arch->has_only_chains)
-        return walk_stack(unwinder, mode, sample, frames, capacity);
+        return walk_copy(unwinder, mode, sample, frames, capacity);
 
     struct unwind_result result = {1, UNWIND_END_NO_RULE};
     if (mode != UNWIND_MODE_CFI)

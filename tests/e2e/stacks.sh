@@ -32,6 +32,11 @@ test_signal_handler() {
     expect_stack signal "$MAIN;interrupted;[^;]+;handler;$LEAF"
 }
 
+test_coroutine() {
+    build shapes.c
+    expect_stack coroutine "^shapes;[^;]+;plain;$LEAF"
+}
+
 test_vdso() {
     build shapes.c
     record -F 2000 -- ./shapes vdso

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "burn.h"
@@ -115,6 +116,21 @@ FRAME void read_clock(void)
         clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
+#ifdef __GLIBC__
+FRAME void switch_context(void)
+{
+    static char own_stack[1 << 16];
+    static ucontext_t here, there;
+    getcontext(&there);
+    there.uc_stack = (stack_t){.ss_sp = own_stack, .ss_size = sizeof own_stack};
+    there.uc_link = &here;
+    makecontext(&there, plain, 0);
+    swapcontext(&here, &there);
+}
+#else
+#define switch_context abort
+#endif
+
 // With LD_BIND_NOT set, every call goes through the dynamic loader.
 FRAME void call_library(void)
 {
@@ -156,7 +172,9 @@ int main(int argc, char **argv)
         interrupted(0);
     else if (strcmp(shape, "signal-stack") == 0)
         interrupted(SA_ONSTACK);
-    else if (strcmp(shape, "vdso") == 0)
+    else if (strcmp(shape, "coroutine") == 0)
+ switch_context();
+ else if (strcmp(shape, "vdso") == 0)
         read_clock();
     else if (strcmp(shape, "plt") == 0)
         call_library();
