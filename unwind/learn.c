@@ -42,7 +42,8 @@ static void set_rule(const struct unwinder *unwinder, struct unwind_site *site,
         return;
     site->rule = rule;
     site->method = method;
-    site->flags &= ~(UNWIND_SITE_CERTAIN | UNWIND_SITE_QUICK | UNWIND_SITE_FROM_FP | UNWIND_SITE_NEEDS_REGISTERS);
+    site->flags &= ~(UNWIND_SITE_CERTAIN | UNWIND_SITE_QUICK | UNWIND_SITE_FROM_FP |
+                     UNWIND_SITE_NEEDS_REGISTERS);
     if (confidence == UNWIND_CERTAIN)
         site->flags |= UNWIND_SITE_CERTAIN;
     if (unwind_rule_needs_all_registers(rule, unwinder->arch))

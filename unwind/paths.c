@@ -99,7 +99,7 @@ void unwind_paths_note_call(struct unwind_paths *paths, struct unwind_path *path
         path->first_call_sp = path->last_call_sp;
     path->is_unstacking = false;
     path->follows_call = true;
- path->run_length = 0;
+    path->run_length = 0;
     path->doubt += UNWIND_DOUBT_CALL;
 }
 

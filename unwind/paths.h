@@ -15,9 +15,9 @@ enum {
 struct unwind_path {
     uint64_t pc;
     unsigned doubt;
- unsigned run_length; // instructions since the last call
-    bool has_jumped;    // to get to `pc`
-    bool is_unstacking; // the last change to the stack pointer took something off the stack
+    unsigned run_length; // instructions since the last call
+    bool has_jumped;     // to get to `pc`
+    bool is_unstacking;  // the last change to the stack pointer took something off the stack
     bool follows_call;
     bool has_compared_sp; // and found it equal to another register
 

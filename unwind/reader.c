@@ -16,7 +16,9 @@ enum {
 };
 
 // Looking for an earlier reading costs about as much as decoding, and pays only in long code.
-enum { SHORT_RUN = 48 };
+enum {
+    SHORT_RUN = 48
+};
 
 static const struct unwind_value unknown = {UNWIND_TERM_UNKNOWN, 0};
 

@@ -21,7 +21,8 @@ static bool function_ends_thread(struct unwinder *unwinder, uint64_t start, uint
 }
 
 // A C library calls `main` or a thread's routine through a pointer, and never returns. It hands the
-// result to `exit` or `pthread_exit`, or ends the thread by itself. No symbol is needed to see that.
+// result to `exit` or `pthread_exit`, or ends the thread by itself. No symbol is needed to see
+// that.
 static bool is_c_library_start(struct unwinder *unwinder, const struct unwind_code *code,
                                uint64_t pc, bool has_cfi)
 {

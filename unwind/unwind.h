@@ -111,6 +111,9 @@ static inline uint64_t unwind_frame_address(const struct unwind_frame *frame)
     return frame->pc - frame->is_return_address;
 }
 
+// A frame is the outermost if its call-frame information says so, or if its code is recognised as a
+// start: a program's entry point, the C library's caller of `main` or of a thread's routine, or the
+// bottom of a goroutine, a Go scheduler stack or a `makecontext` stack.
 enum unwind_end {
     UNWIND_END_ROOT,       // reached the outermost frame of the thread
     UNWIND_END_STACK_COPY, // the caller lies outside the copied stack
@@ -135,7 +138,8 @@ void unwinder_destroy(struct unwinder *unwinder);
 // destroying the tables of what was.
 void unwinder_forget(struct unwinder *unwinder, uint64_t start, uint64_t end);
 
-// Fills `frames`, leaf first. Every frame but the leaf is in executable memory.
+// Fills `frames`, leaf first. Every frame but the leaf is in executable memory. A change between
+// UNWIND_MODE_AUTO and UNWIND_MODE_CFI empties the unwinder's cache.
 struct unwind_result unwind_walk(struct unwinder *unwinder, enum unwind_mode mode,
                                  const struct unwind_sample *sample, struct unwind_frame *frames,
                                  size_t capacity);

@@ -182,8 +182,8 @@ static void prefetch(const struct unwind_sample *sample)
 }
 
 static struct unwind_result walk_copy(struct unwinder *unwinder, enum unwind_mode mode,
-                                       const struct unwind_sample *sample,
-                                       struct unwind_frame *frames, size_t capacity)
+                                      const struct unwind_sample *sample,
+                                      struct unwind_frame *frames, size_t capacity)
 {
     const struct unwind_arch *arch = unwinder->arch;
     prefetch(sample);

@@ -65,7 +65,8 @@ static bool returns_from_signal_64(const uint8_t *code, size_t size)
 
 static bool ends_context_64(const uint8_t *code, size_t size)
 {
-    return STARTS_WITH(code, size, "\x48\x89\xdc\x48\x8b\x3c\x24"); // mov %rbx, %rsp; mov (%rsp), %rdi
+    return STARTS_WITH(code, size,
+                       "\x48\x89\xdc\x48\x8b\x3c\x24"); // mov %rbx, %rsp; mov (%rsp), %rdi
 }
 
 static bool passes_result_on_64(const uint8_t *code, size_t size)
@@ -201,7 +202,7 @@ const struct unwind_arch unwind_x86_64 = {
     .call_before = call_before,
     .returns_from_signal = returns_from_signal_64,
     .ends_context = ends_context_64,
-.passes_result_on = passes_result_on_64,
+    .passes_result_on = passes_result_on_64,
     .ends_thread = ends_thread_64,
     .trace_frame_size = 16,
     .trace_spill_size = trace_spill_size_64,

@@ -7,11 +7,11 @@
 static long allocations_left = -1;
 
 // The linker sends the library's calls here.
-#define FAILING(name, parameters, arguments)                         \
-    void *__real_##name parameters;                                  \
-    void *__wrap_##name parameters;                                  \
-    void *__wrap_##name parameters                                   \
-    {                                                                \
+#define FAILING(name, parameters, arguments)                        \
+    void *__real_##name parameters;                                 \
+    void *__wrap_##name parameters;                                 \
+    void *__wrap_##name parameters                                  \
+    {                                                               \
         return allocations_left-- ? __real_##name arguments : NULL; \
     }
 
@@ -26,6 +26,9 @@ __attribute__((no_sanitize("address", "undefined"))) static void callback(void)
 
 TEST(a_failed_allocation_invents_no_caller)
 {
+#ifndef HAVE_ZYDIS
+    skip(); // a frameless function needs the code reader
+#endif
     // push %rbp; xor %ebp, %ebp; jnz 1f; call *%rdi; 1: pop %rbp; ret
     static const char code[] = "\x55\x31\xed\x75\x02\xff\xd7\x5d\xc3";
     size_t shortened = 0;

@@ -173,8 +173,8 @@ int main(int argc, char **argv)
     else if (strcmp(shape, "signal-stack") == 0)
         interrupted(SA_ONSTACK);
     else if (strcmp(shape, "coroutine") == 0)
- switch_context();
- else if (strcmp(shape, "vdso") == 0)
+        switch_context();
+    else if (strcmp(shape, "vdso") == 0)
         read_clock();
     else if (strcmp(shape, "plt") == 0)
         call_library();
