@@ -212,6 +212,25 @@ void unwind_learn_rule(struct unwinder *unwinder, struct unwind_site *site)
     watch(unwinder, site, &spans);
 }
 
+// Assembly functions often have tables that leave out their pushes. Those seldom make calls, and a
+// return address is not worth a reading: it is how a corrupt stack shows.
+bool unwind_reread(struct unwinder *unwinder, struct unwind_site *site)
+{
+    if (unwinder->is_cfi_only || site->method != UNWIND_BY_CFI || site->rule->is_signal_frame ||
+        unwind_site_is_return_address(site) ||
+        site->flags & (UNWIND_SITE_REREAD | UNWIND_SITE_GENERATED))
+        return false;
+    site->flags |= UNWIND_SITE_REREAD;
+
+    struct unwind_reader reader = {.arch = unwinder->arch, .target = &unwinder->target};
+    struct unwind_reading reading = {0};
+    unwind_read_code(&reader, unwind_site_pc(site), false, &reading);
+    if (reading.confidence == UNWIND_CERTAIN)
+        set_rule(unwinder, site, unwind_pool_keep(&unwinder->pool, &reading.rule), UNWIND_BY_CODE,
+                 UNWIND_CERTAIN);
+    return site->method == UNWIND_BY_CODE;
+}
+
 // ---- Checking a return address ----
 
 // A stub in a procedure linkage table has call-frame information too, but starts no entry of it.

@@ -34,6 +34,10 @@ bool unwind_returns_from_signal(const struct unwinder *unwinder, uint64_t pc);
 // Gives the site a rule, if any method that the mode allows has one.
 void unwind_learn_rule(struct unwinder *unwinder, struct unwind_site *site);
 
+// Call when a site's call-frame information has led to no caller. Returns true if its code is
+// certain about the frame, and has replaced the rule.
+bool unwind_reread(struct unwinder *unwinder, struct unwind_site *site);
+
 // Gives the site the frame pointer's rule, and says what must be true of a caller found by it.
 void unwind_use_frame_pointer(const struct unwinder *unwinder, struct unwind_site *site);
 

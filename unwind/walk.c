@@ -60,7 +60,7 @@ static void step_quickly(struct walk *walk)
     walk->fp = fp;
 }
 
-static const struct unwind_site *find_site(const struct walk *walk, size_t index)
+static struct unwind_site *find_site(const struct walk *walk, size_t index)
 {
     const struct unwind_frame *frame = &walk->frames[index];
     return unwind_sites_probe(&walk->unwinder->sites,
@@ -156,6 +156,9 @@ static bool step(struct walk *walk, enum unwind_end *end)
         return stop(end, UNWIND_END_ROOT);
     if (step_by(walk, site, end))
         return true;
+    struct unwind_site *original = find_site(walk, walk->depth - 1);
+    if (*end == UNWIND_END_BAD_FRAME && unwind_reread(walk->unwinder, original))
+        return step_by(walk, *original, end);
     if (site.flags & UNWIND_SITE_CERTAIN || *end == UNWIND_END_STACK_COPY ||
         *end == UNWIND_END_TOO_DEEP)
         return false;
