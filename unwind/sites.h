@@ -20,8 +20,8 @@ enum unwind_site_flag {
     UNWIND_SITE_OPEN_CALL = 1 << 8,    // and its call need not have gone to a function with CFI
     UNWIND_SITE_START = 1 << 9,        // it is in the code that starts a process or thread
     UNWIND_SITE_CERTAIN = 1 << 10,     // its rule rests on no assumption
- UNWIND_SITE_INTERPRETER = 1 << 11, // it is in an interpreter that pushes its return addresses
-    UNWIND_SITE_REREAD = 1 << 12, // its CFI has been checked against its code
+    UNWIND_SITE_INTERPRETER = 1 << 11, // it is in an interpreter that pushes its return addresses
+    UNWIND_SITE_REREAD = 1 << 12,      // its CFI has been checked against its code
 };
 
 struct unwind_site {

@@ -253,7 +253,8 @@ static void tables_that_lead_nowhere_give_way_to_the_code(void **state)
     need_reader();
     struct unwinder *unwinder = ((struct fixture *)*state)->unwinder;
     assert_int_equal(step_through(unwinder, UNWIND_MODE_CFI, 0, hides_its_pushes, 0).cut_short, 4);
-    assert_int_equal(step_through(unwinder, UNWIND_MODE_AUTO, 0, hides_its_pushes, 0).first_miss, 0);
+    assert_int_equal(step_through(unwinder, UNWIND_MODE_AUTO, 0, hides_its_pushes, 0).first_miss,
+                     0);
 }
 
 TEST(real_libraries_read_as_their_tables_say)
@@ -287,7 +288,7 @@ int main(void)
         WITH_FIXTURE(the_start_of_a_function_serves_when_its_end_cannot_be_reached),
         WITH_FIXTURE(a_frameless_caller_is_found_above_an_interpreter),
         WITH_FIXTURE(tables_that_lead_nowhere_give_way_to_the_code),
- cmocka_unit_test(real_libraries_read_as_their_tables_say),
+        cmocka_unit_test(real_libraries_read_as_their_tables_say),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
