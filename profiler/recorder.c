@@ -188,7 +188,7 @@ static void take_sample(struct recorder *recorder, struct thread *thread, const 
         .count = 1,
         .weight = recorder->options->counter->is_clock ? 1 : event->sample.period,
     };
-    sample.stack = scribe_add_stack(recorder->scribe, thread->process, &stack);
+    sample.stack = scribe_add_stack(recorder->scribe, thread, &stack);
     scribe_add_sample(recorder->scribe, thread, sample);
     scribe_profile(recorder->scribe)->info.sampled_total += event->sample.period;
     recorder->statistics.samples++;
@@ -280,6 +280,9 @@ static void take_round(struct recorder *recorder, const struct round *round)
             take_thread_event(recorder, event);
     }
     recorder->horizon = MAX(recorder->horizon, round->horizon);
+    // Generated code must be read before it changes, and an interval must end on time.
+    sampler_set_prompt(recorder->sampler,
+                       recorder->census.images.has_generated || recorder->options->will_rotate);
     scribe_exchange_names(recorder->scribe, recorder->horizon);
 }
 

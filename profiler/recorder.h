@@ -20,6 +20,7 @@ struct recorder_options {
     uint32_t stack_size; // 0 for as much as can be had
     enum unwind_mode unwind_mode;
     bool is_wall_clock;
+    bool will_rotate;
     bool keeps_no_code;
     bool leaves_runtimes_alone;
     struct debug_search debug_search;
@@ -61,7 +62,7 @@ char **recorder_environment(struct recorder *recorder, char *const *command);
 bool recorder_start(struct recorder *recorder, const struct sampler_target *target,
                     const char *description, FILE *journal, struct error *error);
 
-// Readable when there is work, which is at least ten times a second.
+// Readable when there is work, which is at least four times a second.
 int recorder_descriptor(const struct recorder *recorder);
 
 // These three return false, with errno set, if the journal could not be written.

@@ -32,7 +32,8 @@ static const struct argp_option option_table[] = {
      0},
     {"unwind", OPTION_UNWIND, "MODE", 0, "auto (the default), dwarf or fp", 0},
     {"wall", OPTION_WALL, NULL, 0, "Also count the time that threads spend waiting", 0},
-    {"no-jit-env", OPTION_NO_JIT_ENV, NULL, 0, "Do not ask runtimes to name their generated code", 0},
+    {"no-jit-env", OPTION_NO_JIT_ENV, NULL, 0, "Do not ask runtimes to name their generated code",
+     0},
 
     {NULL, 0, NULL, 0, "Output:", 3},
     {"output", 'o', "FILE", 0,
@@ -84,6 +85,7 @@ static void complete_options(struct record_options *options, struct argp_state *
     if (target->cgroup)
         target->kind = TARGET_CGROUP;
 
+    options->recorder.will_rotate = options->every;
     if (options->keep && !options->every)
         argp_error(state, "--keep goes with --every");
     if (options->recorder.is_wall_clock && !options->recorder.counter->is_clock)

@@ -28,6 +28,7 @@ struct images {
     VECTOR(struct image *) displaced; // from `by_file`, and waiting for their users to go
     struct image *anonymous, *vdso;
     uint32_t last_serial;
+    bool has_generated; // some process has had generated code
     size_t held_descriptors, descriptor_budget;
 };
 

@@ -64,6 +64,7 @@ static void apply(struct process *process, const struct region *region,
                   const struct mapping *mapping)
 {
     space_map(&process->space, region, forget_range, &(struct change){process, region->time});
+    process->images->has_generated |= region->image->kind == IMAGE_GENERATED;
     if (!process->machine && region->image->object)
         process->machine = region->image->object->machine;
     jit_names_note_mapping(process->jit, mapping, region->image->kind == IMAGE_GENERATED,
@@ -82,7 +83,7 @@ static void reload_mapping(void *context, const struct mapping *mapping)
 {
     const struct change *change = context;
     struct process *process = change->process;
-    if (!mapping->is_executable)
+    if (!mapping->is_executable || !strcmp(mapping->path, "[vsyscall]")) // which is emulated
         return;
     const struct region *first = space_find(&process->space, mapping->start);
     const struct region *last = space_find(&process->space, mapping->end - 1);

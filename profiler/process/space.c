@@ -73,4 +73,5 @@ void space_map(struct space *space, const struct region *region,
     memmove(items + first + added, items + after, (count - after) * sizeof *items);
     memcpy(items + first, pieces, added * sizeof *items);
     space->regions.count = first + added + count - after;
+    space->revision++;
 }

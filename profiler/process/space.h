@@ -15,6 +15,7 @@ struct region {
 struct space {
     // Highest first: the kernel hands out addresses downwards, so most additions are at the end.
     VECTOR(struct region) regions;
+    uint32_t revision; // counts changes
 };
 
 void space_deinit(struct space *space);

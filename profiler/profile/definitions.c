@@ -78,6 +78,24 @@ static void read_code(struct definitions *definitions, struct cursor *body)
         define(&definitions->codes, id, profile_add_code(definitions->profile, code));
 }
 
+static void read_origin(struct definitions *definitions, struct cursor *body)
+{
+    uint32_t thread = map_get(&definitions->threads, cursor_varint(body));
+    uint32_t host = map_get(&definitions->strings, cursor_varint(body));
+    CLEANUP(buffer_deinit) struct buffer labels = {0};
+    while (body->left) {
+        struct profile_label label = {.key = map_get(&definitions->strings, cursor_varint(body))};
+        label.value = map_get(&definitions->strings, cursor_varint(body));
+        buffer_append(&labels, &label, sizeof label);
+    }
+    struct profile *profile = definitions->profile;
+    if (thread) {
+        profile->threads.items[thread].host = host;
+        profile->threads.items[thread].labels =
+            profile_add_bytes(profile, labels.bytes, labels.size);
+    }
+}
+
 static void read_object(struct definitions *definitions, const uint64_t *row)
 {
     struct profile_object object = {
@@ -209,6 +227,9 @@ bool definitions_read(struct definitions *definitions, uint64_t tag, struct curs
         break;
     case RECORD_CODE:
         read_code(definitions, &body);
+        break;
+    case RECORD_ORIGIN:
+        read_origin(definitions, &body);
         break;
     default:
         break;

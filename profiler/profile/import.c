@@ -168,6 +168,8 @@ bool import_read(struct import *import, int descriptor, const char *name, struct
     uint32_t labels = profile_add_bytes(profile, profile->labels.items,
                                         profile->labels.count * sizeof *profile->labels.items);
     for (uint32_t thread = first_thread; thread < profile->threads.count; thread++) {
+        if (profile->threads.items[thread].host || profile->threads.items[thread].labels)
+            continue; // the input is itself a merge, and knows better
         profile->threads.items[thread].labels = labels;
         profile->threads.items[thread].host = info->host;
     }

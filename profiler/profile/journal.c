@@ -228,6 +228,20 @@ static void write_stacks(struct journal *journal)
     end_rows(journal, RECORD_STACKS);
 }
 
+static void write_origin(struct journal *journal, uint32_t id)
+{
+    const struct profile_thread *thread = &journal->profile->threads.items[id];
+    if (!thread->host && !thread->labels)
+        return;
+    buffer_append_varint(&journal->body, id);
+    buffer_append_varint(&journal->body, thread->host);
+    size_t size;
+    const uint8_t *labels = profile_bytes(journal->profile, thread->labels, &size);
+    for (struct cursor strings = cursor_over(labels, size); strings.left;)
+        buffer_append_varint(&journal->body, cursor_u32(&strings));
+    end_record(journal, RECORD_ORIGIN);
+}
+
 static void write_samples(struct journal *journal)
 {
     const struct profile *profile = journal->profile;
@@ -239,6 +253,8 @@ static void write_samples(struct journal *journal)
                 thread->name);
     }
     end_rows(journal, RECORD_THREADS);
+    vector_for_each (id, &journal->updated_threads)
+        write_origin(journal, *id);
     journal->updated_threads.count = 0;
 
     vector_for_each (sample, &profile->samples)

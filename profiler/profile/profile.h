@@ -98,7 +98,7 @@ struct profile_thread {
     uint32_t pid, tid;
     uint32_t process_name, name; // strings
 
-    // Of the input that it was merged from, or 0 to go by the profile's. These are not stored.
+    // Of the input that it was merged from, or 0 to go by the profile's.
     uint32_t host;   // string
     uint32_t labels; // bytes: an array of `struct profile_label`
 };

@@ -21,6 +21,7 @@ enum record_tag {
     RECORD_THREADS = 13,
     RECORD_SAMPLES = 14,
     RECORD_END = 15,
+    RECORD_ORIGIN = 16,
 };
 
 // Times in rows are in microseconds; finer ones would be noise that does not compress.

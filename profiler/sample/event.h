@@ -10,6 +10,8 @@
 
 enum event_kind {
     EVENT_SAMPLE,
+
+    // About processes.
     EVENT_MAPPING, // of executable memory
     EVENT_EXEC,
     EVENT_RENAME,

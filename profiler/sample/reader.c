@@ -13,8 +13,10 @@
 // their process still lives.
 #define TICK (20 * MILLISECOND)
 
-// Even when nothing happens, the other side hears this often how far time has come.
-#define IDLE_TICK (100 * MILLISECOND)
+// Mere samples are left to gather for this long, or up to this size, unless the other side wants
+// them at once. Handling many together keeps its caches warm, which halves its cost.
+#define GATHERING_TIME (200 * MILLISECOND)
+#define GATHERING_SIZE (2 << 20)
 
 // Past this, samples are dropped; past twice this, everything is.
 #define QUEUE_LIMIT (48 << 20)
@@ -35,8 +37,12 @@ struct reader {
     atomic_size_t queued_size;
     atomic_uint_least64_t dropped_samples, sample_bytes;
 
+    atomic_bool is_prompt;
+
     // The thread's own.
-    uint64_t horizon, last_delivery;
+    struct round *gathering;
+    bool is_urgent;
+    uint64_t start_time, horizon, last_delivery;
     double switch_stack_ration;
     bool is_rationing;
     uint64_t scratch[RING_MAX_RECORD / sizeof(uint64_t)];
@@ -50,6 +56,7 @@ static void keep_event(struct reader *reader, struct round *round, struct event 
         round->has_gap |= !has_stack;
         return;
     }
+    reader->is_urgent |= has_stack ? reader->is_prompt : event->kind < EVENT_SWITCH_STACK;
     event->sequence = round->events.count;
     round->size += sizeof *event + decode_detach(event);
     vector_push(&round->events, *event);
@@ -96,7 +103,9 @@ static void ration_switch_stacks(struct reader *reader, uint64_t elapsed)
 
 static void drain(struct reader *reader, bool is_last)
 {
-    struct round *round = must_allocate(1, sizeof *round);
+    if (!reader->gathering)
+        reader->gathering = must_allocate(1, sizeof *reader->gathering);
+    struct round *round = reader->gathering;
     round->horizon = clock_now();
     struct channel *channels[] = {&reader->plan->switch_stacks, &reader->plan->samples};
     array_for_each (channel, channels)
@@ -105,11 +114,13 @@ static void drain(struct reader *reader, bool is_last)
     ration_switch_stacks(reader, round->horizon - reader->horizon);
     reader->horizon = round->horizon;
 
-    if (!round->events.count && !round->has_gap && !is_last &&
-        round->horizon < reader->last_delivery + IDLE_TICK) {
-        free(round);
+    // A short run should not spend most of its time gathering.
+    uint64_t patience = MIN(GATHERING_TIME, (round->horizon - reader->start_time) / 8);
+    if (!reader->is_urgent && !is_last && round->size < GATHERING_SIZE &&
+        round->horizon < reader->last_delivery + patience)
         return;
-    }
+    reader->gathering = NULL;
+    reader->is_urgent = false;
     reader->last_delivery = round->horizon;
     reader->queued_size += round->size;
     pthread_mutex_lock(&reader->lock);
@@ -143,6 +154,7 @@ struct reader *reader_start(struct plan *plan, struct error *error)
 {
     struct reader *reader = must_allocate(1, sizeof *reader);
     reader->plan = plan;
+    reader->start_time = clock_now();
     reader->last = &reader->first;
     pthread_mutex_init(&reader->lock, NULL);
     reader->stop_signal = eventfd(0, EFD_CLOEXEC);
@@ -177,6 +189,11 @@ void reader_destroy(struct reader *reader)
     close_indirect(&reader->round_signal);
     pthread_mutex_destroy(&reader->lock);
     free(reader);
+}
+
+void reader_set_prompt(struct reader *reader, bool is_prompt)
+{
+    reader->is_prompt = is_prompt;
 }
 
 int reader_descriptor(const struct reader *reader)

@@ -13,6 +13,7 @@ struct reader *reader_start(struct plan *plan, struct error *error);
 void reader_stop(struct reader *reader);
 void reader_destroy(struct reader *reader);
 
+void reader_set_prompt(struct reader *reader, bool is_prompt);
 int reader_descriptor(const struct reader *reader);
 
 // The oldest round, not yet sorted, or null. The caller gives it back to be freed.

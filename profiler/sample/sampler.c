@@ -68,6 +68,11 @@ void sampler_stop(struct sampler *sampler)
     reader_stop(sampler->reader);
 }
 
+void sampler_set_prompt(struct sampler *sampler, bool is_prompt)
+{
+    reader_set_prompt(sampler->reader, is_prompt);
+}
+
 int sampler_descriptor(const struct sampler *sampler)
 {
     return reader_descriptor(sampler->reader);

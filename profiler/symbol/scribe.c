@@ -8,16 +8,29 @@
 // A flush waits this long for names, so that they are written with their samples.
 #define FLUSH_PATIENCE (20 * MILLISECOND)
 
+// The outer frames of a recent stack, up to the first in generated code. A thread's next stack
+// mostly begins with the same ones, and comparing is far cheaper than looking up.
+struct trail {
+    uint64_t space;                  // a process's serial, and the revision of its address space
+    VECTOR(struct trail_step) steps; // root first
+};
+
+struct trail_step {
+    uint64_t address;
+    uint32_t stack;
+};
+
 struct scribe {
     struct profile profile;
     struct jit_frames_output output;
     struct namer *namer;
     uint64_t next_exchange;
 
-    uint32_t kernel;       // its object
-    struct map objects;    // by image; see add_object
-    struct map threads;    // the profile's, by serial
-    struct map jit_frames; // by process serial
+    uint32_t kernel;         // its object
+    struct map objects;      // by image; see add_object
+    struct map threads;      // the profile's, by serial
+    struct map jit_frames;   // by process serial
+    struct trail trails[64]; // by thread serial, wrapping around
 };
 
 struct scribe *scribe_create(FILE *stream, struct namer *namer, uint64_t start_time,
@@ -43,6 +56,8 @@ void scribe_destroy(struct scribe *scribe)
     map_for_each (entry, &scribe->jit_frames)
         jit_frames_destroy(entry->pointer);
     map_deinit(&scribe->jit_frames);
+    array_for_each (trail, scribe->trails)
+        vector_deinit(&trail->steps);
     map_deinit(&scribe->threads);
     map_deinit(&scribe->objects);
     journal_destroy(scribe->output.journal);
@@ -111,14 +126,33 @@ static bool holds(const struct region *region, uint64_t address)
     return region && address >= region->start && address < region->end;
 }
 
-static uint32_t add_user_frames(struct scribe *scribe, struct process *process,
+// Cuts the thread's trail back to what this stack shares with it.
+static struct trail *follow_trail(struct scribe *scribe, const struct thread *thread,
+                                  const struct scribe_stack *stack)
+{
+    struct trail *trail = &scribe->trails[thread->serial % ARRAY_LENGTH(scribe->trails)];
+    uint64_t space = map_key_pair(thread->process->serial, thread->process->space.revision);
+    size_t most = trail->space == space ? MIN(trail->steps.count, stack->user_depth) : 0,
+           shared = 0;
+    while (shared < most &&
+           trail->steps.items[shared].address ==
+               unwind_frame_address(&stack->user_frames[stack->user_depth - 1 - shared]))
+        shared++;
+    trail->space = space;
+    trail->steps.count = shared;
+    return trail;
+}
+
+static uint32_t add_user_frames(struct scribe *scribe, const struct thread *thread,
                                 const struct scribe_stack *stack)
 {
     struct profile *profile = &scribe->profile;
+    struct process *process = thread->process;
+    struct trail *trail = follow_trail(scribe, thread, stack);
     const struct region *region = NULL;
-    uint32_t id = 0, object = 0;
+    uint32_t id = trail->steps.count ? vector_last(&trail->steps).stack : 0, object = 0;
     size_t generated = 0, named = 0;
-    for (size_t i = stack->user_depth; i--;) {
+    for (size_t i = stack->user_depth - trail->steps.count; i--;) {
         uint64_t address = unwind_frame_address(&stack->user_frames[i]);
         if (!holds(region, address)) {
             region = space_find(&process->space, address);
@@ -139,16 +173,18 @@ static uint32_t add_user_frames(struct scribe *scribe, struct process *process,
                 jit_frames_note(jit_frames_of(scribe, process), frame_id, wants_code, stack->time);
         }
         id = profile_add_stack(profile, id, frame_id);
+        if (!generated)
+            vector_push(&trail->steps, (struct trail_step){address, id});
     }
     if (generated)
         jit_names_note_sample(process->jit, named == generated, stack->time);
     return id;
 }
 
-uint32_t scribe_add_stack(struct scribe *scribe, struct process *process,
+uint32_t scribe_add_stack(struct scribe *scribe, const struct thread *thread,
                           const struct scribe_stack *stack)
 {
-    uint32_t id = add_user_frames(scribe, process, stack);
+    uint32_t id = add_user_frames(scribe, thread, stack);
     if (stack->kernel_depth && !scribe->kernel)
         scribe->kernel = add_kernel_object(scribe, "[kernel]");
     for (size_t i = stack->kernel_depth; i--;) {

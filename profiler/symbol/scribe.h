@@ -26,7 +26,7 @@ struct scribe_stack {
     uint64_t stack_pointer; // if known, so that an executable stack is never kept as code
 };
 
-uint32_t scribe_add_stack(struct scribe *scribe, struct process *process,
+uint32_t scribe_add_stack(struct scribe *scribe, const struct thread *thread,
                           const struct scribe_stack *stack);
 
 // `sample.time` is by the clock, not from the start, and `sample.thread` is filled in.

@@ -17,8 +17,8 @@ struct waiter {
     enum profile_state state; // PROFILE_RUNNING when no wait is open
     uint64_t began, charged_until;
 
-    // The sampling clock runs a little longer than from one switch record to the next, which adds up
-    // for a thread that switches often. This is its time between records, less its sampled time.
+    // The sampling clock runs a little longer than from one switch record to the next, which adds
+    // up for a thread that switches often. This is its time between records, less its sampled time.
     int64_t balance;
     uint64_t running_since; // 0 if unknown
 
@@ -79,7 +79,7 @@ static void add_sample(struct waits *waits, struct waiter *waiter, bool has_stac
     if (!periods)
         return;
     if (has_stack && !waiter->stack_id)
-        waiter->stack_id = scribe_add_stack(waits->scribe, waiter->thread->process, &waiter->stack);
+        waiter->stack_id = scribe_add_stack(waits->scribe, waiter->thread, &waiter->stack);
     struct profile_sample sample = {
         .time = time,
         .stack = has_stack ? waiter->stack_id : 0,

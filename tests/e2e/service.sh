@@ -99,6 +99,13 @@ test_labels() {
     record --label service=shop --label 'note=a=b c' -o out.pb.gz -- ./chain plain 50
     expect_text <(flamewalk report out.zst) 'service=shop'
     expect_text <(gzip -dc out.pb.gz) 'a=b c'
+    # They stay with their samples through a merge.
+    mv out.zst shop.zst
+    record --label service=bank -- ./chain plain 50
+    flamewalk export shop.zst out.zst -o merged.zst
+    flamewalk export merged.zst -o merged.pb.gz
+    expect_text <(gzip -dc merged.pb.gz) 'a=b c'
+    expect_text <(gzip -dc merged.pb.gz) bank
 }
 
 test_interval_names_need_a_time() {
