@@ -23,6 +23,9 @@ enum {
 // How far the time of a write can be overestimated.
 #define TIME_TOLERANCE (10 * MILLISECOND)
 
+// How long before its memory becomes executable a function may be listed.
+#define LISTING_LEAD (20 * MILLISECOND)
+
 // How long the ends of ranges are kept for lines that may yet come.
 #define NAMELESS_MEMORY (120 * SECOND)
 
@@ -59,7 +62,7 @@ struct jit_names {
     VECTOR(struct dump) dumps;
     const char *objection; // to its perf map
     struct jit_jvm *jvm;
-    uint64_t unnamed_samples;
+    uint64_t unnamed_samples, sample_time;
     bool has_met_jvm, is_concluded;
 };
 
@@ -317,7 +320,10 @@ void jit_names_note_replaced(struct jit_names *names, uint64_t start, uint64_t e
     // A JVM maps over its code cache only to grow it, and its lines are dated back to before that.
     if (!names->map || has_jvm(names))
         return;
-    if (jitmap_end_range(names->map, start, end, time))
+    // We hear of new memory only when it becomes executable, and its functions may be listed by
+    // then. The old memory is known to have lasted only as long as the samples in generated code.
+    uint64_t ended = MAX(time - MIN(time, LISTING_LEAD), MIN(time, names->sample_time + 1));
+    if (jitmap_end_range(names->map, start, end, ended))
         must_have(NULL);
     // Nobody else sees a map without names, so nobody else keeps it small.
     if (jitmap_is_empty(names->map) && time > NAMELESS_MEMORY)
@@ -339,6 +345,7 @@ void jit_names_note_sample(struct jit_names *names, bool is_named, uint64_t time
 {
     activate(names);
     names->unnamed_samples += !is_named;
+    names->sample_time = MAX(names->sample_time, time);
     if (!is_named && !names->perf_map.file && !names->jvm && time > names->search_time)
         search(names);
     if (has_jvm(names) && !names->has_met_jvm && !names->watch->leaves_runtimes_alone &&

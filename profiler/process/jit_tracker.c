@@ -176,6 +176,15 @@ static bool remove_if_litter(const struct jit_file *file)
     return !unlinkat(directory, name.text, 0);
 }
 
+// Lets go of an open map that is not claimed.
+static void retire_file(struct jit_file *file)
+{
+    if (remove_if_litter(file))
+        drop_file(file);
+    else
+        close_file(file);
+}
+
 // ---- Directories ----
 
 // The open file for the map that has this name now, or else for one that had it.
@@ -339,12 +348,8 @@ void jit_tracker_update(struct jit_tracker *tracker)
     tracker->sweep_time = now + SWEEP_PERIOD;
     for (struct jit_file *next, *file = LIST_FIRST(&tracker->open_files); file; file = next) {
         next = LIST_NEXT(file, link);
-        if (file->is_claimed || now < file->closing_time)
-            continue;
-        if (remove_if_litter(file))
-            drop_file(file);
-        else
-            close_file(file);
+        if (!file->is_claimed && file->closing_time < now)
+            retire_file(file);
     }
     for (struct jit_directory *next, *directory = LIST_FIRST(&tracker->directories); directory;
          directory = next) {
@@ -453,4 +458,6 @@ void jit_file_release(struct jit_file *file, uint64_t time, enum jit_verdict ver
     jit_tail_rewind(&file->tail, time);
     if (!file->directory)
         drop_file(file);
+    else if (!file->tail.pieces.count && file->verdict != JIT_LITTER)
+        retire_file(file);
 }

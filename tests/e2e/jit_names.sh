@@ -71,6 +71,12 @@ test_protecting_keeps_names_and_mapping_ends_them() {
     expect_name replacement 40 60
 }
 
+test_name_published_before_new_memory_is_executable() {
+    publish emit list old run 100 remap-data emit list new pause protect run 100
+    expect_name old 40 60
+    expect_name new 40 60
+}
+
 test_jitdump_wins_and_the_map_fills_in() {
     publish emit dump dumped list listed run 100 cut emit list after_cut run 100
     expect_name dumped 40 60

@@ -6,6 +6,7 @@
 //   rewrite       start the perf map afresh       hide-dump    delete the jitdump file
 //   cut           end the jitdump in mid-record   protect      re-protect and grow the area
 //   remap         map a memfd over the area       fork         go on in a child, and wait for it
+//   remap-data    the same, not yet executable    pause        sleep for a millisecond
 //   exec          go on in a new program          ready FILE   create a file
 //   churn MS      swap two functions that often, for 600 ms; each has a caller of its own
 //   scatter N     make, list and call N functions in mappings of their own
@@ -123,10 +124,11 @@ FRAME void scatter(long count)
     }
 }
 
-static void remap(void)
+static void remap(int protection)
 {
     int memory = memfd_create("replacement", 0);
-    if (ftruncate(memory, PAGE) || mmap(area, PAGE, ALL, MAP_SHARED | MAP_FIXED, memory, 0) != area)
+    if (ftruncate(memory, PAGE) ||
+        mmap(area, PAGE, protection, MAP_SHARED | MAP_FIXED, memory, 0) != area)
         exit(1);
 }
 
@@ -160,7 +162,11 @@ static bool step(const char *verb)
     else if (!strcmp(verb, "protect"))
         mprotect(area, PAGE, PROT_READ), mprotect(area, 2 * PAGE, ALL);
     else if (!strcmp(verb, "remap"))
-        remap();
+        remap(ALL);
+    else if (!strcmp(verb, "remap-data"))
+        remap(PROT_READ | PROT_WRITE);
+    else if (!strcmp(verb, "pause"))
+        usleep(1000);
     else if (!strcmp(verb, "fork"))
         continue_in_child();
     else
