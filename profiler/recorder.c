@@ -419,6 +419,11 @@ char *const *recorder_command(struct recorder *recorder, char *const *command)
     return jit_watch_command(recorder->jit_watch, command);
 }
 
+char *recorder_exit_file(const struct recorder *recorder, pid_t command)
+{
+    return jit_watch_exit_file(recorder->jit_watch, command);
+}
+
 char **recorder_environment(struct recorder *recorder, char *const *command)
 {
     return jit_watch_environment(recorder->jit_watch, command);

@@ -57,6 +57,9 @@ void recorder_destroy(struct recorder *recorder);
 char *const *recorder_command(struct recorder *recorder, char *const *command);
 char **recorder_environment(struct recorder *recorder, char *const *command);
 
+// A file to remove once the command has ended, or null. The caller frees it.
+char *recorder_exit_file(const struct recorder *recorder, pid_t command);
+
 // Starts sampling into `journal`. A command is released after this. `description` says what is
 // being recorded.
 bool recorder_start(struct recorder *recorder, const struct sampler_target *target,

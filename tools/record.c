@@ -207,6 +207,7 @@ int record_main(int argc, char **argv)
         error_print(&error);
         return run.launch.status ? run.launch.status : EXIT_OWN_FAILURE;
     }
+    AUTO_FREE char *exit_file = recorder_exit_file(run.recorder, run.launch.pid);
     bool is_good = run.options.every || delivery_show_journal(&run.delivery, &error);
     if (!is_good)
         error_print(&error);
@@ -219,5 +220,7 @@ int record_main(int argc, char **argv)
                 run.launch.pid);
         signals_wait_for_end(&run.signals, &run.launch);
     }
+    if (exit_file)
+        unlink(exit_file);
     return is_good ? run.launch.status : EXIT_OWN_FAILURE;
 }

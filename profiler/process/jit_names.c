@@ -424,6 +424,11 @@ char *const *jit_watch_command(struct jit_watch *watch, char *const *command)
     return watch->leaves_runtimes_alone ? command : prepare_launch(watch, command)->command.items;
 }
 
+char *jit_watch_exit_file(const struct jit_watch *watch, pid_t command)
+{
+    return watch->launch.switches[JIT_JVM] ? must_format("/tmp/perf-%d.map", command) : NULL;
+}
+
 void jit_watch_update(struct jit_watch *watch)
 {
     jit_tracker_update(watch->tracker);

@@ -27,6 +27,10 @@ char **jit_watch_environment(struct jit_watch *watch, char *const *command);
 // Likewise the command itself, which differs only for a JVM.
 char *const *jit_watch_command(struct jit_watch *watch, char *const *command);
 
+// The file that this change makes the command write as it exits, perhaps after the watch is gone;
+// or null. The caller frees it.
+char *jit_watch_exit_file(const struct jit_watch *watch, pid_t command);
+
 // Reads what has been published since the last call. Call it before each round of events.
 void jit_watch_update(struct jit_watch *watch);
 

@@ -129,6 +129,13 @@ test_java_through_a_shell() {
     expect_no_side_files
 }
 
+test_java_that_outlasts_sampling() {
+    need_java
+    record -d 0.2 -- java Nest 300 >output
+    expect_only_the_pid
+    expect_no_side_files
+}
+
 test_running_java() {
     need_java
     start java -XX:-Inline Nest 20000 >output
