@@ -7,6 +7,9 @@ enum {
     // A runtime that writes both files may write a function's line this long before its record.
     TWIN_LEAD_NANOSECONDS = 10 * 1000 * 1000,
     TWIN_SEARCH_LENGTH = 256,
+
+    // A line that seems to follow a fork this closely may have come just before it.
+    FORK_TOLERANCE_NANOSECONDS = 10 * 1000 * 1000,
 };
 
 struct jitmap *jitmap_create(void)
@@ -136,6 +139,7 @@ static const struct jitmap_entry *find_inherited(const struct jitmap *map, uint6
                                                  bool *is_late)
 {
     const struct jitmap_entry *late = NULL;
+    *is_late = true;
     for (; map->parent; map = map->parent) {
         uint64_t until;
         const struct jitmap_entry *entry = find_own(map->parent, address, map->fork_time, &until);
@@ -144,12 +148,12 @@ static const struct jitmap_entry *find_inherited(const struct jitmap *map, uint6
             return entry;
         }
         // Once it has forgotten functions, the next that it knows may not be the next that came.
-        if (!late && !map->parent->has_forgotten)
-            late = find_late(map->parent, address, &until);
+        if (!late && !map->parent->has_forgotten &&
+            (late = find_late(map->parent, address, &until)))
+            *is_late = late->function.time - map->fork_time > FORK_TOLERANCE_NANOSECONDS;
         if (entry)
             break;
     }
-    *is_late = true;
     return late;
 }
 

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/inotify.h>
+#include <sys/param.h>
 #include <sys/queue.h>
 #include <sys/stat.h>
 
@@ -15,8 +16,9 @@
 #include "base/thread.h"
 #include "process/viewpoint.h"
 
-// Between two rounds of looks, so that a busy writer costs little.
+// Between two rounds of looks once a burst of them is used up, so that a busy writer costs little.
 #define PAUSE (250 * MICROSECOND)
+#define BURST 8
 
 // How long a map stays open for its first claim, and for the next one.
 #define FIRST_CLAIM_PATIENCE (10 * SECOND)
@@ -293,11 +295,15 @@ static void *track(void *argument)
     thread_wake_promptly();
     struct pollfd waits[] = {{.fd = tracker->stop, .events = POLLIN},
                              {.fd = tracker->events, .events = POLLIN}};
+    uint64_t next_round = 0;
     while (TEMP_FAILURE_RETRY(poll(waits, ARRAY_LENGTH(waits), -1)) > 0 && !waits[0].revents) {
         pthread_mutex_lock(&tracker->lock);
         handle_events(tracker);
         pthread_mutex_unlock(&tracker->lock);
-        usleep(PAUSE / MICROSECOND);
+        uint64_t now = clock_now();
+        next_round = MAX(next_round, now - BURST * PAUSE) + PAUSE;
+        if (next_round > now)
+            usleep((next_round - now) / MICROSECOND);
     }
     return NULL;
 }

@@ -42,7 +42,7 @@ test_address_reused_every_few_milliseconds() {
 }
 
 test_map_written_at_exit() {
-    publish emit run 100 list late
+    publish write '' emit run 100 list late
     expect_name late 100
 }
 

@@ -80,19 +80,27 @@ static const struct fact *late_fact(const struct model *model, uint64_t address,
     return fact && fact->kind == LISTED ? fact : NULL;
 }
 
+// Whether an ancestor wrote that line after it forked.
+static bool is_inherited_late(const struct model *model, uint64_t address, int name)
+{
+    for (; model->parent; model = model->parent) {
+        const struct fact *fact = late_fact(model->parent, address, model->fork_time);
+        if (fact && fact->name == name)
+            return true;
+    }
+    return false;
+}
+
 static void assert_answer(const struct model *model, uint64_t address, uint64_t time,
                           const struct jitmap_function *function)
 {
+    int name = function ? strtol(function->name, NULL, 10) : -1;
     const struct fact *fact = present_fact(model, address, time);
+    if (!fact && !own_fact(model, address, time) && is_inherited_late(model, address, name))
+        return;
     if (!fact)
         fact = late_fact(model, address, time);
-    // What is left is a line that an ancestor wrote after it forked.
-    if (!fact && function && model->parent) {
-        assert_false(function->has_exact_time);
-        assert_true(!own_fact(model, address, time) || function->time > time);
-        return;
-    }
-    assert_int_equal(function ? strtol(function->name, NULL, 10) : -1, fact ? fact->name : -1);
+    assert_int_equal(name, fact ? fact->name : -1);
 }
 
 static void ask(const struct model *model, uint64_t now)

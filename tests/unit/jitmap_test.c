@@ -151,6 +151,21 @@ TEST(a_late_line_does_not_reach_back_past_an_end)
     assert_int_equal(find(0x100, 5)->time, 9);
 }
 
+TEST(a_line_noticed_just_after_a_fork_beats_a_later_one_of_the_child)
+{
+    struct jitmap *child = jitmap_fork(map, SECOND);
+    struct jitmap_reader *reader = jitmap_reader_create(child, JITMAP_PERF_MAP);
+    list(SECOND + MILLISECOND, "100 10 parent\n");
+    list(2 * SECOND, "200 10 parent\n");
+    assert_int_equal(jitmap_read(reader, "0 900 child\n", 12, 3 * SECOND), 0);
+    uint64_t until;
+    assert_string_equal(jitmap_find(child, 0x100, SECOND, &until)->name, "parent");
+    assert_int_equal(until, 3 * SECOND);
+    assert_string_equal(jitmap_find(child, 0x200, SECOND, &until)->name, "child");
+    jitmap_reader_destroy(reader);
+    jitmap_destroy(child);
+}
+
 static void write_described_function(void)
 {
     struct __attribute__((packed)) {
@@ -316,6 +331,7 @@ int main(void)
         CASE(a_half_written_line_waits_and_keeps_its_time),
         CASE(a_line_cut_by_a_buffer_is_not_trusted),
         CASE(a_late_line_does_not_reach_back_past_an_end),
+        CASE(a_line_noticed_just_after_a_fork_beats_a_later_one_of_the_child),
         CASE(lines_and_unwind_data_belong_to_the_next_load),
         CASE(a_move_takes_everything_along),
         CASE(the_clock_is_told_by_its_values),
