@@ -1,6 +1,7 @@
 // flamewalk COMMAND: finds the subcommand and runs it.
 
 #include <argp.h>
+#include <malloc.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -56,6 +57,12 @@ int main(int argc, char **argv)
         puts("flamewalk " FLAMEWALK_VERSION);
         return flush_output(EXIT_SUCCESS);
     }
+
+    // Samples and tables come and go by the megabyte. Giving that memory back each time, only to
+    // fault it in again, would be a fifth of the profiler's work.
+    mallopt(M_TRIM_THRESHOLD, 16 << 20);
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TOP_PAD, 1 << 20);
 
     argp_err_exit_status = EXIT_USAGE;
     array_for_each (command, commands) {

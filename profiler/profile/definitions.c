@@ -29,12 +29,14 @@ void definitions_init(struct definitions *definitions, struct profile *profile)
 
 void definitions_deinit(struct definitions *definitions)
 {
-    struct map *maps[] = {&definitions->strings,       &definitions->objects,
-                          &definitions->functions,     &definitions->places,
-                          &definitions->codes,         &definitions->threads,
-                          &definitions->frame_indexes, &definitions->stack_indexes};
-    array_for_each (map, maps)
-        map_deinit(*map);
+    struct translation *all[] = {&definitions->strings,       &definitions->objects,
+                                 &definitions->functions,     &definitions->places,
+                                 &definitions->codes,         &definitions->threads,
+                                 &definitions->frame_indexes, &definitions->stack_indexes};
+    array_for_each (translation, all) {
+        vector_deinit(&(*translation)->dense);
+        map_deinit(&(*translation)->sparse);
+    }
     vector_for_each (frame, &definitions->frames)
         vector_deinit(&frame->namings);
     vector_deinit(&definitions->frames);
@@ -42,10 +44,20 @@ void definitions_deinit(struct definitions *definitions)
     vector_deinit(&definitions->path);
 }
 
-static void define(struct map *map, uint64_t id, uint32_t translation)
+static void define(struct translation *translation, uint64_t id, uint32_t number)
 {
-    if (id && translation)
-        map_put(map, id, translation);
+    if (id == translation->dense.count + 1)
+        vector_push(&translation->dense, number);
+    else if (id && id <= translation->dense.count)
+        translation->dense.items[id - 1] = number;
+    else if (id && number)
+        map_put(&translation->sparse, id, number);
+}
+
+static uint32_t translate(const struct translation *translation, uint64_t id)
+{
+    return id - 1 < translation->dense.count ? translation->dense.items[id - 1]
+                                             : map_get(&translation->sparse, id);
 }
 
 static uint32_t take_string(struct definitions *definitions, struct cursor *body)
@@ -70,7 +82,7 @@ static void read_field(struct definitions *definitions, struct cursor *body, boo
 static void read_code(struct definitions *definitions, struct cursor *body)
 {
     uint64_t id = cursor_varint(body);
-    struct profile_code code = {.object = map_get(&definitions->objects, cursor_varint(body))};
+    struct profile_code code = {.object = translate(&definitions->objects, cursor_varint(body))};
     code.address = cursor_varint(body);
     struct cursor bytes = record_take_bytes(body);
     code.bytes = profile_add_bytes(definitions->profile, bytes.next, bytes.left);
@@ -80,12 +92,12 @@ static void read_code(struct definitions *definitions, struct cursor *body)
 
 static void read_origin(struct definitions *definitions, struct cursor *body)
 {
-    uint32_t thread = map_get(&definitions->threads, cursor_varint(body));
-    uint32_t host = map_get(&definitions->strings, cursor_varint(body));
+    uint32_t thread = translate(&definitions->threads, cursor_varint(body));
+    uint32_t host = translate(&definitions->strings, cursor_varint(body));
     CLEANUP(buffer_deinit) struct buffer labels = {0};
     while (body->left) {
-        struct profile_label label = {.key = map_get(&definitions->strings, cursor_varint(body))};
-        label.value = map_get(&definitions->strings, cursor_varint(body));
+        struct profile_label label = {.key = translate(&definitions->strings, cursor_varint(body))};
+        label.value = translate(&definitions->strings, cursor_varint(body));
         buffer_append(&labels, &label, sizeof label);
     }
     struct profile *profile = definitions->profile;
@@ -100,8 +112,8 @@ static void read_object(struct definitions *definitions, const uint64_t *row)
 {
     struct profile_object object = {
         .kind = row[1] <= PROFILE_KERNEL ? row[1] : PROFILE_NATIVE,
-        .path = map_get(&definitions->strings, row[2]),
-        .build_id = map_get(&definitions->strings, row[3]),
+        .path = translate(&definitions->strings, row[2]),
+        .build_id = translate(&definitions->strings, row[3]),
         .serial = row[4],
     };
     define(&definitions->objects, row[0], profile_add_object(definitions->profile, object));
@@ -110,9 +122,9 @@ static void read_object(struct definitions *definitions, const uint64_t *row)
 static void read_function(struct definitions *definitions, const uint64_t *row)
 {
     struct profile_function function = {
-        .object = map_get(&definitions->objects, row[1]),
-        .name = map_get(&definitions->strings, row[2]),
-        .whole_name = map_get(&definitions->strings, row[3]),
+        .object = translate(&definitions->objects, row[1]),
+        .name = translate(&definitions->strings, row[2]),
+        .whole_name = translate(&definitions->strings, row[3]),
         .start = row[4],
         .size = row[5],
         .is_unnamed = row[6] & 1,
@@ -125,10 +137,10 @@ static void read_function(struct definitions *definitions, const uint64_t *row)
 static void read_place(struct definitions *definitions, const uint64_t *row)
 {
     struct profile_place place = {
-        .function = map_get(&definitions->functions, row[1]),
-        .file = map_get(&definitions->strings, row[2]),
+        .function = translate(&definitions->functions, row[1]),
+        .file = translate(&definitions->strings, row[2]),
         .line = row[3],
-        .caller = map_get(&definitions->places, row[4]),
+        .caller = translate(&definitions->places, row[4]),
     };
     // Without its caller, an inlined function would pass for the one that holds it.
     if (place.function && (place.caller || !row[4]))
@@ -139,14 +151,14 @@ static void read_frame(struct definitions *definitions, const uint64_t *row)
 {
     define(&definitions->frame_indexes, row[0], definitions->frames.count);
     vector_push(&definitions->frames, (struct defined_frame){
-                                          .object = map_get(&definitions->objects, row[1]),
+                                          .object = translate(&definitions->objects, row[1]),
                                           .address = row[2],
                                       });
 }
 
 static void read_naming(struct definitions *definitions, const uint64_t *row)
 {
-    uint32_t index = map_get(&definitions->frame_indexes, row[0]);
+    uint32_t index = translate(&definitions->frame_indexes, row[0]);
     if (!index)
         return;
     struct defined_frame *frame = &definitions->frames.items[index];
@@ -156,21 +168,21 @@ static void read_naming(struct definitions *definitions, const uint64_t *row)
         frame->namings.items = must_allocate(++frame->namings.capacity, sizeof(struct naming));
     vector_push(&frame->namings, (struct naming){
                                      .time = row[1],
-                                     .place = map_get(&definitions->places, row[2]),
-                                     .code = map_get(&definitions->codes, row[3]),
+                                     .place = translate(&definitions->places, row[2]),
+                                     .code = translate(&definitions->codes, row[3]),
                                  });
 }
 
 static void read_stack(struct definitions *definitions, const uint64_t *row)
 {
-    uint32_t caller = map_get(&definitions->stack_indexes, row[1]);
+    uint32_t caller = translate(&definitions->stack_indexes, row[1]);
     if (definitions->stacks.items[caller].depth == PROFILE_MAX_DEPTH)
         caller = 0;
     const struct defined_stack *outer = &definitions->stacks.items[caller];
     define(&definitions->stack_indexes, row[0], definitions->stacks.count);
     vector_push(&definitions->stacks, (struct defined_stack){
                                           .caller = caller,
-                                          .frame = map_get(&definitions->frame_indexes, row[2]),
+                                          .frame = translate(&definitions->frame_indexes, row[2]),
                                           .depth = outer->depth + 1,
                                           .is_damaged = outer->is_damaged || (row[1] && !caller),
                                       });
@@ -181,10 +193,10 @@ static void read_thread(struct definitions *definitions, const uint64_t *row)
     struct profile_thread thread = {
         .pid = row[1],
         .tid = row[2],
-        .process_name = map_get(&definitions->strings, row[3]),
-        .name = map_get(&definitions->strings, row[4]),
+        .process_name = translate(&definitions->strings, row[3]),
+        .name = translate(&definitions->strings, row[4]),
     };
-    uint32_t known = map_get(&definitions->threads, row[0]);
+    uint32_t known = translate(&definitions->threads, row[0]);
     if (known)
         definitions->profile->threads.items[known] = thread;
     else
@@ -239,7 +251,7 @@ bool definitions_read(struct definitions *definitions, uint64_t tag, struct curs
 
 uint32_t definitions_thread(struct definitions *definitions, uint64_t id)
 {
-    uint32_t thread = map_get(&definitions->threads, id);
+    uint32_t thread = translate(&definitions->threads, id);
     if (!thread && !definitions->unknown_thread)
         definitions->unknown_thread =
             profile_add_thread(definitions->profile, (struct profile_thread){0});
@@ -274,7 +286,7 @@ uint32_t definitions_stack(struct definitions *definitions, uint64_t id, uint64_
                            bool *is_damaged)
 {
     struct defined_stack *stacks = definitions->stacks.items;
-    uint32_t index = map_get(&definitions->stack_indexes, id);
+    uint32_t index = translate(&definitions->stack_indexes, id);
     *is_damaged = stacks[index].is_damaged || (id && !index);
 
     for (; index && !stacks[index].stack; index = stacks[index].caller)

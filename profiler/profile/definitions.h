@@ -5,15 +5,21 @@
 #include "base/map.h"
 #include "profile/record.h"
 
+// From a recording's ids to numbers of ours. Ids mostly count up from 1, but may be anything.
+struct translation {
+    VECTOR(uint32_t) dense;
+    struct map sparse;
+};
+
 struct definitions {
     struct profile *profile;
     struct profile_info info; // this recording's alone
 
     // From the recording's ids to the profile's. An id that was never defined gives 0.
-    struct map strings, objects, functions, places, codes, threads;
+    struct translation strings, objects, functions, places, codes, threads;
 
     // Frames and stacks enter the profile only when a sample needs them.
-    struct map frame_indexes, stack_indexes;
+    struct translation frame_indexes, stack_indexes;
     VECTOR(struct defined_frame) frames;
     VECTOR(struct defined_stack) stacks;
     VECTOR(uint32_t) path;

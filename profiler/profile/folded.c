@@ -6,7 +6,7 @@
 
 enum {
     CHUNK_SIZE = 128 << 10,
-    COMPRESSION_LEVEL = 6,
+    COMPRESSION_LEVEL = 3,
 };
 
 // Readers take a name that ends in a space and a number for a second count.

@@ -9,18 +9,34 @@ struct builder {
     struct profile *profile;
     const struct tree_options *options;
     uint32_t *thread_nodes; // by thread
-    struct map stack_nodes; // (node that the stack hangs from, stack) -> its leaf's node
+    uint32_t *place_labels; // by place
+
+    // The node of a stack's leaf, which depends on the node that the stack hangs from. Most stacks
+    // hang from only one, and the map is for the rest.
+    struct stack_node {
+        uint32_t base, node;
+    } * stack_nodes;
+    struct map more_stack_nodes;
     VECTOR(uint32_t) stacks, places;
 };
 
-static uint32_t add_child(struct tree *tree, uint32_t parent, struct tree_label label)
+static uint32_t add_label(struct tree *tree, struct tree_label label)
 {
-    struct tree_node node = {
-        .parent = parent,
-        .label = table_intern_key(&tree->labels, &label, offsetof(struct tree_label, place)),
-        .place = label.place,
-        .depth = tree->nodes.items[parent].depth + 1,
-    };
+    return table_intern_key(&tree->labels, &label, offsetof(struct tree_label, place));
+}
+
+// Most nodes have one child, which then need not enter the index at all.
+static uint32_t add_child(struct tree *tree, uint32_t parent, uint32_t label, uint32_t place)
+{
+    struct tree_node node = {parent, label, .place = place,
+                             .depth = tree->nodes.items[parent].depth + 1};
+    uint32_t first = tree->nodes.items[parent].first_child;
+    if (!first) {
+        first = tree->nodes.items[parent].first_child = tree->nodes.count;
+        vector_push(&tree->nodes, node);
+    }
+    if (tree->nodes.items[first].label == label)
+        return first;
     return table_intern_key(&tree->nodes, &node, offsetof(struct tree_node, first_child));
 }
 
@@ -28,7 +44,7 @@ static uint32_t add_marker(struct builder *builder, uint32_t parent, enum tree_k
                            const char *name)
 {
     struct tree_label label = {.name = profile_add_string(builder->profile, name), .kind = kind};
-    return add_child(builder->tree, parent, label);
+    return add_child(builder->tree, parent, add_label(builder->tree, label), 0);
 }
 
 // `number` is a pid or tid to show, or 0.
@@ -53,6 +69,19 @@ static uint32_t add_thread(struct builder *builder, uint32_t id)
     return *node;
 }
 
+static uint32_t label_place(struct builder *builder, uint32_t id, enum tree_kind kind)
+{
+    const struct profile_place *place = &builder->profile->places.items[id];
+    const struct profile_function *function = &builder->profile->functions.items[place->function];
+    bool is_whole = builder->options->whole_names && function->whole_name;
+    struct tree_label label = {
+        .name = is_whole ? function->whole_name : function->name,
+        .kind = place->caller ? TREE_INLINED : kind,
+        .place = id,
+    };
+    return add_label(builder->tree, label);
+}
+
 static uint32_t add_frame(struct builder *builder, uint32_t node, uint32_t frame)
 {
     static const enum tree_kind kinds[] = {
@@ -69,17 +98,27 @@ static uint32_t add_frame(struct builder *builder, uint32_t node, uint32_t frame
             vector_push(&builder->places, id);
     while (builder->places.count) {
         uint32_t id = builder->places.items[--builder->places.count];
-        const struct profile_place *place = &profile->places.items[id];
-        const struct profile_function *function = &profile->functions.items[place->function];
-        bool is_whole = options->whole_names && function->whole_name;
-        struct tree_label label = {
-            .name = is_whole ? function->whole_name : function->name,
-            .kind = place->caller ? TREE_INLINED : kind,
-            .place = id,
-        };
-        node = add_child(builder->tree, node, label);
+        if (!builder->place_labels[id])
+            builder->place_labels[id] = label_place(builder, id, kind);
+        node = add_child(builder->tree, node, builder->place_labels[id], id);
     }
     return node;
+}
+
+static uint32_t recall_stack(const struct builder *builder, uint32_t base, uint32_t stack)
+{
+    const struct stack_node *first = &builder->stack_nodes[stack];
+    if (!first->base || first->base == base)
+        return first->node;
+    return map_get(&builder->more_stack_nodes, map_key_pair(base, stack));
+}
+
+static void remember_stack(struct builder *builder, uint32_t base, uint32_t stack, uint32_t node)
+{
+    if (!builder->stack_nodes[stack].base)
+        builder->stack_nodes[stack] = (struct stack_node){base, node};
+    else
+        map_put(&builder->more_stack_nodes, map_key_pair(base, stack), node);
 }
 
 static uint32_t add_stack(struct builder *builder, uint32_t base, uint32_t stack)
@@ -87,7 +126,7 @@ static uint32_t add_stack(struct builder *builder, uint32_t base, uint32_t stack
     const struct profile_stack *stacks = builder->profile->stacks.items;
     uint32_t node = base;
     for (; stack; stack = stacks[stack].caller) {
-        uint32_t known = map_get(&builder->stack_nodes, map_key_pair(base, stack));
+        uint32_t known = recall_stack(builder, base, stack);
         if (known) {
             node = known;
             break;
@@ -97,7 +136,7 @@ static uint32_t add_stack(struct builder *builder, uint32_t base, uint32_t stack
     while (builder->stacks.count) {
         stack = builder->stacks.items[--builder->stacks.count];
         node = add_frame(builder, node, stacks[stack].frame);
-        map_put(&builder->stack_nodes, map_key_pair(base, stack), node);
+        remember_stack(builder, base, stack, node);
     }
     return node;
 }
@@ -130,6 +169,7 @@ static void link_children(struct tree *tree)
     struct tree_node *nodes = tree->nodes.items;
     AUTO_FREE uint32_t *first_with_label = must_allocate(tree->labels.count, sizeof(uint32_t));
     for (uint32_t node = 1; node < tree->nodes.count; node++) {
+        nodes[nodes[node].parent].first_child = 0;
         nodes[node].next_sibling = first_with_label[nodes[node].label];
         first_with_label[nodes[node].label] = node;
     }
@@ -158,10 +198,15 @@ void tree_init(struct tree *tree, struct profile *profile, const struct tree_opt
 
     struct builder builder = {.tree = tree, .profile = profile, .options = options};
     builder.thread_nodes = must_allocate(profile->threads.count, sizeof *builder.thread_nodes);
+    builder.place_labels = must_allocate(profile->places.count, sizeof *builder.place_labels);
+    builder.stack_nodes = must_allocate(profile->stacks.count, sizeof *builder.stack_nodes);
+    vector_reserve(&tree->nodes, profile->stacks.count);
     for (size_t i = 0; i < profile->samples.count; i++)
         tree->leaves[i] = add_sample(&builder, &profile->samples.items[i]);
     free(builder.thread_nodes);
-    map_deinit(&builder.stack_nodes);
+    free(builder.place_labels);
+    free(builder.stack_nodes);
+    map_deinit(&builder.more_stack_nodes);
     vector_deinit(&builder.stacks);
     vector_deinit(&builder.places);
 

@@ -16,7 +16,7 @@
 // Mere samples are left to gather for this long, or up to this size, unless the other side wants
 // them at once. Handling many together keeps its caches warm, which halves its cost.
 #define GATHERING_TIME (200 * MILLISECOND)
-#define GATHERING_SIZE (2 << 20)
+#define GATHERING_SIZE (1 << 20)
 
 // Past this, samples are dropped; past twice this, everything is.
 #define QUEUE_LIMIT (48 << 20)
