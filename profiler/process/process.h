@@ -16,7 +16,7 @@ struct thread {
 
     // The kernel goes on working for a thread after reporting its exit, so it is kept a little.
     uint64_t exit_time;
-    uint64_t missed_time; // when it was found to be gone, with no exit reported yet
+    uint64_t missed_time;   // when it was found to be gone, with no exit reported yet
     uint64_t touched_stack; // where the last gap in its stack was filled
 };
 

@@ -7,8 +7,8 @@
 
 struct counter {
     const char *name, *alias;
-    uint32_t type;
     uint64_t config;
+    uint32_t type;
     bool is_clock;     // counts nanoseconds
     bool needs_kernel; // happens only in the kernel
 };

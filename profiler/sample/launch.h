@@ -14,7 +14,7 @@ struct inheritance {
     struct kernel_action {
         uint64_t words[4];
     } actions[NSIG];
-    struct rlimit limits[2];     // on descriptors and locked memory
+    struct rlimit limits[2]; // on descriptors and locked memory
 };
 
 // Saves the inheritance, and then prepares this process: blocks `signals`, ignores those that a

@@ -55,20 +55,6 @@ static uint32_t find_holder(const struct profile *profile, uint32_t place, uint3
     return is_named ? function : 0;
 }
 
-// Only sampled frames have code. A call in progress borrows that of one around it.
-static uint32_t borrow_code(const struct excerpts *excerpts, const struct profile *profile,
-                            uint32_t function, const struct profile_frame *frame)
-{
-    vector_for_each (excerpt, &excerpts->list) {
-        const struct profile_code *code = &profile->codes.items[excerpt->code];
-        size_t size;
-        profile_bytes(profile, code->bytes, &size);
-        if (excerpt->function == function && frame->address - code->address < size)
-            return excerpt->code;
-    }
-    return 0;
-}
-
 static int compare_hits(const void *a, const void *b)
 {
     const struct excerpt_hit *left = a, *right = b;
@@ -106,22 +92,15 @@ void excerpts_init(struct excerpts *excerpts, const struct profile *profile, uin
     AUTO_FREE struct frame_weight *weights = weigh_frames(profile);
     CLEANUP(map_deinit) struct map numbers = {0};
 
-    // Frames with code come first, so that the others can borrow it.
-    for (int has_code = true; has_code >= false; has_code--) {
-        for (uint32_t id = 1; id < profile->frames.count; id++) {
-            const struct profile_frame *frame = &profile->frames.items[id];
-            if ((frame->code != 0) != has_code || (!weights[id].self && !weights[id].calls))
-                continue;
-            struct excerpt like = {find_holder(profile, frame->place, name), .code = frame->code};
-            if (!like.function)
-                continue;
-            like.is_inlined = !has_name(profile, like.function, name);
-            if (!has_code && !weights[id].self)
-                like.code = borrow_code(excerpts, profile, like.function, frame);
-            add_hit(excerpts, &numbers, like,
-                    (struct excerpt_hit){frame->address, frame->place, weights[id].self,
-                                         weights[id].calls});
-        }
+    for (uint32_t id = 1; id < profile->frames.count; id++) {
+        const struct profile_frame *frame = &profile->frames.items[id];
+        struct excerpt like = {find_holder(profile, frame->place, name), .code = frame->code};
+        if (!like.function || (!weights[id].self && !weights[id].calls))
+            continue;
+        like.is_inlined = !has_name(profile, like.function, name);
+        add_hit(excerpts, &numbers, like,
+                (struct excerpt_hit){frame->address, frame->place, weights[id].self,
+                                     weights[id].calls});
     }
     vector_for_each (excerpt, &excerpts->list)
         vector_sort(&excerpt->hits, compare_hits);
@@ -145,11 +124,6 @@ static bool load_generated(struct excerpt *excerpt, const struct profile *profil
 {
     const struct profile_function *function = &profile->functions.items[excerpt->function];
     const char *name = profile_string(profile, function->name);
-    if (!excerpt->code && !excerpt->self) {
-        error_set(error, "no code was kept for %s, because all its samples fell in what it calls",
-                  name);
-        return error_suggest(error, "flamewalk report --callees lists those functions");
-    }
     if (!excerpt->code && profile->codes.count == 1) {
         error_set(error, "the recording holds no generated code, so none of %s", name);
         return error_suggest(error, "record again, without --no-code");

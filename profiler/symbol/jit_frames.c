@@ -235,9 +235,9 @@ bool jit_frames_note(struct jit_frames *frames, uint32_t id, bool wants_code, ui
         frame->spans.items = must_allocate(++frame->spans.capacity, sizeof(struct span));
         map_put_pointer(&frames->frames, id, frame);
     }
-    struct span *last = frame->spans.count ? &vector_last(&frame->spans) : NULL;
-    if (last && time < last->last) // a thread's wait is recorded after it began
-        return last->function_id;
+    // A thread's wait is recorded after it began.
+    if (frame->spans.count && time < vector_last(&frame->spans).last)
+        return vector_last(&frame->spans).function_id;
 
     uint64_t address = profile_frame(frames, frame)->address, until;
     struct span span = {.first = time, .last = time, .read_time = clock_now()};
@@ -246,8 +246,8 @@ bool jit_frames_note(struct jit_frames *frames, uint32_t id, bool wants_code, ui
         process_read_code(frames->process, address, time, span.fingerprint, FINGERPRINT_SIZE);
     const struct jitmap_function *function = identify(frames, address, &span, &until);
     span.function_id = function ? function->id : 0;
-    if (last && continues(last, &span)) {
-        last->last = time;
+    if (frame->spans.count && continues(&vector_last(&frame->spans), &span)) {
+        vector_last(&frame->spans).last = time;
         return function;
     }
 

@@ -167,7 +167,7 @@ static uint32_t add_user_frames(struct scribe *scribe, const struct thread *thre
                                 ? add_frame_to_name(scribe, frame, region->image->object)
                                 : profile_add_frame(profile, frame);
         if (is_generated) {
-            bool wants_code = i == 0 && !region->is_stack && !holds(region, stack->stack_pointer);
+            bool wants_code = !region->is_stack && !holds(region, stack->stack_pointer);
             generated++;
             named +=
                 jit_frames_note(jit_frames_of(scribe, process), frame_id, wants_code, stack->time);

@@ -14,7 +14,13 @@
 
 #include "../unit/own_process.h"
 
-enum { SAMPLE_COUNT = 2000, MAX_DEPTH = 256, RSP = 7, RIP = 16, ROUNDS = 7 };
+enum {
+    SAMPLE_COUNT = 2000,
+    MAX_DEPTH = 256,
+    RSP = 7,
+    RIP = 16,
+    ROUNDS = 7
+};
 
 // ---- Capturing ----
 
@@ -89,7 +95,9 @@ static size_t walk_ours(void)
 static uint64_t read_word(uint64_t address)
 {
     uint64_t word, offset = address - current->registers[RSP];
-    memcpy(&word, offset < current->stack_size ? (const char *)current->stack + offset : (const char *)address,
+    memcpy(&word,
+           offset < current->stack_size ? (const char *)current->stack + offset
+                                        : (const char *)address,
            sizeof word);
     return word;
 }
@@ -156,8 +164,9 @@ static void set_up_libdw(void)
 {
     static const Dwfl_Callbacks files = {.find_elf = dwfl_linux_proc_find_elf,
                                          .find_debuginfo = dwfl_build_id_find_debuginfo};
-    static const Dwfl_Thread_Callbacks threads = {
-        .next_thread = next_thread, .memory_read = read_memory, .set_initial_registers = set_registers};
+    static const Dwfl_Thread_Callbacks threads = {.next_thread = next_thread,
+                                                  .memory_read = read_memory,
+                                                  .set_initial_registers = set_registers};
     libdw_session = dwfl_begin(&files);
     dwfl_linux_proc_report(libdw_session, getpid());
     dwfl_report_end(libdw_session, NULL, NULL);

@@ -110,12 +110,13 @@ test_setuid_program_keeps_its_privilege() {
     expect_text log 'set-user-ID'
 }
 
+has_a_second() {
+    flamewalk export out.zst -o - >stacks 2>/dev/null && (($(count) > 900))
+}
+
 test_killed_profiler() {
     build chain.c
     start flamewalk record -o out.zst -o out.html -- sh -c './chain plain 2500; touch finished'
-    has_a_second() {
-        flamewalk export out.zst -o - >stacks 2>/dev/null && (($(count) > 900))
-    }
     wait_until has_a_second
     kill -KILL $!
     wait_until test -e finished
@@ -146,6 +147,7 @@ test_full_disk() {
     unshare --mount true || skip "cannot make a mount namespace"
     build chain.c
     mkdir small
+    # shellcheck disable=SC2016 # for the inner shell
     expect_status 125 unshare --mount sh -c '
         mount -t tmpfs -o size=64k none small
         flamewalk record -o small/out.zst -- sh -c "./chain plain 700

@@ -49,6 +49,8 @@ test_example_has_whole_stacks() {
     expect_share '^example;_start;.*;main;run_query;scan_table_\[j\]$' 10 80
     expect_share '^example;_start;.*;main;run_query;for_each_row_\[j\];sort_numbers' 10 80
     expect_share '\[truncated\]' 0 2
+    # Its code is kept although its samples fall in what it calls.
+    expect_text <(flamewalk annotate for_each_row out.zst) '[0-9]+ +[0-9a-f]+ [> ] (call|blr)'
 }
 
 # The file must never be made again: it stands for the recordings that users have kept.

@@ -3,7 +3,12 @@
 
 #include "unwind/unwind.h"
 
-enum { CODE = 0x400000, STACK = 0x7000000, RBP = 6, RSP = 7 };
+enum {
+    CODE = 0x400000,
+    STACK = 0x7000000,
+    RBP = 6,
+    RSP = 7
+};
 
 struct input {
     const uint8_t *code;

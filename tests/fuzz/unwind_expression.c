@@ -4,7 +4,12 @@
 
 #include "unwind/unwind.h"
 
-enum { CODE = 0x400000, CODE_SIZE = 64, STACK = 0x7000000, ROOM = 125 };
+enum {
+    CODE = 0x400000,
+    CODE_SIZE = 64,
+    STACK = 0x7000000,
+    ROOM = 125
+};
 
 struct eh_frame {
     uint8_t common[24];
@@ -34,7 +39,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (size > ROOM)
         return 0;
     struct eh_frame eh_frame = {
-        .common = {20, 0, 0, 0, 0, 0, 0, 0, 1, 'z', 'R', 0, 1, 0x78, 16, 1, 0x1b, 0x0c, 7, 8, 0x90, 1},
+        .common = {20, 0, 0,    0,  0, 0,    0,    0, 1, 'z',  'R',
+                   0,  1, 0x78, 16, 1, 0x1b, 0x0c, 7, 8, 0x90, 1},
         .length = offsetof(struct eh_frame, end) - offsetof(struct eh_frame, back_to_common),
         .back_to_common = offsetof(struct eh_frame, back_to_common),
         .start = -(int32_t)offsetof(struct eh_frame, start),

@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# What profiling one compile costs with flamewalk and with perf, in turn; medians of five.
+#
+# perf takes its cheapest way to named DWARF stacks: 8 KiB of stack, no inlined calls, no picture.
+# flamewalk runs with its defaults, and writes the flame graph too.
+# shellcheck source=tests/bench.sh
+. "$(dirname "$0")/../bench.sh"
+command -v perf >/dev/null || { echo "skipped: perf is not installed" && exit; }
+
+TIMEFORMAT='%U + %S'
+cat >target <<END
+TIMEFORMAT='$TIMEFORMAT'
+{ time $COMPILE; } 2>target.cpu
+echo \$EPOCHREALTIME >target.end
+END
+
+# measure NAME FILE COMMAND
+measure() {
+    local cpu
+    cpu=$({ time eval "$3" >/dev/null 2>&1; } 2>&1)
+    calculate %f "$EPOCHREALTIME - $(cat target.end)" >>"$1.wait"
+    calculate %f "$cpu - ($(cat target.cpu))" >>"$1.cpu"
+    calculate %f "$(stat -c %s "$2") / 1e6" >>"$1.size"
+}
+
+PERF='perf record -q -N -e cpu-clock'
+for _ in 1 2 3 4 5; do
+    measure perf perf.data "$PERF -F 999 --call-graph dwarf -- bash target && perf script --no-inline"
+    measure ours flamewalk.zst 'flamewalk record -- bash target'
+done
+
+row() {
+    calculate "%-36s %9.3f %9.3f   1/%.1f" "\"$1\"" "$2" "$3" "$3 / $2"
+}
+printf '%-36s %9s %9s\n' '' flamewalk perf
+row 'Profiler CPU, s' "$(median <ours.cpu)" "$(median <perf.cpu)"
+row "Wait after the target's exit, s" "$(median <ours.wait)" "$(median <perf.wait)"
+row 'File, MB' "$(median <ours.size)" "$(median <perf.size)"
+
+gcc -O2 "$TESTS/workloads/gaps.c" -o gaps
+for size in 8192 65528; do
+    for _ in 1 2 3 4 5; do
+        flamewalk record -q -F 4000 --stack-size $size -o out.zst -- ./gaps >>"ours.$size"
+        $PERF -F 4000 -m 4M --call-graph dwarf,$size -o /dev/null -- ./gaps >>"perf.$size"
+    done
+    row "One sample of $size bytes, us" "$(median <ours.$size) / 1e3" "($(median <perf.$size) / 1e3)"
+done
