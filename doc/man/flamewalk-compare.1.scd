@@ -34,7 +34,7 @@ shown.
 *-q*, *--quiet*
 	Show no progress.
 
-*-F* _HZ_, *--stack-size* _BYTES_, *--debug-dir* _DIR_, *--debuginfod*
+*-F*, *--frequency* _HZ_; *--stack-size* _BYTES_; *--debug-dir* _DIR_; *--debuginfod*
 	As for *flamewalk-record*(1).
 
 # EXAMPLES
