@@ -17,8 +17,8 @@
 #include "process/viewpoint.h"
 
 // Between two rounds of looks once a burst of them is used up, so that a busy writer costs little.
-#define PAUSE (250 * MICROSECOND)
-#define BURST 8
+#define PAUSE MILLISECOND
+#define BURST 16
 
 // How long a map stays open for its first claim, and for the next one.
 #define FIRST_CLAIM_PATIENCE (10 * SECOND)
