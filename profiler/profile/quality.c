@@ -110,6 +110,7 @@ void quality_init(struct quality *quality, const struct profile *profile)
     count_frames(quality, profile);
     remark_on_damage(quality, &profile->info);
     remark_on_unsampled(quality, profile);
+    quality->grave_remarks = quality->remarks.count;
     vector_for_each (note, &profile->notes)
         vector_push(&quality->remarks, must_duplicate(profile_string(profile, *note)));
 }

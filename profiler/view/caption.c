@@ -53,6 +53,7 @@ static void describe_quality(struct caption *caption, const struct profile *prof
                                     text_count(quality->ends[end]).text));
     vector_for_each (remark, &quality->remarks)
         vector_push(&caption->remarks, must_duplicate(*remark));
+    caption->grave_remarks = quality->grave_remarks;
 }
 
 void caption_init(struct caption *caption, const struct profile *profile, const char *title)

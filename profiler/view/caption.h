@@ -15,6 +15,7 @@ struct caption {
     VECTOR(struct caption_fact) facts;
     VECTOR(char *) details; // sentences for whoever asks, such as why walks ended early
     VECTOR(char *) remarks; // sentences for everyone: see `struct quality`
+    size_t grave_remarks;
 };
 
 // A null `title` stands for the profile's command.

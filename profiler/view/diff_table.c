@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "view/summary.h"
 
 enum {
     SHARE_WIDTH = 7, // with the gap before it
@@ -29,10 +30,11 @@ static int compare_rows(const void *a, const void *b)
 static void write_run(const struct terminal *terminal, const struct diff_side *side,
                       const char *role)
 {
-    AUTO_FREE char *line = caption_line(&side->caption, role);
+    const struct caption *caption = &side->caption;
+    AUTO_FREE char *line = caption_line(caption, role);
     terminal_write_wrapped(terminal, line, 0);
-    vector_for_each (remark, &side->caption.remarks)
-        terminal_write_wrapped(terminal, *remark, GAP);
+    summary_write_remarks(caption->remarks.items, caption->remarks.count, caption->grave_remarks,
+                          GAP, terminal);
 }
 
 static void write_figures(const struct terminal *terminal, const struct diff *diff,

@@ -222,7 +222,7 @@ static void write_caption(FILE *stream, const struct caption *caption, uint64_t 
     fputs("],\"remarks\":[", stream);
     vector_for_each (remark, &caption->remarks)
         write_quoted(stream, remark == caption->remarks.items ? "" : ",", *remark);
-    fputs("]}", stream);
+    fprintf(stream, "],\"graveRemarks\":%zu}", caption->grave_remarks);
 }
 
 static void write_runs(FILE *stream, const struct diff *diff, const struct caption *caption)

@@ -75,12 +75,13 @@ static void write_reasons(const struct quality *quality, const struct terminal *
     }
 }
 
-static void write_remarks(const struct quality *quality, int indent,
-                          const struct terminal *terminal)
+void summary_write_remarks(char *const *remarks, size_t count, size_t grave, int indent,
+                           const struct terminal *terminal)
 {
-    vector_for_each (remark, &quality->remarks) {
-        fputs(terminal_style(terminal, TERMINAL_YELLOW), terminal->stream);
-        terminal_write_wrapped(terminal, *remark, indent);
+    for (size_t i = 0; i < count; i++) {
+        fputs(terminal_style(terminal, i < grave ? TERMINAL_YELLOW : TERMINAL_DIM),
+              terminal->stream);
+        terminal_write_wrapped(terminal, remarks[i], indent);
         fputs(terminal_style(terminal, TERMINAL_PLAIN), terminal->stream);
     }
 }
@@ -100,7 +101,8 @@ void summary_write(struct profile *profile, FILE *stream)
         ranking_write(&ranking, hot, &terminal);
 
     write_figures(profile, &quality, INDENT, &terminal);
-    write_remarks(&quality, INDENT, &terminal);
+    summary_write_remarks(quality.remarks.items, quality.remarks.count, quality.grave_remarks,
+                          INDENT, &terminal);
 }
 
 static void write_origin(const struct profile *profile, const struct terminal *terminal)
@@ -127,5 +129,6 @@ void summary_write_header(const struct profile *profile, const struct terminal *
     write_size(profile, &quality, "", terminal);
     write_figures(profile, &quality, 0, terminal);
     write_reasons(&quality, terminal);
-    write_remarks(&quality, 0, terminal);
+    summary_write_remarks(quality.remarks.items, quality.remarks.count, quality.grave_remarks, 0,
+                          terminal);
 }

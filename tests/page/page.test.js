@@ -84,7 +84,7 @@ test("the header has the command, the run's figures and the remarks", async () =
     await text(".facts"),
     /1,000 samples.*800 ms.*1,000 Hz.*95.0% of stacks complete.*0 lost/,
   );
-  assert.equal(await text(".remark"), "A note from the recorder.");
+  assert.equal(await text(".remark:not(.poor)"), "A note from the recorder.");
   await page.click(".facts button");
   assert.match(await page.innerText("#runs"), /no way to find its caller: 50/);
 });

@@ -171,6 +171,26 @@ TEST(sums_up_a_run)
     assert_printed(&terminal, "flamewalk: no samples\n");
 }
 
+TEST(only_grave_remarks_look_like_warnings)
+{
+    CLEANUP(profile_deinit) struct profile profile;
+    text_profile_init(&profile, "p;main 1\n");
+    profile.info.cut_recordings = 1;
+    profile_add_note(&profile, "A note.");
+    struct terminal terminal = begin_printing(TERMINAL_UNLIMITED);
+    terminal.has_color = true;
+    summary_write_header(&profile, &terminal);
+    fclose(terminal.stream);
+    assert_non_null(strstr(printed, "\033[0;33mThe recording was cut"));
+    assert_non_null(strstr(printed, "\033[0;2mA note."));
+
+    AUTO_FREE char *svg = text_profile_write(&profile, "svg", NULL);
+    assert_non_null(strstr(svg, "\"#8a5300\">The recording was cut"));
+    assert_non_null(strstr(svg, "\"#5b6472\">A note."));
+    AUTO_FREE char *page = text_profile_write(&profile, "html", NULL);
+    assert_non_null(strstr(page, "\"A note.\"],\"graveRemarks\":1}"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -183,6 +203,7 @@ int main(void)
         cmocka_unit_test(wraps_between_words),
         cmocka_unit_test(keeps_tables_within_the_terminal),
         cmocka_unit_test(sums_up_a_run),
+        cmocka_unit_test(only_grave_remarks_look_like_warnings),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

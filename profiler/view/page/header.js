@@ -15,7 +15,7 @@ const LEGEND_KINDS = ["native", "inlined", "jit", "kernel", "truncated", "sleepi
  * @param {Run} run
  * @param {string} role
  */
-function describeRun({ title, facts, details, remarks }, role) {
+function describeRun({ title, facts, details, remarks, graveRemarks }, role) {
   const line = make("div", "facts");
   if (role) line.append(make("span", "", `${role} `, make("b", "", title)));
   for (const [value, label, isPoor] of facts)
@@ -27,7 +27,10 @@ function describeRun({ title, facts, details, remarks }, role) {
     button.onclick = () => (more.hidden = !more.hidden);
     line.append(button);
   }
-  return make("section", "", line, more, ...remarks.map((text) => make("p", "remark", text)));
+  const said = remarks.map((text, i) =>
+    make("p", i < graveRemarks ? "remark poor" : "remark", text),
+  );
+  return make("section", "", line, more, ...said);
 }
 
 /** @param {Profile} profile */

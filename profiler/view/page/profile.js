@@ -23,6 +23,7 @@
  * @property {[value: string, label: string, isPoor: boolean][]} facts
  * @property {string[]} details
  * @property {string[]} remarks
+ * @property {number} graveRemarks how many of those, from the first, are warnings
  *
  * @typedef {object} Embedded Times are in nanoseconds, and 0 if unknown.
  * @property {string} title
