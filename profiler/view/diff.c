@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "profile/outline.h"
 #include "view/tier.h"
 
 void diff_init(struct diff *diff, struct profile *profile)
@@ -18,6 +19,7 @@ void diff_deinit(struct diff *diff)
     tree_deinit(&diff->tree);
     free(diff->nodes);
     free(diff->labels);
+    free(diff->functions);
 }
 
 bool diff_take_side(struct diff *diff, int side, const char *name, struct error *error)
@@ -137,19 +139,53 @@ static void weigh_nodes(struct diff *diff, int side)
     }
 }
 
+static uint64_t function_key(const struct tree *tree, uint32_t label)
+{
+    const struct profile *profile = tree->profile;
+    uint32_t function = profile->places.items[tree->labels.items[label].place].function;
+    uint32_t kind = profile->objects.items[profile->functions.items[function].object].kind;
+    return map_key_pair(tree->labels.items[label].name, kind);
+}
+
+static void find_functions(struct diff *diff)
+{
+    const struct tree *tree = &diff->tree;
+    CLEANUP(map_deinit) struct map called = {0}, roots = {0};
+    for (uint32_t id = 1; id < diff->profile->threads.count; id++)
+        if (outline_root(diff->profile, id))
+            map_put(&roots, diff->profile->threads.items[id].process_name, true);
+    for (uint32_t id = 1; id < tree->labels.count; id++) {
+        enum tree_kind kind = tree->labels.items[id].kind;
+        if (tree_kind_is_function(kind) && kind != TREE_INLINED)
+            map_put(&called, function_key(tree, id), id);
+    }
+    for (uint32_t id = 1; id < tree->labels.count; id++) {
+        const struct tree_label *label = &tree->labels.items[id];
+        if (label->kind != TREE_THREAD &&
+            (label->kind != TREE_PROCESS || map_get(&roots, label->name)))
+            diff->functions[id] = map_get(&called, function_key(tree, id)) ?: id;
+    }
+}
+
+static uint32_t weighed_label(const struct diff *diff, uint32_t node)
+{
+    uint32_t label = diff->tree.nodes.items[node].label;
+    return diff->functions[label] ?: label;
+}
+
 static void weigh_labels(struct diff *diff)
 {
     const struct tree *tree = &diff->tree;
     AUTO_FREE uint32_t *calls_open = must_allocate(tree->labels.count, sizeof *calls_open);
     for (uint32_t last = 0, id; (id = tree_next(tree, last)); last = id) {
-        const struct tree_node *node = &tree->nodes.items[id];
-        for (; last != node->parent; last = tree->nodes.items[last].parent)
-            calls_open[tree->nodes.items[last].label]--;
-        bool is_outermost = !calls_open[node->label]++;
+        for (; last != tree->nodes.items[id].parent; last = tree->nodes.items[last].parent)
+            calls_open[weighed_label(diff, last)]--;
+        uint32_t label = weighed_label(diff, id);
+        bool is_outermost = !calls_open[label]++;
         for (int side = 0; side < DIFF_SIDES; side++) {
-            diff->labels[node->label].self[side] += diff->nodes[id].self[side];
+            diff->labels[label].self[side] += diff->nodes[id].self[side];
             if (is_outermost)
-                diff->labels[node->label].total[side] += diff->nodes[id].total[side];
+                diff->labels[label].total[side] += diff->nodes[id].total[side];
         }
     }
 }
@@ -162,6 +198,8 @@ void diff_match(struct diff *diff, const struct tree_options *options)
     tree_init(&diff->tree, diff->profile, options);
     diff->nodes = must_allocate(diff->tree.nodes.count, sizeof *diff->nodes);
     diff->labels = must_allocate(diff->tree.labels.count, sizeof *diff->labels);
+    diff->functions = must_allocate(diff->tree.labels.count, sizeof *diff->functions);
+    find_functions(diff);
     weigh_nodes(diff, DIFF_BEFORE);
     weigh_nodes(diff, DIFF_AFTER);
     weigh_labels(diff);

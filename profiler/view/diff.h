@@ -34,6 +34,10 @@ struct diff {
     struct tree tree;
     struct diff_weights *nodes;  // for each of the tree's nodes
     struct diff_weights *labels; // for each of its labels; a recursive call counts once
+
+    // For each label, the one whose weights include it, or 0 if it is only a process or a thread.
+    // As in a ranking, a function's inlined copies count with it, and so does a folded line's root.
+    uint32_t *functions;
 };
 
 struct diff_change {

@@ -101,10 +101,9 @@ void diff_table_write(const struct diff *diff, bool by_total, size_t limit,
     VECTOR(struct row) rows = {0};
     size_t beyond_noise = 0;
     for (uint32_t label = 1; label < diff->tree.labels.count; label++) {
-        enum tree_kind kind = diff->tree.labels.items[label].kind;
         const struct diff_weights *weights = &diff->labels[label];
         struct diff_change change = diff_compare(diff, by_total ? weights->total : weights->self);
-        if (kind != TREE_PROCESS && kind != TREE_THREAD && change.difference) {
+        if (diff->functions[label] == label && change.difference) {
             vector_push(&rows, (struct row){label, tree_label_name(&diff->tree, label), change});
             beyond_noise += !change.is_noise;
         }

@@ -18,6 +18,15 @@ test_ranks_changes_in_share() {
     expect_text out "No function's share changed"
 }
 
+test_has_the_rows_that_report_has() {
+    printf '%s\n' 'main;run;add 500' 'main 400' 'idle 100' >before.folded
+    printf '%s\n' 'main;run;add_[i] 500' 'main 100' 'idle 400' >after.folded
+    flamewalk diff before.folded after.folded >out
+    expect_text out '\+30\.0 +idle$'
+    expect_text out '-30\.0 +main$'
+    expect_no_text out add
+}
+
 test_sorts_by_total_and_limits_rows() {
     printf 'app;%s\n' 'outer;a 100' 'outer;b 100' 'outer;c 100' 'x 350' 'y 350' >before.folded
     printf 'app;%s\n' 'outer;a 200' 'outer;b 200' 'outer;c 200' 'x 200' 'y 200' >after.folded

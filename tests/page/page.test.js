@@ -299,6 +299,20 @@ test("a diff shows what grew, what vanished and what is noise", async () => {
   assert.equal(await point(0.1, 3), "30.0% → 69.0% kept");
 });
 
+test("the table has the rows that report has", async () => {
+  writeFileSync("rows.folded", "main;add 40\nmain;sum;add_[i] 30\nmain 20\nidle 10\n");
+  execFileSync("flamewalk", ["flame", "-q", "rows.folded", "-o", "rows.html"]);
+  await open("rows.html");
+  assert.deepEqual(Object.fromEntries(await table()), {
+    add: "70.0% 70.0%",
+    main: "20.0% 90.0%",
+    idle: "10.0% 10.0%",
+    sum: "– 30.0%",
+  });
+  await page.click("#rows tr");
+  assert.equal(await point(0.5, 0), "70.0% add");
+});
+
 test("folded text has no timeline and no threads to pick", async () => {
   writeFileSync("text.folded", "app;main;work 3\n");
   execFileSync("flamewalk", ["flame", "-q", "text.folded", "-o", "text.html"]);

@@ -59,13 +59,13 @@ export class BoxTree {
     this.order = sorted || inverted ? bySize : byName;
     const { labels } = tree.profile;
     /** @type {Label | undefined} */
-    this.focus = labels[parseInt(focus, 36)];
+    this.focus = labels[labels[parseInt(focus, 36)]?.row];
     this.weights = inverted && !this.focus ? tree.self : tree.total;
 
     this.root = new Box(this.focus ?? labels[0]);
     if (this.focus) {
       for (let node = 1; node < tree.count; node++) {
-        if (tree.label[node] === this.focus.id && tree.isOutermost[node])
+        if (labels[tree.label[node]].row === this.focus.id && tree.isOutermost[node])
           this.#merge(this.root, node, node);
       }
     } else {

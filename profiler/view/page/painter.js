@@ -50,7 +50,7 @@ export class Painter {
     for (let box; (box = pending.pop());) {
       if ((box.depth + 1) * ROW > top) {
         this.#paintBox(box);
-        if (box.label === marked && box.size * scale > 3)
+        if (box.label.row === marked?.row && box.size * scale > 3)
           this.outline(box, 1, this.scene.palette.text);
       }
       if ((box.depth + 1) * ROW < top + height) this.#sortChildren(box, pending);

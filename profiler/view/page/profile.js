@@ -3,9 +3,16 @@
 /**
  * @typedef {"task" | "truncated" | "native" | "inlined" | "jit" | "kernel" | "sleeping"
  *   | "runnable"} Kind
- * @typedef {{id: number, name: string, kind: Kind}} Label What frames are merged by.
  * @typedef {{count: number, digits: string}} Packed
  * @typedef {{pid: number, tid: number, program: string, name: string}} Thread
+ *
+ * @typedef {object} Label What frames are merged by.
+ * @property {number} id
+ * @property {string} name
+ * @property {Kind} kind
+ * @property {number} row the id of the label that it counts with: as in `report`, a function's
+ *   inlined copies are one row with it
+ * @property {boolean} isListed in the table of functions
  *
  * @typedef {object} Place A line in a function.
  * @property {number} caller the place where the function was inlined
@@ -91,6 +98,10 @@ export class Profile {
     this.sleeping = this.label("sleeping", "[sleeping]");
     this.runnable = this.label("runnable", "[runnable]");
     this.places = this.#readPlaces();
+    for (const { kind, label, plainLabel } of this.places) {
+      this.#countWith(kind, label);
+      if (plainLabel) this.#countWith(kind, plainLabel);
+    }
     this.threads = this.#readThreads();
 
     const [distance, place] = unpack(data.stacks, 2);
@@ -131,11 +142,21 @@ export class Profile {
     const key = `${kind} ${name}`;
     let label = this.#labelsByKey.get(key);
     if (!label) {
-      label = { id: this.labels.length, name, kind };
+      const id = this.labels.length;
+      label = { id, name, kind, row: id, isListed: kind !== "task" };
       this.labels.push(label);
       this.#labelsByKey.set(key, label);
     }
     return label;
+  }
+
+  /**
+   * @param {Kind} kind of the function that has the label's name, if there is one
+   * @param {Label} label
+   */
+  #countWith(kind, label) {
+    label.row = this.#labelsByKey.get(`${kind} ${label.name}`)?.id ?? label.row;
+    label.isListed = true;
   }
 
   /** @returns {Place[]} */
@@ -167,6 +188,9 @@ export class Profile {
     return Array.from(pids, (pid, row) => {
       const program = this.data.strings[programs[row]] || "[unknown]";
       const name = this.data.strings[names[row]] || program;
+      // The first name on a folded line may be a function: see outline_root.
+      if (programs[row] && !pid && !tids[row] && !names[row])
+        this.#countWith("native", numbered(program, 0));
       return {
         pid,
         tid: tids[row],

@@ -156,7 +156,7 @@ export class FunctionTable {
     const entries = [];
     for (const label of tree.profile.labels) {
       const total = weightAt(tree.labelTotal, label.id);
-      if (label.kind === "task" || !measure.size(total) || search?.matches[label.id] === 0)
+      if (!label.isListed || !measure.size(total) || search?.matches[label.id] === 0)
         continue;
       const entry = { label, total, self: weightAt(tree.labelSelf, label.id), rank: 0 };
       entry.rank = column.rank(entry);

@@ -63,7 +63,7 @@ function describeBox({ boxes, palette }, box) {
   );
   if (!tree.profile.isDiff && measure.size([0, box.total[1]]))
     table.append(weightRow(measure, "Off CPU", [0, box.total[1]]));
-  const everywhere = weightAt(tree.labelTotal, box.label.id);
+  const everywhere = weightAt(tree.labelTotal, box.label.row);
   if (measure.size(everywhere) > box.size)
     table.append(weightRow(measure, "In all stacks", everywhere));
   return [...lines, table];

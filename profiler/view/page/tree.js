@@ -226,7 +226,7 @@ export class CallTree {
     this.total = this.self.slice();
     this.#addUpTotals();
 
-    /** Whether a node has no ancestor with its label, so that recursion can count once. */
+    /** Whether a node has no ancestor of its function, so that recursion can count once. */
     this.isOutermost = new Uint8Array(this.count);
     this.labelSelf = new Float64Array(2 * profile.labels.length);
     this.labelTotal = new Float64Array(2 * profile.labels.length);
@@ -244,16 +244,18 @@ export class CallTree {
 
   #weighLabels() {
     const { label, firstChild, nextSibling, labelSelf, labelTotal } = this;
+    const rows = Int32Array.from(this.profile.labels, ({ row }) => row);
     const callsOpen = new Int32Array(this.profile.labels.length);
     for (let node = firstChild[0]; node;) {
-      this.isOutermost[node] = callsOpen[label[node]]++ ? 0 : 1;
+      const row = rows[label[node]];
+      this.isOutermost[node] = callsOpen[row]++ ? 0 : 1;
       for (let part = 0; part < 2; part++) {
-        labelSelf[2 * label[node] + part] += this.self[2 * node + part];
-        labelTotal[2 * label[node] + part] += this.isOutermost[node] * this.total[2 * node + part];
+        labelSelf[2 * row + part] += this.self[2 * node + part];
+        labelTotal[2 * row + part] += this.isOutermost[node] * this.total[2 * node + part];
       }
       let next = firstChild[node];
       for (; !next && node; node = this.parent[node]) {
-        callsOpen[label[node]]--;
+        callsOpen[rows[label[node]]]--;
         next = nextSibling[node];
       }
       node = next;
