@@ -20,6 +20,8 @@ static void describe_run(struct caption *caption, const struct profile *profile,
                          const struct quality *quality)
 {
     const struct profile_info *info = &profile->info;
+    if (!info->period && quality->samples != quality->weight)
+        add_fact(caption, text_count(quality->samples).text, "samples", false);
     add_fact(caption, text_count(quality->weight).text, profile_unit(profile), false);
     if (info->duration)
         add_fact(caption, text_duration(info->duration).text, "", false);
@@ -27,6 +29,9 @@ static void describe_run(struct caption *caption, const struct profile *profile,
         AUTO_FREE char *rate = must_format("%s Hz", text_count(info->frequency).text);
         add_fact(caption, rate, info->period ? profile_string(profile, info->event) : "", false);
     }
+    uint64_t running = quality->weight - quality->waiting_weight;
+    if (info->period && running)
+        add_fact(caption, text_duration(running * info->period).text, "of CPU time", false);
     if (quality->waiting_weight)
         add_share(caption, quality->waiting_weight, quality->weight, "off CPU", 0);
     vector_for_each (label, &profile->labels)

@@ -32,7 +32,7 @@ static void write_size(const struct profile *profile, const struct quality *qual
     uint64_t running = quality->weight - quality->waiting_weight;
     if (info->period && quality->weight)
         buffer_append_format(&line, ": %s of CPU time", text_duration(running * info->period).text);
-    else if (info->event)
+    else if (info->event && quality->weight)
         buffer_append_format(&line, ": %s %s", text_count(quality->weight).text,
                              profile_string(profile, info->event));
     if (info->period && quality->waiting_weight)

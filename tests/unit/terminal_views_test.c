@@ -166,6 +166,7 @@ TEST(sums_up_a_run)
                    "  90.0% of stacks complete, 94.7% of frames named, no samples lost\n");
 
     profile_init(&empty);
+    empty.info.event = profile_add_string(&empty, "cpu-clock");
     terminal = begin_printing(0);
     summary_write(&empty, terminal.stream);
     assert_printed(&terminal, "flamewalk: no samples\n");
