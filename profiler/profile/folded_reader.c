@@ -245,6 +245,16 @@ bool folded_reader_add(struct folded_reader *reader, struct lines *lines, struct
     return !lines->failed;
 }
 
+// Whether a recording or perf's text came too. Their counts stand for real time or events.
+static bool has_measured_samples(const struct folded_reader *reader)
+{
+    vector_for_each (sample, &reader->profile->samples)
+        if (sample->thread >= reader->first_thread &&
+            !outline_root(reader->profile, sample->thread))
+            return true;
+    return false;
+}
+
 static uint64_t choose_scale(const struct folded_reader *reader)
 {
     double total = 0;
@@ -265,6 +275,10 @@ static uint64_t choose_scale(const struct folded_reader *reader)
 void folded_reader_finish(struct folded_reader *reader)
 {
     uint64_t scale = choose_scale(reader);
+    if (scale > 1 && has_measured_samples(reader)) {
+        reader->warn("some counts have fractions, and are rounded to merge with whole samples");
+        scale = 1;
+    }
     if (scale > 1) {
         reader->warn("some counts have fractions, so all are multiplied by %s to keep their shares",
                      text_count(scale).text);

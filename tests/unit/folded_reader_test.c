@@ -63,6 +63,16 @@ TEST(scales_fractions_that_rounding_would_distort)
     assert_folded(&profile, "p;a 20\np;b 5\np;c 10\n");
 }
 
+TEST(never_scales_measured_samples)
+{
+    CLEANUP(profile_deinit) struct profile profile;
+    profile_init(&profile);
+    const char *texts[] = {"app 7 1.0: 1000 cpu-clock:\n\t10 f (/app)\n", "p;a 1.75\n", NULL};
+    assert_true(text_profile_import(&profile, texts, NULL, &(struct error){0}));
+    assert_folded(&profile, "app;f 1\np;a 2\n");
+    assert_non_null(strstr(text_profile_warning, "rounded"));
+}
+
 TEST(warns_of_differential_lines)
 {
     assert_reads_as("p;a 1 2\np;b 3 4\n", "p;a_1 2\np;b_3 4\n");
@@ -142,6 +152,7 @@ int main(void)
         cmocka_unit_test(keeps_suffixes_and_markers),
         cmocka_unit_test(shares_only_whole_frames_with_the_line_before),
         cmocka_unit_test(scales_fractions_that_rounding_would_distort),
+        cmocka_unit_test(never_scales_measured_samples),
         cmocka_unit_test(warns_of_differential_lines),
         cmocka_unit_test(names_the_bad_line),
         cmocka_unit_test(refuses_what_is_past_the_limits),
