@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "profile/import.h"
+#include "symbol/spelling.h"
 
 enum {
     OPTION_FOCUS = 0x200,
@@ -166,6 +167,16 @@ static bool read_path(struct import *import, const char *path, struct error *err
     return import_read(import, descriptor, path, error);
 }
 
+// perf has demangled its names, but leaves symbol versions on them.
+static void shorten(const char *name, struct buffer *brief)
+{
+    CLEANUP(buffer_deinit) struct buffer whole = {0};
+    if (strstr(name, "::") || strchr(name, '<'))
+        spell(name, NAME_SOURCE, brief, &whole);
+    else if (strchr(name, '@') && !text_ends_with(name, "@plt"))
+        spell(name, NAME_LINKED, brief, &whole);
+}
+
 bool input_read(struct profile *profile, char *const *paths, size_t count,
                 const struct input_options *options, struct error *error)
 {
@@ -175,6 +186,7 @@ bool input_read(struct profile *profile, char *const *paths, size_t count,
     size_t earlier = profile->samples.count;
     CLEANUP(import_deinit) struct import import;
     import_init(&import, profile, &options->request, say);
+    import.shorten = shorten;
     for (size_t i = 0, empty = 0; i < count; i++) {
         if (!read_path(&import, paths[i], error))
             return false;

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "profile/foreign.h"
 #include "profile/perf_line.h"
-#include "profile/perf_script.h"
 
 enum {
     // Enough to find a recording's second block when its first is damaged.
@@ -94,7 +93,7 @@ static bool read_text(struct import *import, struct buffer *head, int descriptor
     if (request->time_slices == 1 && !profile->samples.count)
         profile_coarsen(profile, PROFILE_TIMELESS);
     if (kind == TEXT_PERF_SCRIPT)
-        return perf_script_read(profile, &lines, request, error);
+        return perf_script_read(profile, &lines, request, import->shorten, error);
     if (request->from || request->to) {
         error_set(error, "%s is folded text, which has no times for --from and --to", name);
         return error_suggest(error, "give a recording, or leave those options out");

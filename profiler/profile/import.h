@@ -3,7 +3,7 @@
 #pragma once
 
 #include "profile/folded_reader.h"
-#include "profile/recording.h"
+#include "profile/perf_script.h"
 
 // Of a recording or compressed text, which are read into memory whole.
 #define IMPORT_MAX_SIZE (UINT64_C(4) << 30)
@@ -12,7 +12,8 @@ struct import {
     struct profile *profile;
     const struct read_request *request;
     void (*warn)(const char *format, ...);
-    bool was_empty; // the latest input had no bytes at all
+    name_shortener *shorten; // for perf's text; null unless the caller sets it
+    bool was_empty;          // the latest input had no bytes at all
 
     // Private.
     size_t inputs;

@@ -28,6 +28,8 @@ struct reader {
     struct profile *profile;
     struct lines *lines;
     const struct read_request *request;
+    name_shortener *shorten;
+    struct map short_names; // by whole name
 
     // What the first header was like. Its texts are not kept.
     struct perf_header first;
@@ -67,19 +69,36 @@ static uint32_t add_object(struct profile *profile, const struct call *call)
     return profile_add_object(profile, object);
 }
 
+// As in a recording, so that the two can be compared or merged.
+static void shorten_name(struct reader *reader, struct profile_function *function)
+{
+    uint32_t whole = function->name;
+    function->name = map_get(&reader->short_names, whole);
+    if (!function->name) {
+        CLEANUP(buffer_deinit) struct buffer brief = {0};
+        reader->shorten(profile_string(reader->profile, whole), &brief);
+        function->name = profile_add_string(reader->profile, buffer_text(&brief)) ?: whole;
+        map_put(&reader->short_names, whole, function->name);
+    }
+    function->whole_name = function->name == whole ? 0 : whole;
+}
+
 // The text does not say where a nameless function starts, so those of one object are merged.
-static uint32_t add_place(struct profile *profile, const struct call *call, uint32_t object,
+static uint32_t add_place(struct reader *reader, const struct call *call, uint32_t object,
                           uint32_t caller)
 {
+    struct profile *profile = reader->profile;
+    const struct profile_object *owner = &profile->objects.items[object];
     struct profile_function function = {.name = call->name, .object = object};
     if (!call->name) {
-        const struct profile_object *owner = &profile->objects.items[object];
         if (owner->kind != PROFILE_NATIVE || !owner->path)
             return profile_add_nameless_place(profile, object, 0, 0);
         const char *file = text_base_name(profile_string(profile, owner->path));
         AUTO_FREE char *name = must_format(file[0] == '[' ? "%s" : "[%s]", file);
         function.name = profile_add_string(profile, name);
         function.is_unnamed = true;
+    } else if (reader->shorten && owner->kind == PROFILE_NATIVE) {
+        shorten_name(reader, &function);
     }
     struct profile_place place = {profile_add_function(profile, function), call->file, call->line,
                                   caller};
@@ -95,9 +114,9 @@ static uint32_t add_stack(struct reader *reader)
     for (size_t left = reader->calls.count; left;) {
         const struct call *holder = &calls[--left];
         struct profile_frame frame = {holder->address, .object = add_object(profile, holder)};
-        frame.place = add_place(profile, holder, frame.object, 0);
+        frame.place = add_place(reader, holder, frame.object, 0);
         while (left && calls[left - 1].is_inlined && calls[left - 1].address == frame.address)
-            frame.place = add_place(profile, &calls[--left], frame.object, frame.place);
+            frame.place = add_place(reader, &calls[--left], frame.object, frame.place);
         stack = profile_add_stack(profile, stack, profile_add_frame(profile, frame));
     }
     return stack;
@@ -276,9 +295,11 @@ static void read_line(struct reader *reader, const char *line, struct error *err
 }
 
 bool perf_script_read(struct profile *profile, struct lines *lines,
-                      const struct read_request *request, struct error *error)
+                      const struct read_request *request, name_shortener *shorten,
+                      struct error *error)
 {
-    struct reader reader = {.profile = profile, .lines = lines, .request = request};
+    struct reader reader = {
+        .profile = profile, .lines = lines, .request = request, .shorten = shorten};
     table_init(&reader.threads);
     for (const char *line; (line = lines_next(lines, error));) {
         if (*line && *line != '#')
@@ -293,6 +314,7 @@ bool perf_script_read(struct profile *profile, struct lines *lines,
     if (request->to)
         end = MIN(end, request->to);
     profile->info.duration += end - MIN(request->from, end);
+    map_deinit(&reader.short_names);
     table_deinit(&reader.threads);
     vector_deinit(&reader.calls);
     return !lines->failed;

@@ -122,6 +122,15 @@ test_reasons_for_incomplete_stacks() {
     expect_text shown '^ [0-9]+ of the stacks \([0-9.]+%\) ran past the copied stack$'
 }
 
+test_shortens_perf_names_as_record_does() {
+    local name='app::find<std::basic_string<char, std::char_traits<char>, std::allocator<char> > >'
+    printf 'app 7 1.0: cycles:\n\t10 %s+0x4 (/app)\n\t20 a::b(int) (/tmp/perf-7.map)\n' "$name" >in
+    expect_equal "$(flamewalk export in -o -)" 'app;a::b(int)_[j];app::find<std::basic_string<...>> 1'
+    expect_equal "$(flamewalk export --whole-names in -o -)" "app;a::b(int)_[j];$name 1"
+    printf 'app 7 1.0: cycles:\n\t10 free@@GLIBC_2.2.5 (/libc)\n\t20 free@plt (/app)\n' >in
+    expect_equal "$(flamewalk export in -o -)" 'app;free@plt;free 1'
+}
+
 test_real_perf() {
     need_program perf
     build checksum.c -fno-omit-frame-pointer

@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     struct error error;
     CLEANUP(lines_deinit) struct lines lines;
     if (lines_init(&lines, &head, -1, "input", &error))
-        perf_script_read(&profile, &lines, &(struct read_request){0}, &error);
+        perf_script_read(&profile, &lines, &(struct read_request){0}, NULL, &error);
 
     vector_for_each (sample, &profile.samples)
         if (!sample->thread || sample->time > profile.info.duration)
