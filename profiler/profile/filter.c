@@ -66,11 +66,11 @@ static void matcher_deinit(struct matcher *matcher)
             regfree(&matcher->expressions[i]);
 }
 
-// A name pasted from a report matches itself, whatever it would mean as an expression.
+// A name pasted from a report, or a part of one, matches whatever it would mean as an expression.
 static bool matcher_accepts(const struct matcher *matcher, const char *name)
 {
     for (size_t i = 0; i < matcher->patterns->count; i++)
-        if (!strcmp(name, matcher->patterns->items[i]) ||
+        if (strstr(name, matcher->patterns->items[i]) ||
             (matcher->is_expression[i] && regexec(&matcher->expressions[i], name, 0, NULL, 0) == 0))
             return true;
     return false;

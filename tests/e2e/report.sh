@@ -131,6 +131,11 @@ test_shortens_perf_names_as_record_does() {
     expect_equal "$(flamewalk export in -o -)" 'app;free@plt;free 1'
 }
 
+test_focuses_on_part_of_a_name_with_signs() {
+    printf 'app;JS:*fib a.js:1_[j] 3\napp;other 1\n' >in
+    expect_equal "$(flamewalk export --focus 'JS:*fib' in -o -)" 'app;JS:*fib a.js:1_[j] 3'
+}
+
 test_real_perf() {
     need_program perf
     build checksum.c -fno-omit-frame-pointer
