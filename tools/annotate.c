@@ -29,9 +29,9 @@ struct annotator {
 };
 
 static const struct argp_option option_list[] = {
-    {"all", 'a', .doc = "show every copy of the function, and every instruction"},
-    {"binary", OPTION_BINARY, "FILE", .doc = "where the sampled program or library is now"},
-    {"raw", OPTION_RAW, "FILE", .doc = "also write the code's bytes, for objdump -b binary"},
+    {"all", 'a', .doc = "Show every copy of the function, and every instruction"},
+    {"binary", OPTION_BINARY, "FILE", .doc = "Where the sampled program or library is now"},
+    {"raw", OPTION_RAW, "FILE", .doc = "Also write the code's bytes, for objdump"},
     {0},
 };
 
@@ -77,7 +77,7 @@ static const struct argp parser = {
     .parser = parse_option,
     .args_doc = "FUNCTION [FILE...]",
     .doc =
-        "Shows a function's instructions, with the samples on each. Generated code comes from "
+        "Show a function's instructions, with the samples on each. Generated code comes from "
         "the recording, and native code from its binary.\n"
         "FUNCTION is a name, or a part of just one. FILE is a recording (" INPUT_DEFAULT_PATH ").\v"
         "Examples:\n"

@@ -22,10 +22,10 @@ struct converter {
 };
 
 static const struct argp_option option_list[] = {
-    {"output", 'o', "FILE", .doc = "write this, in the format that its ending names; repeatable"},
-    {"format", OPTION_FORMAT, "NAME", .doc = "write this format, whatever the ending"},
-    {"title", OPTION_TITLE, "TEXT", .doc = "a title in place of the profiled command"},
-    {"quiet", 'q', .doc = "do not list the files written"},
+    {"output", 'o', "FILE", .doc = "Write this file, in the format of its ending (repeatable)"},
+    {"format", OPTION_FORMAT, "NAME", .doc = "Use this format, whatever the ending"},
+    {"title", OPTION_TITLE, "TEXT", .doc = "A title in place of the profiled command"},
+    {"quiet", 'q', .doc = "Do not list the files written"},
     {0},
 };
 

@@ -1,6 +1,5 @@
 // flamewalk diff: what changed between two profiles.
 
-#include "base/text.h"
 #include "commands.h"
 #include "input.h"
 #include "output.h"
@@ -23,12 +22,12 @@ struct diff_command {
 };
 
 static const struct argp_option option_list[] = {
-    {"output", 'o', "FILE", .doc = "also draw the changes, as .html or .svg; repeatable"},
-    {"format", OPTION_FORMAT, "NAME", .doc = "draw 'html' or 'svg', whatever the ending"},
-    {"title", OPTION_TITLE, "TEXT", .doc = "a title in place of the files' names"},
-    {"sort", OPTION_SORT, "COLUMN", .doc = "rank by the change in 'self' (the default) or 'total'"},
-    {"limit", 'n', "ROWS", .doc = "rows in the table (20); 0 for all"},
-    {"quiet", 'q', .doc = "print neither the table nor the files written"},
+    {"output", 'o', "FILE", .doc = "Also draw the changes, as .html or .svg (repeatable)"},
+    {"format", OPTION_FORMAT, "NAME", .doc = "Draw 'html' or 'svg', whatever the ending"},
+    {"title", OPTION_TITLE, "TEXT", .doc = "A title in place of the files' names"},
+    {"sort", OPTION_SORT, "COLUMN", .doc = "Rank by the change in 'self' (the default) or 'total'"},
+    {"limit", 'n', "ROWS", .doc = "Rows in the table (20); 0 for all"},
+    {"quiet", 'q', .doc = "Print neither the table nor the files written"},
     {0},
 };
 
@@ -50,13 +49,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         command->title = argument;
         break;
     case OPTION_SORT:
-        command->by_total = !strcmp(argument, "total");
-        if (!command->by_total && strcmp(argument, "self") != 0)
-            argp_error(state, "'%s' is neither 'self' nor 'total'", argument);
+        command->by_total = !input_is_first_choice(state, "--sort", argument, "self", "total");
         break;
     case 'n':
-        if (!text_parse_count(argument, &command->limit))
-            argp_error(state, "'%s' is not a number of rows", argument);
+        command->limit = input_parse_limit(state, argument);
         break;
     case 'q':
         command->is_quiet = true;
@@ -68,6 +64,11 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case ARGP_KEY_END:
         if (state->arg_num != DIFF_SIDES)
             argp_error(state, "give two profiles: BEFORE and AFTER");
+        else if (!strcmp(command->paths[DIFF_BEFORE], "-") &&
+                 !strcmp(command->paths[DIFF_AFTER], "-"))
+            argp_error(state, "only one of the two profiles can be standard input");
+        if (command->format && !command->output_paths.count)
+            argp_error(state, "--format goes with -o");
         break;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -109,7 +110,7 @@ static bool compare(struct diff_command *command, struct error *error)
 
     if (!command->is_quiet) {
         struct terminal terminal = terminal_of(stdout);
-        diff_table_write(&diff, command->by_total, command->limit ?: SIZE_MAX, &terminal);
+        diff_table_write(&diff, command->by_total, command->limit, &terminal);
     }
     AUTO_FREE char *names =
         must_format("%s → %s", command->paths[DIFF_BEFORE], command->paths[DIFF_AFTER]);
@@ -132,8 +133,8 @@ int diff_main(int argc, char **argv)
         .options = option_list,
         .parser = parse_option,
         .args_doc = "BEFORE AFTER",
-        .doc = "Ranks functions by how their share of the samples changed between two profiles, "
-               "and marks the changes that are within sampling noise.\v"
+        .doc = "Rank functions by how their share of the samples changed between two profiles, "
+               "and mark the changes that are within sampling noise.\v"
                "Examples:\n"
                "  flamewalk diff flamewalk.zst.old flamewalk.zst\n"
                "  flamewalk diff before.zst after.zst -o changes.html\n"

@@ -7,7 +7,7 @@
 int export_main(int argc, char **argv)
 {
     static const struct conversion conversion = {
-        .doc = "Writes a profile for other tools.\n" INPUT_FILES_DOC "\v"
+        .doc = "Write a profile for other tools.\n" INPUT_FILES_DOC "\v"
                "Formats, and their endings:\n"
                "  pprof         .pb.gz\n"
                "  speedscope    .speedscope.json\n"

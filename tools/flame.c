@@ -7,7 +7,7 @@
 int flame_main(int argc, char **argv)
 {
     static const struct conversion conversion = {
-        .doc = "Draws a flame graph: a page to explore (.html) or a picture (.svg). Without -o, it "
+        .doc = "Draw a flame graph: a page to explore (.html) or a picture (.svg). Without -o, it "
                "writes flamewalk.html.\n" INPUT_FILES_DOC "\v"
                "Examples:\n"
                "  flamewalk flame -o graph.svg\n"

@@ -24,18 +24,18 @@ enum {
 
 static const struct argp_option option_list[] = {
     {.doc = "Which samples:", .group = 10},
-    {"focus", OPTION_FOCUS, "REGEX", .doc = "only stacks with a function that matches"},
-    {"ignore", OPTION_IGNORE, "REGEX", .doc = "no stacks with a function that matches"},
-    {"from", OPTION_FROM, "TIME", .doc = "from this long after the start, such as 1.5s"},
-    {"to", OPTION_TO, "TIME", .doc = "up to this long after the start"},
-    {"thread", OPTION_THREAD, "TID|NAME", .doc = "only this thread; a name may have wildcards"},
-    {"process", OPTION_PROCESS, "PID|NAME", .doc = "only this process"},
-    {"state", OPTION_STATE, "STATE", .doc = "only time spent 'running', or 'waiting'"},
+    {"focus", OPTION_FOCUS, "REGEX", .doc = "Only stacks with a function that matches"},
+    {"ignore", OPTION_IGNORE, "REGEX", .doc = "No stacks with a function that matches"},
+    {"from", OPTION_FROM, "TIME", .doc = "From this long after the start, such as 1.5s"},
+    {"to", OPTION_TO, "TIME", .doc = "Up to this long after the start"},
+    {"thread", OPTION_THREAD, "TID|NAME", .doc = "Only this thread; a name may have wildcards"},
+    {"process", OPTION_PROCESS, "PID|NAME", .doc = "Only this process"},
+    {"state", OPTION_STATE, "STATE", .doc = "Only time spent 'running', or 'waiting'"},
     {.doc = "How stacks are shown:", .group = 11},
-    {"split", OPTION_SPLIT, "WHAT", .doc = "keep each 'thread' or 'process' apart"},
-    {"whole-names", OPTION_WHOLE_NAMES, .doc = "show parameters and template arguments"},
-    {"no-inlined", OPTION_NO_INLINED, .doc = "charge inlined calls to the function they are in"},
-    {"no-kernel", OPTION_NO_KERNEL, .doc = "charge kernel time to the calling user code"},
+    {"split", OPTION_SPLIT, "WHAT", .doc = "Keep each 'thread' or 'process' apart"},
+    {"whole-names", OPTION_WHOLE_NAMES, .doc = "Show parameters and template arguments"},
+    {"no-inlined", OPTION_NO_INLINED, .doc = "Charge inlined calls to the function they are in"},
+    {"no-kernel", OPTION_NO_KERNEL, .doc = "Charge kernel time to the calling user code"},
     {0},
 };
 
@@ -57,17 +57,26 @@ static void add_expression(struct argp_state *state, struct filter_patterns *pat
     add_pattern(state, patterns, pattern);
 }
 
-static void parse_time(struct argp_state *state, const char *text, uint64_t *time)
+static void parse_time(struct argp_state *state, const char *option, const char *text,
+                       uint64_t *time)
 {
     if (!text_parse_duration(text, time))
-        argp_error(state, "'%s' is not a time, such as 200ms, 1.5s or 2m", text);
+        argp_error(state, "%s takes a time, such as 200ms, 1.5s or 2m, not '%s'", option, text);
 }
 
-static bool is_first_choice(struct argp_state *state, const char *text, const char *first,
-                            const char *second)
+uint64_t input_parse_limit(struct argp_state *state, const char *text)
+{
+    uint64_t rows = 0;
+    if (!text_parse_count(text, &rows))
+        argp_error(state, "--limit takes a number of rows, or 0 for all, not '%s'", text);
+    return rows ?: UINT64_MAX;
+}
+
+bool input_is_first_choice(struct argp_state *state, const char *option, const char *text,
+                           const char *first, const char *second)
 {
     if (strcmp(text, first) != 0 && strcmp(text, second) != 0)
-        argp_error(state, "'%s' is neither '%s' nor '%s'", text, first, second);
+        argp_error(state, "%s takes %s or %s, not '%s'", option, first, second, text);
     return !strcmp(text, first);
 }
 
@@ -85,19 +94,20 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         add_pattern(state, key == OPTION_THREAD ? &filter->threads : &filter->processes, argument);
         break;
     case OPTION_FROM:
-        parse_time(state, argument, &options->request.from);
+        parse_time(state, "--from", argument, &options->request.from);
         break;
     case OPTION_TO:
-        parse_time(state, argument, &options->request.to);
+        parse_time(state, "--to", argument, &options->request.to);
         if (!options->request.to)
             argp_error(state, "--to must be later than the start");
         break;
     case OPTION_STATE:
-        filter->state = is_first_choice(state, argument, "running", "waiting") ? FILTER_RUNNING
-                                                                               : FILTER_WAITING;
+        filter->state = input_is_first_choice(state, "--state", argument, "running", "waiting")
+                            ? FILTER_RUNNING
+                            : FILTER_WAITING;
         break;
     case OPTION_SPLIT:
-        if (is_first_choice(state, argument, "thread", "process"))
+        if (input_is_first_choice(state, "--split", argument, "thread", "process"))
             options->tree.by_thread = true;
         else
             options->tree.by_process = true;

@@ -25,6 +25,12 @@ struct input_options {
 // An argp child for those options. Its input is a `struct input_options`.
 extern const struct argp input_argp;
 
+// For the commands' own options. Each ends the program if `text` is bad. A limit of 0 gives
+// UINT64_MAX.
+uint64_t input_parse_limit(struct argp_state *state, const char *text);
+bool input_is_first_choice(struct argp_state *state, const char *option, const char *text,
+                           const char *first, const char *second);
+
 // Adds the files, or flamewalk.zst if there are none, to `profile` and applies the filters to what
 // it added. Samples already in the profile keep their places, and never merge with the new ones.
 // Says on standard error when a file was cut or damaged, or the filters left nothing.

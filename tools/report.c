@@ -34,9 +34,14 @@ static const struct grouping {
 struct options {
     struct input_options input;
     const struct grouping *grouping;
-    const char *sort, *callers, *callees;
+    enum {
+        SORT_BOTH,
+        SORT_SELF,
+        SORT_TOTAL
+    } sort;
+    const char *callers, *callees;
     uint64_t limit;
-    bool has_tree;
+    bool has_tree, has_least;
     double least_percent;
 };
 
@@ -49,13 +54,13 @@ struct report {
 };
 
 static const struct argp_option option_list[] = {
-    {"by", OPTION_BY, "WHAT", .doc = "a row for each function, line, object, thread or process"},
-    {"sort", OPTION_SORT, "COLUMN", .doc = "only the table in order of 'self' or 'total'"},
-    {"limit", 'n', "ROWS", .doc = "rows in a table (15); 0 for all"},
-    {"callers", OPTION_CALLERS, "FUNCTION", .doc = "what calls this function"},
-    {"callees", OPTION_CALLEES, "FUNCTION", .doc = "what this function calls"},
-    {"tree", 't', .doc = "the call tree"},
-    {"min-share", OPTION_MIN_SHARE, "PERCENT", .doc = "the smallest call in the tree (1)"},
+    {"by", OPTION_BY, "WHAT", .doc = "A row for each function, line, object, thread or process"},
+    {"sort", OPTION_SORT, "COLUMN", .doc = "Only the table in order of 'self' or 'total'"},
+    {"limit", 'n', "ROWS", .doc = "Rows in a table (15); 0 for all"},
+    {"callers", OPTION_CALLERS, "FUNCTION", .doc = "What calls this function"},
+    {"callees", OPTION_CALLEES, "FUNCTION", .doc = "What this function calls"},
+    {"tree", 't', .doc = "The call tree"},
+    {"min-share", OPTION_MIN_SHARE, "PERCENT", .doc = "The smallest call in the tree (1)"},
     {0},
 };
 
@@ -73,6 +78,8 @@ static void check_options(struct argp_state *state, const struct options *option
     bool has_neighbours = options->callers || options->callees;
     if (options->has_tree && (has_neighbours || options->sort || options->grouping != groupings))
         argp_error(state, "--tree is not a table; to narrow it, use --focus or --split");
+    if (options->has_least && !options->has_tree)
+        argp_error(state, "--min-share goes with --tree; a table takes --limit");
     if (options->grouping->has_tracks && has_neighbours)
         argp_error(state, "for callers or callees in each %s, use --split, not --by",
                    options->grouping->name);
@@ -90,13 +97,12 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         options->grouping = find_grouping(state, argument);
         break;
     case OPTION_SORT:
-        if (strcmp(argument, "self") != 0 && strcmp(argument, "total") != 0)
-            argp_error(state, "--sort takes self or total, not '%s'", argument);
-        options->sort = argument;
+        options->sort = input_is_first_choice(state, "--sort", argument, "self", "total")
+                            ? SORT_SELF
+                            : SORT_TOTAL;
         break;
     case 'n':
-        if (!text_parse_count(argument, &options->limit))
-            argp_error(state, "'%s' is not a number of rows", argument);
+        options->limit = input_parse_limit(state, argument);
         break;
     case OPTION_CALLERS:
         options->callers = argument;
@@ -111,7 +117,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         options->least_percent = strtod(argument, &end);
         if (end == argument || end[*end == '%'] ||
             !(options->least_percent >= 0 && options->least_percent <= 100))
-            argp_error(state, "'%s' is not a percentage", argument);
+            argp_error(state, "--min-share takes a percentage, such as 0.5, not '%s'", argument);
+        options->has_least = true;
         break;
     case ARGP_KEY_SUCCESS:
         check_options(state, options);
@@ -126,7 +133,7 @@ static const struct argp parser = {
     .options = option_list,
     .parser = parse_option,
     .args_doc = "[FILE...]",
-    .doc = "Shows where a profile's time went, and how far the profile can be "
+    .doc = "Show where a profile's time went, and how far the profile can be "
            "trusted.\n" INPUT_FILES_DOC "\v"
            "Examples:\n"
            "  flamewalk report\n"
@@ -148,7 +155,7 @@ static void write_title(const struct report *report, enum terminal_style style, 
 
 static void write_rows(const struct report *report, const struct ranking *ranking, size_t count)
 {
-    size_t shown = report->options->limit ? MIN(report->options->limit, count) : count;
+    size_t shown = MIN(report->options->limit, count);
     if (count)
         ranking_write(ranking, shown, &report->terminal);
     else
@@ -174,8 +181,8 @@ static void write_table(struct report *report, const struct profile_sample *samp
 
 static void write_tables(struct report *report, const struct profile_sample *samples, size_t count)
 {
-    const char *sort = report->options->sort;
-    bool by_total = !sort || !strcmp(sort, "total"), by_self = !sort || !by_total;
+    bool by_total = report->options->sort != SORT_SELF;
+    bool by_self = report->options->sort != SORT_TOTAL;
     struct ranking_request callers = {
         .scope = RANKING_CALLERS, .function = report->callers, .by_total = by_total};
     struct ranking_request callees = {

@@ -72,6 +72,9 @@ test_keeps_names_as_text() {
 test_refuses_what_it_cannot_compare() {
     write_runs
     expect_status 2 flamewalk diff before.folded
+    expect_status 2 flamewalk diff - -
+    expect_status 2 flamewalk diff before.folded after.folded --format svg
+    expect_text log 'format goes with -o'
     expect_status 1 flamewalk diff before.folded missing.zst -o out.html
     expect_text log 'missing.zst: No such file'
     expect_status 1 flamewalk diff --focus gone before.folded after.folded -o out.html

@@ -136,6 +136,16 @@ test_focuses_on_part_of_a_name_with_signs() {
     expect_equal "$(flamewalk export --focus 'JS:*fib' in -o -)" 'app;JS:*fib a.js:1_[j] 3'
 }
 
+test_names_the_option_that_is_wrong() {
+    local option
+    for option in --sort --limit --from --state --split --min-share; do
+        expect_status 2 flamewalk report "$option" wrong "$example"
+        expect_text log "$option takes .*, not 'wrong'"
+    done
+    expect_status 2 flamewalk report --min-share 5 "$example"
+    expect_text log 'goes with --tree'
+}
+
 test_real_perf() {
     need_program perf
     build checksum.c -fno-omit-frame-pointer
