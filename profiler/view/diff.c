@@ -221,6 +221,7 @@ struct diff_change diff_compare(const struct diff *diff, const uint64_t weights[
     double pooled = hits / trials;
     change.difference = change.shares[DIFF_AFTER] - change.shares[DIFF_BEFORE];
     change.is_noise =
+        round(hits) < DIFF_LEAST_SAMPLES ||
         !(fabs(change.difference) > DIFF_NOISE_LIMIT * sqrt(pooled * (1 - pooled) * spread));
     return change;
 }

@@ -17,6 +17,10 @@ enum {
 // twenty, and a profile has hundreds.
 #define DIFF_NOISE_LIMIT 3.0
 
+// So is any change in a function with fewer samples than this in the two runs together. The test's
+// approximation fails there: against a run ten times as long, it would pass a single sample.
+#define DIFF_LEAST_SAMPLES 10
+
 struct diff_side {
     struct caption caption;
     uint32_t unit; // string: what its weights count; 0 if the input does not say

@@ -228,7 +228,8 @@ static void write_caption(FILE *stream, const struct caption *caption, uint64_t 
 static void write_runs(FILE *stream, const struct diff *diff, const struct caption *caption)
 {
     write_quoted(stream, "\"title\":", caption->title);
-    fprintf(stream, ",\"noiseLimit\":%g,\"runs\":[", DIFF_NOISE_LIMIT);
+    fprintf(stream, ",\"noiseLimit\":%g,\"leastSamples\":%d,\"runs\":[", DIFF_NOISE_LIMIT,
+            DIFF_LEAST_SAMPLES);
     if (diff) {
         array_for_each (side, diff->sides) {
             fputs(side == diff->sides ? "" : ",", stream);

@@ -114,6 +114,11 @@ TEST(noise_depends_on_the_samples_taken)
     assert_true(is_noise(1000, 1000000, 100000, 143000));
     assert_true(is_noise(1000, 1000, 1000, 1000));
     assert_true(is_noise(1000, 1000, 0, 0));
+
+    struct diff unequal = {
+        .sides = {{.count = 1000, .weight = 1000}, {.count = 20000, .weight = 20000}}};
+    assert_true(diff_compare(&unequal, (uint64_t[]){1, 0}).is_noise);
+    assert_false(diff_compare(&unequal, (uint64_t[]){10, 0}).is_noise);
 }
 
 TEST(different_events_are_refused)

@@ -46,14 +46,16 @@ export class Measure {
     const [first, second] = data.runs.map(
       (run, part) => (run.count * this.whole[part]) / samples.whole[part],
     );
-    const pooled = (before * first + after * second) / (first + second);
+    const hits = before * first + after * second;
+    const pooled = hits / (first + second);
     const error = Math.sqrt(pooled * (1 - pooled) * (1 / first + 1 / second));
     const difference = after - before;
     return {
       before,
       after,
       difference,
-      isNoise: !(Math.abs(difference) > data.noiseLimit * error),
+      isNoise:
+        Math.round(hits) < data.leastSamples || !(Math.abs(difference) > data.noiseLimit * error),
     };
   }
 }

@@ -40,6 +40,7 @@
  * @property {number} startTime
  * @property {number} sliceTime
  * @property {number} noiseLimit
+ * @property {number} leastSamples
  * @property {Record<"byProcess" | "byThread" | "wholeNames" | "noInlined" | "noKernel", number>}
  *   options
  * @property {string[]} strings
