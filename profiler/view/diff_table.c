@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "view/abbreviation.h"
 #include "view/summary.h"
 
 enum {
@@ -67,8 +68,8 @@ static void write_name(const struct terminal *terminal, const struct diff *diff,
                        : !totals[DIFF_BEFORE]              ? " (new)"
                                                            : "";
     fprintf(terminal->stream, "%*s", GAP, "");
-    terminal_write_fitted(terminal, row->name,
-                          terminal_room(terminal, used + GAP + strlen(inlined) + strlen(fate)));
+    abbreviation_write(terminal, row->name,
+                       terminal_room(terminal, used + GAP + strlen(inlined) + strlen(fate)));
     fprintf(terminal->stream, "%s%s%s%s\n", terminal_style(terminal, TERMINAL_DIM), inlined, fate,
             terminal_style(terminal, TERMINAL_PLAIN));
 }

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "view/abbreviation.h"
 #include "view/ranking.h"
 
 enum {
@@ -63,13 +64,13 @@ static void write_names(const struct terminal *terminal, const struct layout *la
         terminal_text_width(name) + strlen(suffix) > layout->name_limit)
         suffix = "";
     fprintf(terminal->stream, "%*s", GAP, "");
-    size_t used = terminal_write_fitted(terminal, name, layout->name_limit - strlen(suffix));
+    size_t used = abbreviation_write(terminal, name, layout->name_limit - strlen(suffix));
     used += strlen(suffix);
     fprintf(terminal->stream, "%s%s", terminal_style(terminal, detail_style), suffix);
     if (layout->has_details && *detail) {
         size_t padding = layout->name_width - MIN(used, layout->name_width);
         fprintf(terminal->stream, "%*s", (int)padding + GAP, "");
-        terminal_write_fitted(terminal, detail, layout->detail_limit);
+        abbreviation_write(terminal, detail, layout->detail_limit);
     }
     fprintf(terminal->stream, "%s\n", terminal_style(terminal, TERMINAL_PLAIN));
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "view/abbreviation.h"
 #include "view/markup.h"
 
 // In pixels. The font has a fixed pitch, so that a name can be cut to fit without measuring it.
@@ -152,35 +153,11 @@ static size_t fitting_length(const char *text, int columns)
     return length;
 }
 
-static bool fits(const char *text, int columns)
-{
-    return !text[fitting_length(text, columns)];
-}
-
 static void write_cut(FILE *stream, const char *text, int columns)
 {
-    bool is_whole = fits(text, columns);
+    bool is_whole = !text[fitting_length(text, columns)];
     markup_write(stream, text, fitting_length(text, columns - !is_whole));
     fputs(is_whole ? "" : "…", stream);
-}
-
-// A long name gives up first what says least: in Java its result type, parameters and packages, and
-// in C++ or Rust its namespaces.
-static void write_name(FILE *stream, const char *whole_name, int columns)
-{
-    AUTO_FREE char *copy = must_duplicate(whole_name);
-    char *name = copy, *space = strchr(name, ' '), *parameters = strchr(name, '(');
-    if (!fits(name, columns) && text_ends_with(name, ")") && space && space + 1 < parameters &&
-        memchr(space, '.', parameters - space)) {
-        *parameters = '\0';
-        name = space + 1;
-        while (!fits(name, columns) && strchr(name, '.'))
-            name = strchr(name, '.') + 1;
-    }
-    for (char *end;
-         !fits(name, columns) && text_starts_with(end = name + strcspn(name, ":<("), "::");)
-        name = end + strlen("::");
-    write_cut(stream, name, columns);
 }
 
 static void write_text(FILE *stream, const char *text)
@@ -232,7 +209,8 @@ static void write_box(const struct picture *picture, const struct box *box)
         bool is_gone = picture->diff && !picture->diff->nodes[box->node].total[DIFF_AFTER];
         fprintf(stream, "<text x=\"%.1f\" y=\"%d\"%s>", box->x + PADDING, y + 12,
                 is_gone ? " text-decoration=\"line-through\"" : "");
-        write_name(stream, tree_label_name(picture->tree, node->label), columns);
+        AUTO_FREE char *name = abbreviate(tree_label_name(picture->tree, node->label), columns);
+        write_cut(stream, name, columns);
         fputs("</text>", stream);
     }
     fputs("</g>\n", stream);

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "view/abbreviation.h"
 
 enum {
     FIGURES_WIDTH = 18,
@@ -112,7 +113,7 @@ static void write_next(struct writer *writer)
             terminal_style(terminal, TERMINAL_DIM));
     size_t used = FIGURES_WIDTH + write_rails(writer, next.position) + note.size;
     fputs(terminal_style(terminal, looks[kind].style), terminal->stream);
-    terminal_write_fitted(terminal, tree_label_name(tree, label), terminal_room(terminal, used));
+    abbreviation_write(terminal, tree_label_name(tree, label), terminal_room(terminal, used));
     fprintf(terminal->stream, "%s%s%s\n", terminal_style(terminal, TERMINAL_DIM),
             buffer_text(&note), terminal_style(terminal, TERMINAL_PLAIN));
 }

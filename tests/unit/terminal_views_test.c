@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "testing.h"
 #include "text_profiles.h"
+#include "view/abbreviation.h"
 #include "view/lookup.h"
 #include "view/ranking.h"
 #include "view/summary.h"
@@ -123,6 +124,24 @@ TEST(fits_names_by_their_columns)
     assert_fits("abc", 1, "…");
 }
 
+TEST(a_name_keeps_what_tells_it_apart)
+{
+    static const struct {
+        const char *name, *shown;
+    } cases[] = {
+        {"void java.util.TimSort.mergeHi(int, int, int)", "…TimSort.mergeHi"},
+        {"v8::internal::Heap::Sweep", "…Heap::Sweep"},
+        {"parse_line (reader.py:12)", "parse_line…er.py:12)"},
+        {"node (v20.1 build) (4242)", "node (v20.…d) (4242)"},
+        {"/usr/lib/x86_64/libc.so.6", "/usr/lib/x…libc.so.6"},
+    };
+    array_for_each (each, cases) {
+        struct terminal terminal = begin_printing(80);
+        abbreviation_write(&terminal, each->name, 20);
+        assert_printed(&terminal, each->shown);
+    }
+}
+
 TEST(wraps_between_words)
 {
     struct terminal terminal = begin_printing(16);
@@ -201,6 +220,7 @@ int main(void)
         cmocka_unit_test(looks_functions_up_by_part_of_a_name),
         cmocka_unit_test(indents_the_tree_only_where_it_branches),
         cmocka_unit_test(fits_names_by_their_columns),
+        cmocka_unit_test(a_name_keeps_what_tells_it_apart),
         cmocka_unit_test(wraps_between_words),
         cmocka_unit_test(keeps_tables_within_the_terminal),
         cmocka_unit_test(sums_up_a_run),
