@@ -24,7 +24,8 @@ struct unwind_arch {
     // Registers go by their DWARF numbers, and a mask has one bit for each.
     uint8_t register_count;
     uint8_t sp, fp, pc;
-    uint32_t preserved;      // across a call
+    uint8_t link;       // where a call leaves its return address; UNWIND_NO_REGISTER for the stack
+    uint32_t preserved; // across a call
     uint8_t stack_alignment; // at a call
 
     const struct unwind_rule *entry_rule;         // at a function's first instruction
@@ -41,6 +42,7 @@ struct unwind_arch {
 
     // Whether `code` starts with the system call that ends a signal handler.
     bool (*returns_from_signal)(const uint8_t *code, size_t size);
+    uint8_t signal_return_steps[2]; // how far into that code a thread can be seen, or zeros
 
     // Whether `code` is where the C library has a function from `makecontext` return to.
     bool (*ends_context)(const uint8_t *code, size_t size);
@@ -60,7 +62,12 @@ struct unwind_arch {
     bool (*ends_go_stack)(const uint8_t code[UNWIND_GO_BEFORE + UNWIND_GO_AFTER]);
 };
 
-extern const struct unwind_arch unwind_x86_64, unwind_i386;
+extern const struct unwind_arch unwind_x86_64, unwind_i386, unwind_aarch64;
+
+static inline bool unwind_arch_has_link(const struct unwind_arch *arch)
+{
+    return arch->link != UNWIND_NO_REGISTER;
+}
 
 // Null for a machine that has no table.
 const struct unwind_arch *unwind_arch_find(int machine);

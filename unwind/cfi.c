@@ -140,6 +140,16 @@ static struct unwind_location import_register(Dwarf_Frame *row, int number,
     return count ? unwind_expression_import(rule, operations, count, false) : otherwise;
 }
 
+// A frame holds its return address. glibc's tables for lazy binding on aarch64 leave that above the
+// CFA, as they forget the words that the stub pushed.
+static void cover_return_address(const struct unwind_rule *rule, struct unwind_location *sp)
+{
+    struct unwind_location slot = rule->return_address;
+    if (slot.kind == UNWIND_SAVED && slot.base == UNWIND_CFA && sp->kind == UNWIND_VALUE &&
+        sp->base == UNWIND_CFA && sp->offset == 0 && slot.offset >= 0 && slot.offset < INT16_MAX)
+        sp->offset = slot.offset + (int32_t)sizeof(uint64_t);
+}
+
 static bool import_row(Dwarf_Frame *row, const struct unwind_arch *arch, struct unwind_rule *rule)
 {
     bool is_signal_frame;
@@ -163,6 +173,8 @@ static bool import_row(Dwarf_Frame *row, const struct unwind_arch *arch, struct 
         rule->return_address = (struct unwind_location){UNWIND_VALUE, return_column, 0};
 
     for (unsigned number = 0; number < arch->register_count; number++) {
+        if (number == arch->link && !is_signal_frame) // the call overwrote the caller's
+            continue;
         struct unwind_location otherwise = {UNWIND_LOST, 0, 0};
         if (number == arch->sp)
             otherwise = (struct unwind_location){UNWIND_VALUE, UNWIND_CFA, 0};
@@ -170,6 +182,7 @@ static bool import_row(Dwarf_Frame *row, const struct unwind_arch *arch, struct 
             otherwise = (struct unwind_location){UNWIND_VALUE, number, 0};
         rule->registers[number] = import_register(row, number, rule, otherwise);
     }
+    cover_return_address(rule, &rule->registers[arch->sp]);
     return rule->cfa.kind != UNWIND_LOST && rule->return_address.kind != UNWIND_LOST;
 }
 

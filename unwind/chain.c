@@ -1,16 +1,75 @@
 #include "chain.h"
 
+#include "tables.h"
+
 static struct unwind_site *site_of(struct unwinder *unwinder, const struct unwind_frame *frame)
 {
     return unwind_site_at(unwinder, frame->pc, frame->is_return_address);
+}
+
+// The site of a return address, if it has the flags that are needed of one.
+static struct unwind_site *find_caller(struct unwinder *unwinder, uint64_t pc, uint16_t needed)
+{
+    struct unwind_site *site = unwind_site_at(unwinder, pc, true);
+    if (site)
+        unwind_learn_call(unwinder, site, needed);
+    return site && (site->flags & needed) == needed ? site : NULL;
+}
+
+// Whether the frame pointer is at the leaf's own record, as it is not in a prologue or an epilogue.
+static bool is_leaf_linked(const struct unwind_arch *arch, const struct unwind_rule *rule,
+                           const struct unwind_sample *sample)
+{
+    struct unwind_location record = unwind_rule_resolve(rule, rule->registers[arch->fp]);
+    return unwind_rule_has_frame_record(rule, arch) &&
+           sample->registers[record.base] + record.offset == sample->registers[arch->fp];
+}
+
+// False if the function's extent is not known.
+static bool is_outside_function(struct unwinder *unwinder, uint64_t pc, uint64_t address)
+{
+    struct unwind_code code = unwind_code_at(unwinder, pc);
+    uint64_t start = code.function_start, end = code.function_end;
+    if (code.tables)
+        unwind_tables_find_function(code.tables, pc - code.bias, &start, &end);
+    return end && address - code.bias - start >= end - start;
+}
+
+// The chain misses the caller of a function that has not linked a record. The link register has
+// that caller, until the function's own first call makes it point into the function.
+static bool find_unlinked_caller(struct unwinder *unwinder, const struct unwind_sample *sample,
+                                 uint64_t *pc)
+{
+    const struct unwind_arch *arch = unwinder->arch;
+    struct unwind_site *site = unwind_site_at(unwinder, sample->pc, false);
+    if (!site)
+        return false;
+    unwind_learn_rule(unwinder, site);
+    const struct unwind_rule *rule = site->rule;
+    if (!rule || rule->is_signal_frame || is_leaf_linked(arch, rule, sample))
+        return false;
+
+    struct unwind_location place = rule->return_address;
+    bool is_in_register = place.kind == UNWIND_VALUE && place.base != UNWIND_CFA;
+    *pc = sample->registers[is_in_register ? place.base : arch->link] & ~sample->signature_bits;
+    if (!is_in_register &&
+        (place.kind == UNWIND_LOST || !is_outside_function(unwinder, sample->pc, *pc - 1)))
+        return false;
+
+    return find_caller(unwinder, *pc, site->caller_flags | UNWIND_SITE_RETURNED_TO);
 }
 
 void unwind_chain_walk(struct unwinder *unwinder, const struct unwind_sample *sample,
                        struct unwind_frame *frames, size_t capacity, struct unwind_result *result)
 {
     result->end = UNWIND_END_NO_RULE;
-    for (; result->depth < sample->chain_length; result->depth++) {
-        uint64_t pc = sample->chain[result->depth];
+    uint64_t pc;
+    if (unwind_arch_has_link(unwinder->arch) && result->depth < capacity &&
+        find_unlinked_caller(unwinder, sample, &pc))
+        frames[result->depth++] = (struct unwind_frame){pc, UNWIND_BY_CHAIN, true};
+
+    for (size_t index = 1; index < sample->chain_length; index++, result->depth++) {
+        pc = sample->chain[index];
         if (result->depth == capacity) {
             result->end = UNWIND_END_TOO_DEEP;
             return;
@@ -46,7 +105,8 @@ static size_t find_link(const struct unwind_sample *sample, const struct unwind_
             return index;
         uint64_t pc;
         if (unwind_stack_read(stack, link + sizeof link, &pc) != UNWIND_OK ||
-            pc != sample->chain[index] || unwind_stack_read(stack, link, &link) != UNWIND_OK)
+            (pc & ~sample->signature_bits) != sample->chain[index] ||
+            unwind_stack_read(stack, link, &link) != UNWIND_OK)
             break;
     }
     return sample->chain_length;
@@ -60,14 +120,12 @@ void unwind_chain_join(struct unwinder *unwinder, const struct unwind_sample *sa
     for (size_t index = find_link(sample, unwinder->arch, stack, fp);
          site && index < sample->chain_length; index++) {
         unwind_learn_rule(unwinder, site);
-        if (!site->rule || !unwind_rule_has_frame_record(site->rule, unwinder->arch))
+        if (!site->rule || !unwind_rule_has_frame_record(site->rule, unwinder->arch) ||
+            (result->depth == 1 && !is_leaf_linked(unwinder->arch, site->rule, sample)))
             return;
-        uint16_t needed = site->caller_flags | UNWIND_SITE_RETURNED_TO;
-        site = unwind_site_at(unwinder, sample->chain[index], true);
+        site = find_caller(unwinder, sample->chain[index],
+                           site->caller_flags | UNWIND_SITE_RETURNED_TO);
         if (!site)
-            return;
-        unwind_learn_call(unwinder, site, needed);
-        if ((site->flags & needed) != needed)
             return;
         if (result->depth == capacity) {
             result->end = UNWIND_END_TOO_DEEP;
@@ -83,5 +141,6 @@ bool unwind_lacks_frame_record(const struct unwinder *unwinder, const struct unw
     const struct unwind_site *site =
         unwind_sites_probe(&unwinder->sites, unwind_site_key(frame->pc, frame->is_return_address));
     return site->key && site->rule && site->method == UNWIND_BY_CFI &&
+           site->rule->return_address.kind != UNWIND_VALUE &&
            !unwind_rule_has_frame_record(site->rule, unwinder->arch);
 }

@@ -53,3 +53,25 @@ struct unwind_instruction {
     struct unwind_effect effects[3]; // one after the other
     uint32_t clobbered;              // registers that then have unknown values
 };
+
+// ---- For decoders ----
+
+static const struct unwind_operand unwind_unknown_operand = {UNWIND_OPERAND_UNKNOWN, 0, 0};
+
+static inline struct unwind_operand unwind_operand_value(uint8_t base, int64_t offset)
+{
+    return (struct unwind_operand){UNWIND_OPERAND_VALUE, base, offset};
+}
+
+static inline struct unwind_operand unwind_operand_memory(uint8_t base, int64_t offset)
+{
+    return (struct unwind_operand){UNWIND_OPERAND_MEMORY, base, offset};
+}
+
+static inline void unwind_add_effect(struct unwind_instruction *instruction,
+                                     struct unwind_operand destination, uint8_t operation,
+                                     struct unwind_operand source)
+{
+    instruction->effects[instruction->effect_count++] =
+        (struct unwind_effect){operation, destination, source};
+}

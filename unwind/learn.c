@@ -15,9 +15,9 @@ static void make_quick(struct unwind_site *site, const struct unwind_arch *arch)
                            fp = unwind_rule_resolve(rule, rule->registers[arch->fp]),
                            pc = unwind_rule_resolve(rule, rule->return_address);
     int64_t return_depth = (int64_t)sp.offset - pc.offset;
-    if (rule->is_signal_frame || sp.kind != UNWIND_VALUE ||
+    if (rule->is_signal_frame || rule->is_sp_lower_bound || sp.kind != UNWIND_VALUE ||
         (sp.base != arch->sp && sp.base != arch->fp) || pc.kind != UNWIND_SAVED ||
-        pc.base != sp.base || return_depth < 8 || return_depth > UINT8_MAX)
+        pc.base != sp.base || return_depth < 8 || return_depth > UINT16_MAX)
         return;
 
     int64_t fp_offset = (int64_t)fp.offset - sp.offset;
@@ -179,7 +179,8 @@ static void learn_go_rule(struct unwinder *unwinder, struct unwind_site *site,
 
     // What is left for the reader is a prologue, an epilogue or a function with no frame.
     bool is_read = site->rule && site->method == UNWIND_BY_CODE &&
-                   (site->flags & UNWIND_SITE_QUICK || site->rule->is_signal_frame);
+                   (site->flags & UNWIND_SITE_QUICK || site->rule->is_signal_frame ||
+                    site->rule->return_address.kind == UNWIND_VALUE);
     if (!unwinder->is_cfi_only && !is_read)
         set_rule(unwinder, site, arch->frame_pointer_rule, UNWIND_BY_FRAME_POINTER, UNWIND_LIKELY);
 }
@@ -203,12 +204,14 @@ void unwind_learn_rule(struct unwinder *unwinder, struct unwind_site *site)
 
     set_rule(unwinder, site, find_cfi_rule(unwinder, &code, address), UNWIND_BY_CFI,
              UNWIND_CERTAIN);
-    if (!site->rule && !unwinder->is_cfi_only) {
-        if (unwind_returns_from_signal(unwinder, unwind_site_pc(site)))
-            set_rule(unwinder, site, unwinder->arch->signal_rule, UNWIND_BY_CODE, UNWIND_CERTAIN);
-        else
-            learn_from_code(unwinder, site, &code, &spans);
-    }
+    // The layout of a signal frame is the kernel's. Where the vDSO has tables for it at all, they
+    // can skip the function that was interrupted.
+    if ((!site->rule || site->rule->is_signal_frame) &&
+        unwind_returns_from_signal(unwinder, unwind_site_pc(site)))
+        set_rule(unwinder, site, unwinder->arch->signal_rule,
+                 site->rule ? UNWIND_BY_CFI : UNWIND_BY_CODE, UNWIND_CERTAIN);
+    else if (!site->rule && !unwinder->is_cfi_only)
+        learn_from_code(unwinder, site, &code, &spans);
     watch(unwinder, site, &spans);
 }
 

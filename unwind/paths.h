@@ -19,7 +19,8 @@ struct unwind_path {
     bool has_jumped;     // to get to `pc`
     bool is_unstacking;  // the last change to the stack pointer took something off the stack
     bool follows_call;
-    bool has_compared_sp; // and found it equal to another register
+    bool is_sp_lower_bound; // it has left by a rule that says so
+    bool has_compared_sp;   // and found it equal to another register
 
     int32_t most_unstacked; // the furthest that the stack pointer has been above its start
     uint8_t compared[2];    // what the last instruction compared, or UNWIND_NO_REGISTER

@@ -44,6 +44,7 @@ static bool make_rule(const struct unwind_terms *terms, const struct unwind_stat
     if (rule->cfa.kind == UNWIND_LOST && is_in_memory) {
         // The function drops a varying number of arguments. Its callers keep frame pointers.
         cfa = unwind_value_plus(slot, sizeof(uint64_t));
+        rule->is_sp_lower_bound = arch->frame_pointer_rule->is_sp_lower_bound;
         rule->cfa = unwind_value_locate(terms, cfa, unknown, rule);
     }
     rule->return_address = unwind_value_locate(terms, return_address, cfa, rule);
@@ -90,6 +91,7 @@ static void consider(struct search *search, const struct unwind_path *path,
         !make_rule(&search->paths.terms, &path->state, return_address, &rule))
         return;
 
+    rule.is_sp_lower_bound |= path->is_sp_lower_bound;
     search->best_doubt = doubt;
     search->best->confidence = doubt == 0            ? UNWIND_CERTAIN
                                : doubt < DOUBT_GUESS ? UNWIND_LIKELY
@@ -105,6 +107,7 @@ static void leave_by_rule(struct search *search, struct unwind_path *path,
                           const struct unwind_rule *rule, unsigned doubt)
 {
     path->doubt += doubt;
+    path->is_sp_lower_bound = rule->is_sp_lower_bound;
     consider(search, path, unwind_state_return_by(&search->paths.terms, &path->state, rule), false);
 }
 
@@ -284,7 +287,9 @@ static bool invert(const struct unwind_arch *arch, const struct unwind_state *st
     for (unsigned number = 0; number < arch->register_count; number++)
         if (arch->preserved >> number & 1)
             rule->registers[number] = find_value(state, number, cfa);
-    return true;
+    if (unwind_arch_has_link(arch))
+        rule->return_address = find_value(state, arch->link, cfa);
+    return rule->return_address.kind != UNWIND_LOST;
 }
 
 // Finds the least doubtful path to `pc` that stays inside the function.
@@ -328,8 +333,9 @@ static void read_from_start(const struct unwind_reader *reader, uint64_t pc,
     path.spans = reading->spans;
     if (reach(reader, &paths, &path, pc)) {
         struct unwind_path at_pc = path;
-        if (calls_are_aligned(reader, &paths, &path) &&
-            invert(reader->arch, &at_pc.state, &reading->rule)) {
+        struct unwind_rule rule;
+        if (calls_are_aligned(reader, &paths, &path) && invert(reader->arch, &at_pc.state, &rule)) {
+            reading->rule = rule;
             reading->confidence = UNWIND_LIKELY;
             reading->is_interpreter = false;
             reading->spans = at_pc.spans;

@@ -39,7 +39,8 @@ struct unwind_rule {
     struct unwind_location cfa;
     struct unwind_location return_address; // lost in the outermost frame
     struct unwind_location registers[UNWIND_MAX_REGISTERS];
-    uint32_t is_signal_frame; // the "caller" was interrupted, and made no call
+    uint16_t is_signal_frame;   // the "caller" was interrupted, and made no call
+    uint16_t is_sp_lower_bound; // the caller's stack pointer may be further up than the rule says
     uint32_t operation_count;
     struct unwind_operation operations[UNWIND_MAX_OPERATIONS];
 };
@@ -98,6 +99,8 @@ bool unwind_rule_needs_all_registers(const struct unwind_rule *rule,
                                      const struct unwind_arch *arch);
 
 // Whether the frame pointer points at this frame's own link in the chain of frame pointers.
+// With a link register, tables seldom mention that. They show the record, which a function has
+// linked by the time that it makes a call.
 bool unwind_rule_has_frame_record(const struct unwind_rule *rule, const struct unwind_arch *arch);
 
 // `location` with a register as its base, if the CFA is a register plus an offset.

@@ -11,13 +11,15 @@ enum unwind_site_flag {
     UNWIND_SITE_GENERATED = 1 << 2, // holds only for `epoch`
     UNWIND_SITE_NEEDS_REGISTERS = 1 << 3,
 
-    // Each of these is found out when it is first needed.
-    UNWIND_SITE_RULE_KNOWN = 1 << 4,
-    UNWIND_SITE_CALL_KNOWN = 1 << 5,
-    UNWIND_SITE_START_KNOWN = 1 << 6,
+    // What a rule can ask of a caller. These must fit in `caller_flags`.
+    UNWIND_SITE_RETURNED_TO = 1 << 4, // it is fit to be a return address
+    UNWIND_SITE_OPEN_CALL = 1 << 5,   // and its call need not have gone to a function with CFI
 
-    UNWIND_SITE_RETURNED_TO = 1 << 7,  // it is fit to be a return address
-    UNWIND_SITE_OPEN_CALL = 1 << 8,    // and its call need not have gone to a function with CFI
+    // Each of these is found out when it is first needed.
+    UNWIND_SITE_RULE_KNOWN = 1 << 6,
+    UNWIND_SITE_CALL_KNOWN = 1 << 7,
+    UNWIND_SITE_START_KNOWN = 1 << 8,
+
     UNWIND_SITE_START = 1 << 9,        // it is in the code that starts a process or thread
     UNWIND_SITE_CERTAIN = 1 << 10,     // its rule rests on no assumption
     UNWIND_SITE_INTERPRETER = 1 << 11, // it is in an interpreter that pushes its return addresses
@@ -30,8 +32,8 @@ struct unwind_site {
     int32_t sp_offset; // from the base register to the caller's stack pointer
     int16_t fp_offset; // from there to the saved frame pointer; 0 if that is left alone
     uint16_t flags;
-    uint16_t caller_flags; // what the site of a true caller has
-    uint8_t return_depth;  // how far below the caller's stack pointer the return address is
+    uint16_t return_depth; // how far below the caller's stack pointer the return address is
+    uint8_t caller_flags;  // what the site of a true caller has
     uint8_t method;        // an `enum unwind_method`, once there is a rule
     uint32_t epoch;
 

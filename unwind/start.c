@@ -1,4 +1,5 @@
 // Recognising the code that a stack starts from, with or without symbols and unwind tables.
+#include "reader.h"
 #include "tables.h"
 #include "unwinder.h"
 
@@ -20,6 +21,18 @@ static bool function_ends_thread(struct unwinder *unwinder, uint64_t start, uint
     return unwinder->arch->ends_thread(code, size);
 }
 
+// Whether code without tables is seen to return. That takes a link register, which a call that
+// never returns leaves spoilt for whatever function follows.
+static bool is_seen_to_return(struct unwinder *unwinder, uint64_t pc)
+{
+    if (!unwind_arch_has_link(unwinder->arch))
+        return false;
+    struct unwind_reader reader = {.arch = unwinder->arch, .target = &unwinder->target};
+    struct unwind_reading reading = {0};
+    unwind_read_code(&reader, pc, true, &reading);
+    return reading.confidence != UNWIND_DECLINED;
+}
+
 // A C library calls `main` or a thread's routine through a pointer, and never returns. It hands the
 // result to `exit` or `pthread_exit`, or ends the thread by itself. No symbol is needed to see
 // that.
@@ -34,7 +47,8 @@ static bool is_c_library_start(struct unwinder *unwinder, const struct unwind_co
 
     uint64_t address = pc - 1 - code->bias, callee, start, end;
     if (unwind_call_before(unwinder, pc, &callee) != UNWIND_CALL_INDIRECT ||
-        (has_cfi && !unwind_tables_never_returns(code->tables, address)))
+        (has_cfi ? !unwind_tables_never_returns(code->tables, address)
+                 : is_seen_to_return(unwinder, pc)))
         return false;
     return arch->passes_result_on(after, size) || arch->ends_thread(after, size) ||
            (has_cfi && unwind_tables_find_function(code->tables, address, &start, &end) &&

@@ -94,6 +94,11 @@ static struct unwind_value constant(struct unwind_terms *terms, int64_t number)
 static struct unwind_value combine(struct unwind_terms *terms, uint8_t operation,
                                    struct unwind_value left, struct unwind_value right)
 {
+    // An address or a large size can be put together from several constants.
+    uint64_t first, second;
+    if (operation != DW_OP_minus && unwind_value_constant(terms, left, &first) &&
+        unwind_value_constant(terms, right, &second))
+        return constant(terms, (int64_t)(operation == DW_OP_and ? first & second : first + second));
     if (operation == DW_OP_plus && right.term == UNWIND_TERM_ZERO)
         return unwind_value_plus(left, right.offset);
     if (operation == DW_OP_minus && right.term == UNWIND_TERM_ZERO)
@@ -189,12 +194,13 @@ static struct unwind_value load(struct unwind_terms *terms, const struct unwind_
     return make(terms, (struct unwind_term){.operation = DW_OP_deref, .left = address});
 }
 
-// Whether a frame could need it back: a register from the start that calls preserve, or a pointer
-// into the stack.
+// Whether a frame could need it back: a register from the start that calls preserve, the return
+// address, or a pointer into the stack.
 static bool is_precious(const struct unwind_arch *arch, struct unwind_value value)
 {
+    uint32_t number = value.term - UNWIND_TERM_REGISTER;
     return is_register(value) &&
-           (arch->preserved | 1U << arch->sp) >> (value.term - UNWIND_TERM_REGISTER) & 1;
+           (arch->preserved >> number & 1 || number == arch->link || number == arch->sp);
 }
 
 static void store(const struct unwind_arch *arch, struct unwind_state *state,

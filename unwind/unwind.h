@@ -71,6 +71,8 @@ struct unwind_sample {
     uint64_t pc;
     uint64_t registers[UNWIND_MAX_REGISTERS]; // the general registers, by DWARF number
 
+    uint64_t signature_bits; // those of a return address that pointer authentication may have set
+
     const void *stack; // a copy that starts at the stack pointer
     size_t stack_size;
 
@@ -85,8 +87,8 @@ struct unwind_sample {
 
 enum unwind_mode {
     UNWIND_MODE_AUTO,  // each frame by the first of the methods below that works
-    UNWIND_MODE_CFI,   // call-frame information alone
-    UNWIND_MODE_CHAIN, // the sample's chain alone; needs neither stack nor registers
+    UNWIND_MODE_CFI,   // call-frame information and signal frames alone
+    UNWIND_MODE_CHAIN, // the sample's chain, and its link register if any; needs no stack
 };
 
 // How a frame was found from the one it called.
@@ -129,8 +131,9 @@ struct unwind_result {
 
 struct unwinder;
 
-// `machine` is an ELF machine number: EM_X86_64, or EM_386, which has only UNWIND_MODE_CHAIN. Keeps
-// a copy of `*target`. Returns null for another machine, or when out of memory.
+// `machine` is an ELF machine number: EM_X86_64, EM_AARCH64, or EM_386, which has only
+// UNWIND_MODE_CHAIN. Keeps a copy of `*target`. Returns null for another machine, or when out of
+// memory.
 struct unwinder *unwinder_create(int machine, const struct unwind_target *target);
 void unwinder_destroy(struct unwinder *unwinder);
 

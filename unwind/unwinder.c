@@ -110,9 +110,18 @@ enum unwind_call unwind_call_before(const struct unwinder *unwinder, uint64_t pc
     return UNWIND_CALL_NONE;
 }
 
-bool unwind_returns_from_signal(const struct unwinder *unwinder, uint64_t pc)
+static bool starts_signal_return(const struct unwinder *unwinder, uint64_t pc)
 {
     uint8_t code[16];
     size_t size = unwinder->target.read_code(unwinder->target.context, pc, code, sizeof code);
     return unwinder->arch->returns_from_signal(code, size);
+}
+
+bool unwind_returns_from_signal(const struct unwinder *unwinder, uint64_t pc)
+{
+    const uint8_t *steps = unwinder->arch->signal_return_steps;
+    for (size_t i = 0; i < sizeof unwinder->arch->signal_return_steps && steps[i]; i++)
+        if (starts_signal_return(unwinder, pc - steps[i]))
+            return true;
+    return starts_signal_return(unwinder, pc);
 }

@@ -8,12 +8,14 @@
 struct walk {
     struct unwinder *unwinder;
     struct unwind_stack stack;
+    uint64_t address_mask; // takes the signature off a return address
     struct unwind_frame *frames;
     size_t depth, capacity;
 
     // Of the last frame. A frame pointer that is lost is 0.
     struct unwind_site *site;
     uint64_t sp, fp;
+    bool is_sp_lower_bound;
 
     struct unwind_registers all; // of the frame at `all_depth`
     size_t all_depth;
@@ -26,11 +28,12 @@ static void step_quickly(struct walk *walk)
     const uint32_t epoch = walk->unwinder->epoch;
     const uint8_t *bytes = walk->stack.bytes;
     const uint64_t start = walk->stack.start, size = walk->stack.size;
+    const uint64_t address_mask = walk->address_mask;
     struct unwind_frame *frame = walk->frames + walk->depth, *end = walk->frames + walk->capacity;
     struct unwind_site *site = walk->site;
     uint64_t sp = walk->sp - start, fp = walk->fp; // `sp` is an offset in the copy
 
-    if (sp > size)
+    if (sp > size || walk->is_sp_lower_bound)
         return;
     while (site->flags & UNWIND_SITE_QUICK && frame < end) {
         uint64_t next_sp = (site->flags & UNWIND_SITE_FROM_FP ? fp - start : sp) + site->sp_offset;
@@ -41,6 +44,7 @@ static void step_quickly(struct walk *walk)
 
         uint64_t pc;
         memcpy(&pc, bytes + next_sp - site->return_depth, sizeof pc);
+        pc &= address_mask;
         struct unwind_site *caller = unwind_sites_probe(sites, pc);
         if (!caller->key || (int64_t)pc < 0 || ~caller->flags & site->caller_flags ||
             (caller->flags & UNWIND_SITE_GENERATED && caller->epoch != epoch))
@@ -93,6 +97,26 @@ static bool stop(enum unwind_end *end, enum unwind_end reason)
     return false;
 }
 
+// A frame record need not be at the top of its frame, so a step by one can leave the stack pointer
+// short. The last frame's rule says how far it is from that frame's own record. Fails if the rule
+// needs the stack pointer and has no record.
+static bool settle_stack_pointer(struct walk *walk)
+{
+    const struct unwind_arch *arch = walk->unwinder->arch;
+    const struct unwind_rule *rule = walk->site->rule;
+    struct unwind_location record = unwind_rule_resolve(rule, rule->registers[arch->fp]);
+    uint64_t sp = walk->fp - record.offset;
+    if (!unwind_rule_has_frame_record(rule, arch) || (record.base == arch->sp && sp < walk->sp))
+        return false;
+    if (record.base == arch->sp)
+        walk->sp = sp;
+    walk->all.known = UINT64_C(1) << arch->sp | UINT64_C(1) << arch->fp;
+    walk->all.values[arch->sp] = walk->sp;
+    walk->all.values[arch->fp] = walk->fp;
+    walk->all_depth = walk->depth;
+    return true;
+}
+
 // Adds the caller that the rule of `site` gives, or says why there is none. `site` is a copy, since
 // looking for the caller can move the original.
 static bool step_by(struct walk *walk, struct unwind_site site, enum unwind_end *end)
@@ -108,6 +132,11 @@ static bool step_by(struct walk *walk, struct unwind_site site, enum unwind_end 
         few.values[arch->sp] = walk->sp;
         few.values[arch->fp] = walk->fp;
     }
+
+    // On aarch64, Go keeps its frame record just below the stack pointer, where only the kernel's
+    // chain has been.
+    if (site.method == UNWIND_BY_FRAME_POINTER && walk->fp == walk->stack.start - sizeof walk->fp)
+        return stop(end, UNWIND_END_BAD_FRAME);
 
     enum unwind_status status =
         unwind_rule_apply(site.rule, arch, &walk->stack, frame, fp_bit, &caller);
@@ -125,6 +154,7 @@ static bool step_by(struct walk *walk, struct unwind_site site, enum unwind_end 
         (is_in_copy(walk, sp) || !site.rule->is_signal_frame))
         return stop(end, UNWIND_END_BAD_FRAME);
 
+    caller.pc &= walk->address_mask;
     bool is_return_address = !site.rule->is_signal_frame;
     struct unwind_site *next = unwind_site_at(walk->unwinder, caller.pc, is_return_address);
     if (next)
@@ -137,6 +167,7 @@ static bool step_by(struct walk *walk, struct unwind_site site, enum unwind_end 
     walk->frames[walk->depth++] = (struct unwind_frame){caller.pc, site.method, is_return_address};
     walk->site = next;
     walk->sp = sp;
+    walk->is_sp_lower_bound = site.rule->is_sp_lower_bound;
     walk->fp = caller.known & fp_bit ? caller.values[arch->fp] : 0;
     if (site.rule->is_signal_frame) {
         // A handler returns to the first instruction of a function that never called it.
@@ -154,6 +185,8 @@ static bool step(struct walk *walk, enum unwind_end *end)
         return stop(end, UNWIND_END_NO_RULE);
     if (site.rule->return_address.kind == UNWIND_LOST)
         return stop(end, UNWIND_END_ROOT);
+    if (walk->is_sp_lower_bound && !settle_stack_pointer(walk))
+        return stop(end, UNWIND_END_NO_RULE);
     if (step_by(walk, site, end))
         return true;
     struct unwind_site *original = find_site(walk, walk->depth - 1);
@@ -192,10 +225,12 @@ static struct unwind_result walk_copy(struct unwinder *unwinder, enum unwind_mod
     prefetch(sample);
     struct walk walk;
     walk.unwinder = unwinder;
+    walk.address_mask = ~sample->signature_bits;
     walk.frames = frames;
     walk.depth = walk.all_depth = 1;
     walk.capacity = capacity;
     walk.sp = sample->registers[arch->sp];
+    walk.is_sp_lower_bound = false;
     walk.fp = sample->registers[arch->fp];
     walk.stack = (struct unwind_stack){sample->stack, walk.sp, sample->stack_size};
     walk.all.pc = sample->pc;

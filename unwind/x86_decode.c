@@ -15,18 +15,6 @@ bool unwind_x86_decode(const uint8_t *code, size_t size, uint64_t address,
 #include <Zydis/Zydis.h>
 #include <dwarf.h>
 
-static const struct unwind_operand unknown = {UNWIND_OPERAND_UNKNOWN, 0, 0};
-
-static struct unwind_operand value(uint8_t base, int64_t offset)
-{
-    return (struct unwind_operand){UNWIND_OPERAND_VALUE, base, offset};
-}
-
-static struct unwind_operand memory(uint8_t base, int64_t offset)
-{
-    return (struct unwind_operand){UNWIND_OPERAND_MEMORY, base, offset};
-}
-
 // UNWIND_NO_REGISTER for all but the 64-bit general registers.
 static uint8_t number_of(ZydisRegister name)
 {
@@ -41,34 +29,27 @@ static struct unwind_operand place_of(const ZydisDecodedOperand *operand)
     uint8_t base = number_of(operand->mem.base);
     if (base == UNWIND_NO_REGISTER || operand->mem.index != ZYDIS_REGISTER_NONE ||
         operand->mem.segment == ZYDIS_REGISTER_FS || operand->mem.segment == ZYDIS_REGISTER_GS)
-        return unknown;
-    return memory(base, operand->mem.disp.value);
+        return unwind_unknown_operand;
+    return unwind_operand_memory(base, operand->mem.disp.value);
 }
 
 // Unknown unless it is a constant or a whole word.
 static struct unwind_operand convert(const ZydisDecodedOperand *operand)
 {
     if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
-        return value(UNWIND_NO_REGISTER, operand->imm.value.s);
+        return unwind_operand_value(UNWIND_NO_REGISTER, operand->imm.value.s);
     if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->size == 64)
         return place_of(operand);
     if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
         number_of(operand->reg.value) != UNWIND_NO_REGISTER)
-        return value(number_of(operand->reg.value), 0);
-    return unknown;
-}
-
-static void apply(struct unwind_instruction *instruction, struct unwind_operand destination,
-                  uint8_t operation, struct unwind_operand source)
-{
-    instruction->effects[instruction->effect_count++] =
-        (struct unwind_effect){operation, destination, source};
+        return unwind_operand_value(number_of(operand->reg.value), 0);
+    return unwind_unknown_operand;
 }
 
 static void assign(struct unwind_instruction *instruction, struct unwind_operand destination,
                    struct unwind_operand source)
 {
-    apply(instruction, destination, 0, source);
+    unwind_add_effect(instruction, destination, 0, source);
 }
 
 static void clobber_outputs(struct unwind_instruction *instruction,
@@ -87,7 +68,7 @@ static void clobber_outputs(struct unwind_instruction *instruction,
         } else if (each->type == ZYDIS_OPERAND_TYPE_MEMORY && instruction->effect_count == 0 &&
                    // Stack probes and fences write back what they read, even to a return address.
                    !(each->actions & ZYDIS_OPERAND_ACTION_MASK_READ)) {
-            assign(instruction, place_of(each), unknown);
+            assign(instruction, place_of(each), unwind_unknown_operand);
         }
     }
 }
@@ -96,34 +77,36 @@ static bool decode_stack_use(struct unwind_instruction *instruction,
                              const ZydisDecodedInstruction *decoded,
                              const ZydisDecodedOperand *operands)
 {
-    const struct unwind_operand sp = value(RSP, 0), fp = value(RBP, 0);
+    const struct unwind_operand sp = unwind_operand_value(RSP, 0),
+                                fp = unwind_operand_value(RBP, 0);
     int size = decoded->operand_width / 8;
     switch (decoded->mnemonic) {
     case ZYDIS_MNEMONIC_PUSH:
     case ZYDIS_MNEMONIC_PUSHFQ:
-        assign(instruction, memory(RSP, -size),
-               decoded->mnemonic == ZYDIS_MNEMONIC_PUSH ? convert(&operands[0]) : unknown);
-        assign(instruction, sp, value(RSP, -size));
+        assign(instruction, unwind_operand_memory(RSP, -size),
+               decoded->mnemonic == ZYDIS_MNEMONIC_PUSH ? convert(&operands[0])
+                                                        : unwind_unknown_operand);
+        assign(instruction, sp, unwind_operand_value(RSP, -size));
         return true;
     case ZYDIS_MNEMONIC_POP:
         if (size != 8)
             return false;
-        assign(instruction, sp, value(RSP, 8));
-        assign(instruction, convert(&operands[0]), memory(RSP, -8));
+        assign(instruction, sp, unwind_operand_value(RSP, 8));
+        assign(instruction, convert(&operands[0]), unwind_operand_memory(RSP, -8));
         return true;
     case ZYDIS_MNEMONIC_POPFQ:
-        assign(instruction, sp, value(RSP, 8));
+        assign(instruction, sp, unwind_operand_value(RSP, 8));
         return true;
     case ZYDIS_MNEMONIC_ENTER:
         if (operands[1].imm.value.u != 0)
             return false;
-        assign(instruction, memory(RSP, -8), fp);
-        assign(instruction, fp, value(RSP, -8));
-        assign(instruction, sp, value(RBP, -(uint16_t)operands[0].imm.value.u));
+        assign(instruction, unwind_operand_memory(RSP, -8), fp);
+        assign(instruction, fp, unwind_operand_value(RSP, -8));
+        assign(instruction, sp, unwind_operand_value(RBP, -(uint16_t)operands[0].imm.value.u));
         return true;
     case ZYDIS_MNEMONIC_LEAVE:
-        assign(instruction, sp, value(RBP, 8));
-        assign(instruction, fp, memory(RBP, 0));
+        assign(instruction, sp, unwind_operand_value(RBP, 8));
+        assign(instruction, fp, unwind_operand_memory(RBP, 0));
         return true;
     default:
         return false;
@@ -140,8 +123,8 @@ static bool decode_arithmetic(struct unwind_instruction *instruction,
     if (decoded->mnemonic == ZYDIS_MNEMONIC_MOV && operands[0].size == 32 &&
         operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
         operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
-        first =
-            value(number_of(ZYDIS_REGISTER_RAX + operands[0].reg.value - ZYDIS_REGISTER_EAX), 0);
+        first = unwind_operand_value(
+            number_of(ZYDIS_REGISTER_RAX + operands[0].reg.value - ZYDIS_REGISTER_EAX), 0);
         second.offset = (uint32_t)second.offset;
     }
     if (first.kind == UNWIND_OPERAND_UNKNOWN)
@@ -154,24 +137,25 @@ static bool decode_arithmetic(struct unwind_instruction *instruction,
     case ZYDIS_MNEMONIC_LEA:
         second = place_of(&operands[1]);
         if (operands[1].mem.base == ZYDIS_REGISTER_RIP)
-            second = value(UNWIND_NO_REGISTER, (int64_t)(next + operands[1].mem.disp.value));
+            second = unwind_operand_value(UNWIND_NO_REGISTER,
+                                          (int64_t)(next + operands[1].mem.disp.value));
         else if (second.kind == UNWIND_OPERAND_MEMORY)
             second.kind = UNWIND_OPERAND_VALUE;
         assign(instruction, first, second);
         return true;
     case ZYDIS_MNEMONIC_ADD:
-        apply(instruction, first, DW_OP_plus, second);
+        unwind_add_effect(instruction, first, DW_OP_plus, second);
         return true;
     case ZYDIS_MNEMONIC_SUB:
-        apply(instruction, first, DW_OP_minus, second);
+        unwind_add_effect(instruction, first, DW_OP_minus, second);
         return true;
     case ZYDIS_MNEMONIC_AND:
-        apply(instruction, first, DW_OP_and, second);
+        unwind_add_effect(instruction, first, DW_OP_and, second);
         return true;
     case ZYDIS_MNEMONIC_XCHG:
-        assign(instruction, value(UNWIND_SCRATCH, 0), second);
+        assign(instruction, unwind_operand_value(UNWIND_SCRATCH, 0), second);
         assign(instruction, second, first);
-        assign(instruction, first, value(UNWIND_SCRATCH, 0));
+        assign(instruction, first, unwind_operand_value(UNWIND_SCRATCH, 0));
         return true;
     case ZYDIS_MNEMONIC_CMP:
         if (operands[0].type != ZYDIS_OPERAND_TYPE_REGISTER ||
@@ -200,9 +184,9 @@ static void decode_jump(struct unwind_instruction *instruction, const ZydisDecod
         // HotSpot's interpreter. It puts its locals in the caller's frame, so it keeps the caller's
         // own stack pointer in the word below its frame record.
         instruction->flow = UNWIND_FLOW_DISPATCH;
-        instruction->target = memory(RBP, 8);
-        assign(instruction, value(RSP, 0), memory(RBP, -8));
-        assign(instruction, value(RBP, 0), memory(RBP, 0));
+        instruction->target = unwind_operand_memory(RBP, 8);
+        assign(instruction, unwind_operand_value(RSP, 0), unwind_operand_memory(RBP, -8));
+        assign(instruction, unwind_operand_value(RBP, 0), unwind_operand_memory(RBP, 0));
         instruction->clobbered = UINT16_MAX & ~(1 << RSP | 1 << RBP);
     }
 }
@@ -212,10 +196,10 @@ static bool decode_flow(struct unwind_instruction *instruction,
                         uint64_t next)
 {
     if (decoded->operand_count_visible > 0 && decoded->meta.branch_type != ZYDIS_BRANCH_TYPE_NONE)
-        instruction->target =
-            operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE
-                ? value(UNWIND_NO_REGISTER, (int64_t)(next + operands[0].imm.value.s))
-                : convert(&operands[0]);
+        instruction->target = operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE
+                                  ? unwind_operand_value(UNWIND_NO_REGISTER,
+                                                         (int64_t)(next + operands[0].imm.value.s))
+                                  : convert(&operands[0]);
 
     switch (decoded->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR ? ZYDIS_MNEMONIC_INT3
                                                                : decoded->mnemonic) {
@@ -223,14 +207,15 @@ static bool decode_flow(struct unwind_instruction *instruction,
         instruction->flow = UNWIND_FLOW_CALL;
         if (operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE && operands[0].imm.value.s == 0) {
             instruction->flow = UNWIND_FLOW_NEXT; // only to learn its own address
-            assign(instruction, memory(RSP, -8), instruction->target);
-            assign(instruction, value(RSP, 0), value(RSP, -8));
+            assign(instruction, unwind_operand_memory(RSP, -8), instruction->target);
+            assign(instruction, unwind_operand_value(RSP, 0), unwind_operand_value(RSP, -8));
         }
         return true;
     case ZYDIS_MNEMONIC_RET:
         instruction->flow = UNWIND_FLOW_RETURN;
-        instruction->target = memory(RSP, 0);
-        assign(instruction, value(RSP, 0), value(RSP, 8 + (uint16_t)decoded->raw.imm[0].value.u));
+        instruction->target = unwind_operand_memory(RSP, 0);
+        assign(instruction, unwind_operand_value(RSP, 0),
+               unwind_operand_value(RSP, 8 + (uint16_t)decoded->raw.imm[0].value.u));
         return true;
     case ZYDIS_MNEMONIC_JMP:
         decode_jump(instruction, &operands[0]);
@@ -243,7 +228,7 @@ static bool decode_flow(struct unwind_instruction *instruction,
         return true;
     case ZYDIS_MNEMONIC_SYSCALL:
         instruction->flow = UNWIND_FLOW_SYSTEM_CALL;
-        instruction->target = value(RAX, 0);
+        instruction->target = unwind_operand_value(RAX, 0);
         instruction->clobbered = 1 << RAX | 1 << RCX | 1 << R11;
         return true;
     case ZYDIS_MNEMONIC_NOP:
@@ -303,7 +288,7 @@ bool unwind_x86_decode(const uint8_t *code, size_t size, uint64_t address,
     uint64_t next = address + decoded.length;
     if (starts_lazy_binding(code, size)) {
         instruction->flow = UNWIND_FLOW_TAIL_CALL;
-        assign(instruction, value(RSP, 0), value(RSP, 8));
+        assign(instruction, unwind_operand_value(RSP, 0), unwind_operand_value(RSP, 8));
     } else if (starts_trace_exit(code, size)) {
         instruction->flow = UNWIND_FLOW_TRACE_EXIT;
     } else if (!decode_flow(instruction, &decoded, operands, next) &&

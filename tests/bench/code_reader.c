@@ -43,7 +43,7 @@ int main(int argc, char **argv)
 #ifndef HAVE_ZYDIS
     return puts("built without Zydis") < 0;
 #endif
-    const char *libraries[] = {"libc.so.6", "libsqlite3.so.0", "libcrypto.so.3"};
+    const char *libraries[] = {"libc.so.6", "libsqlite3.so.0", "libcrypto.so.3", AARCH64_LIBC};
     size_t count = argc > 1 ? 1 : sizeof libraries / sizeof *libraries;
     bool is_good = true;
     printf("%19s %7s %8s %8s %8s %8s\n", "", "tried", "right", "wrong", "declined", "unjudged");

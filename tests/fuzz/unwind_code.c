@@ -7,7 +7,10 @@ enum {
     CODE = 0x400000,
     STACK = 0x7000000,
     RBP = 6,
-    RSP = 7
+    RSP = 7,
+    X29 = 29,
+    X30 = 30,
+    SP = 31
 };
 
 struct input {
@@ -51,13 +54,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         stack[i] = i % 3 == 2 ? STACK + 8 * (i + 3) : CODE + i;
 
     struct unwinder *unwinder =
-        unwinder_create(EM_X86_64, &(struct unwind_target){find_code, read_code, &input});
+        unwinder_create(input.choices & 4 ? EM_AARCH64 : EM_X86_64,
+                        &(struct unwind_target){find_code, read_code, &input});
     struct unwind_sample sample = {.stack = stack, .stack_size = sizeof stack};
-    sample.registers[RSP] = STACK;
-    sample.registers[RBP] = STACK + 16;
+    sample.registers[RSP] = sample.registers[SP] = STACK;
+    sample.registers[RBP] = sample.registers[X29] = STACK + 16;
+    sample.registers[X30] = CODE + 12;
     for (sample.pc = CODE + 8; sample.pc >= CODE; sample.pc--, sample.code_epoch++) {
         struct unwind_frame frames[16];
-        struct unwind_result result = unwind_walk(unwinder, UNWIND_MODE_AUTO, &sample, frames, 16);
+        struct unwind_result result =
+            unwind_walk(unwinder, input.choices & 8 ? UNWIND_MODE_CHAIN : UNWIND_MODE_AUTO, &sample,
+                        frames, 16);
         for (size_t i = 1; i < result.depth; i++)
             if (unwind_frame_address(&frames[i]) - CODE >= input.size)
                 __builtin_trap();

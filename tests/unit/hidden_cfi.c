@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <dwarf.h>
+#include <gelf.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +10,6 @@
 #include "own_process.h"
 #include "unwind/reader.h"
 #include "unwind/tables.h"
-#include "unwind/x86.h"
 
 struct judge {
     struct hidden_cfi_trial *trial;
@@ -21,6 +21,7 @@ struct judge {
     // Found by going through the function in address order, without the reader.
     int64_t sp_below_fp;
     bool knows_distance;
+    bool has_reloaded_link; // from the stack, since the last call or jump
 };
 
 static bool same(struct unwind_location a, struct unwind_location b)
@@ -28,9 +29,10 @@ static bool same(struct unwind_location a, struct unwind_location b)
     return a.kind == b.kind && a.base == b.base && a.offset == b.offset;
 }
 
-// Where a rule puts the return address, on a made-up stack whose words all differ.
-static bool return_slot(const struct judge *judge, const struct unwind_rule *rule, uint64_t *slot)
+// A rule's CFA, on a made-up stack whose words all differ.
+static uint64_t cfa_of(const struct judge *judge, const struct unwind_rule *rule)
 {
+    const struct unwind_arch *arch = judge->reader.arch;
     enum {
         WORDS = 8192,
         START = 0x100000
@@ -39,35 +41,51 @@ static bool return_slot(const struct judge *judge, const struct unwind_rule *rul
     for (size_t i = words[0] ? WORDS : 0; i < WORDS; i++)
         words[i] = 2 * START + 4096 * i;
     struct unwind_stack stack = {(const uint8_t *)words, START, sizeof words};
-    struct unwind_registers frame = {.pc = judge->pc, .known = UINT16_MAX};
-    for (unsigned number = 0; number < 16; number++)
+    struct unwind_registers frame = {.pc = judge->pc, .known = UINT32_MAX};
+    for (unsigned number = 0; number < arch->register_count; number++)
         frame.values[number] = START + 2048 * number + 1024;
-    frame.values[RSP] = START;
+    frame.values[arch->sp] = START;
     if (judge->knows_distance)
-        frame.values[RBP] = START + judge->sp_below_fp;
+        frame.values[arch->fp] = START + judge->sp_below_fp;
 
     // Only the CFA is wanted, wherever it may point.
     struct unwind_registers caller;
     frame.values[UNWIND_CFA] = 0;
-    unwind_rule_apply(rule, &unwind_x86_64, &stack, &frame, 0, &caller);
-    *slot = frame.values[UNWIND_CFA] + rule->return_address.offset;
-    return rule->return_address.kind == UNWIND_SAVED && rule->return_address.base == UNWIND_CFA;
+    unwind_rule_apply(rule, arch, &stack, &frame, 0, &caller);
+    return frame.values[UNWIND_CFA];
+}
+
+static bool is_in_frame(struct unwind_location location)
+{
+    return location.kind == UNWIND_SAVED && location.base == UNWIND_CFA;
+}
+
+static bool returns_agree(const struct judge *judge, const struct unwind_rule *truth,
+                          const struct unwind_rule *found)
+{
+    struct unwind_location expected = truth->return_address, got = found->return_address,
+                           link = {UNWIND_VALUE, judge->reader.arch->link, 0};
+    uint64_t expected_cfa = cfa_of(judge, truth), got_cfa = cfa_of(judge, found);
+    if (found->is_sp_lower_bound ? got_cfa > expected_cfa : got_cfa != expected_cfa)
+        return false;
+    if (is_in_frame(expected) && is_in_frame(got))
+        return expected_cfa + expected.offset == got_cfa + got.offset;
+    return same(expected, got) || (judge->has_reloaded_link && same(got, link));
 }
 
 // A mask of the general registers that a rule's CFA is computed from, and LOADS if it needs memory.
-enum {
-    LOADS = 1 << 16
-};
+#define BIT(number) (UINT64_C(1) << (number))
+#define LOADS BIT(63)
 
-static uint32_t inputs_of(const struct unwind_rule *rule)
+static uint64_t inputs_of(const struct unwind_arch *arch, const struct unwind_rule *rule)
 {
     if (rule->cfa.kind != UNWIND_EXPRESSION)
-        return 1U << rule->cfa.base | (rule->cfa.kind == UNWIND_SAVED ? LOADS : 0);
-    uint32_t inputs = 0;
+        return BIT(rule->cfa.base) | (rule->cfa.kind == UNWIND_SAVED ? LOADS : 0);
+    uint64_t inputs = 0;
     for (size_t i = 0; i < rule->cfa.base; i++) {
         struct unwind_operation operation = rule->operations[rule->cfa.offset + i];
-        if (operation.code == DW_OP_bregx && operation.base < RIP)
-            inputs |= 1U << operation.base;
+        if (operation.code == DW_OP_bregx && operation.base < arch->register_count)
+            inputs |= BIT(operation.base);
         else if (operation.code == DW_OP_deref)
             inputs |= LOADS;
     }
@@ -75,27 +93,31 @@ static uint32_t inputs_of(const struct unwind_rule *rule)
 }
 
 // A register that is saved but not changed, or restored already, is in both places.
-static bool frame_pointers_agree(const struct unwind_rule *truth, const struct unwind_rule *found)
+static bool frame_pointers_agree(const struct unwind_arch *arch, const struct unwind_rule *truth,
+                                 const struct unwind_rule *found)
 {
-    struct unwind_location expected = truth->registers[RBP], got = found->registers[RBP];
-    return got.kind != UNWIND_SAVED || got.base != UNWIND_CFA || expected.kind != UNWIND_SAVED ||
-           expected.base != UNWIND_CFA || same(expected, got);
+    struct unwind_location expected = truth->registers[arch->fp], got = found->registers[arch->fp];
+    return !is_in_frame(got) || !is_in_frame(expected) ||
+           (int64_t)got.offset - found->return_address.offset ==
+               (int64_t)expected.offset - truth->return_address.offset ||
+           same(expected, got);
 }
 
 static size_t *verdict_for(const struct judge *judge, const struct unwind_rule *truth,
                            const struct unwind_reading *reading, struct verdicts *verdicts)
 {
+    const struct unwind_arch *arch = judge->reader.arch;
     const struct unwind_rule *found = &reading->rule;
     if (reading->confidence == UNWIND_DECLINED)
         return &verdicts->declined;
-    bool is_sp_against_fp = (inputs_of(truth) | inputs_of(found)) == (1 << RSP | 1 << RBP);
-    if (inputs_of(truth) != inputs_of(found) && !(is_sp_against_fp && judge->knows_distance))
+    bool is_sp_against_fp =
+        (inputs_of(arch, truth) | inputs_of(arch, found)) == (BIT(arch->sp) | BIT(arch->fp));
+    if (inputs_of(arch, truth) != inputs_of(arch, found) &&
+        !(is_sp_against_fp && judge->knows_distance))
         return &verdicts->unjudged;
-    uint64_t expected, got;
-    bool agree = return_slot(judge, truth, &expected) && return_slot(judge, found, &got)
-                     ? expected == got
-                     : same(truth->return_address, found->return_address);
-    return agree && frame_pointers_agree(truth, found) ? &verdicts->right : &verdicts->wrong;
+    return returns_agree(judge, truth, found) && frame_pointers_agree(arch, truth, found)
+               ? &verdicts->right
+               : &verdicts->wrong;
 }
 
 static void try_address(struct judge *judge, uint64_t pc, bool is_return_address)
@@ -122,10 +144,11 @@ static void try_address(struct judge *judge, uint64_t pc, bool is_return_address
                reading.confidence);
 }
 
-// Follows the stack pointer from `mov %rsp, %rbp` for as long as it moves by constants. Code after
-// a return or a jump has the distance that the last branch had.
+// Follows the stack pointer from where the frame pointer is set, for as long as it moves by
+// constants. Code after a return or a jump has the distance that the last branch had.
 static void track_distance(struct judge *judge, const struct unwind_instruction *instruction)
 {
+    const struct unwind_arch *arch = judge->reader.arch;
     for (size_t i = 0; i < instruction->effect_count; i++) {
         struct unwind_operand to = instruction->effects[i].destination,
                               from = instruction->effects[i].source;
@@ -133,15 +156,17 @@ static void track_distance(struct judge *judge, const struct unwind_instruction 
         bool is_value = from.kind == UNWIND_OPERAND_VALUE;
         if (to.kind != UNWIND_OPERAND_VALUE)
             continue;
-        if (to.base == RBP && is_value && from.base == RSP && !operation) {
+        if (to.base == arch->link)
+            judge->has_reloaded_link = from.kind == UNWIND_OPERAND_MEMORY;
+        if (to.base == arch->fp && is_value && from.base == arch->sp && !operation) {
             judge->sp_below_fp = from.offset;
             judge->knows_distance = true;
-        } else if (to.base == RSP && is_value && from.base == RBP && !operation) {
+        } else if (to.base == arch->sp && is_value && from.base == arch->fp && !operation) {
             judge->sp_below_fp = -from.offset;
-        } else if (to.base == RSP && is_value && operation != DW_OP_and &&
-                   from.base == (operation ? UNWIND_NO_REGISTER : RSP)) {
+        } else if (to.base == arch->sp && is_value && operation != DW_OP_and &&
+                   from.base == (operation ? UNWIND_NO_REGISTER : arch->sp)) {
             judge->sp_below_fp += operation == DW_OP_minus ? from.offset : -from.offset;
-        } else if (to.base == RSP) {
+        } else if (to.base == arch->sp) {
             judge->knows_distance = false;
         }
     }
@@ -157,7 +182,7 @@ static void try_function(struct judge *judge, uint64_t start, uint64_t end)
 
     struct unwind_instruction instruction;
     for (uint64_t pc = start;
-         pc < end && unwind_x86_decode((const uint8_t *)pc, end - pc, pc, &instruction);
+         pc < end && judge->reader.arch->decode((const uint8_t *)pc, end - pc, pc, &instruction);
          pc += instruction.size) {
         enum unwind_flow flow = instruction.flow;
         if (!falls_in && flow == UNWIND_FLOW_PADDING) // never runs
@@ -172,6 +197,7 @@ static void try_function(struct judge *judge, uint64_t start, uint64_t end)
             try_address(judge, pc + instruction.size, true);
 
         falls_in = flow < UNWIND_FLOW_JUMP;
+        judge->has_reloaded_link &= falls_in && flow != UNWIND_FLOW_CALL;
         if (flow >= UNWIND_FLOW_BRANCH && flow <= UNWIND_FLOW_BRANCH_IF_UNEQUAL)
             at_last_branch = judge->sp_below_fp;
         else if (!falls_in)
@@ -179,29 +205,38 @@ static void try_function(struct judge *judge, uint64_t start, uint64_t end)
     }
 }
 
+static const char *path_of(const char *library)
+{
+    if (strchr(library, '/'))
+        return library;
+    void *handle = dlopen(library, RTLD_LAZY);
+    struct link_map *map;
+    return handle && dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : "";
+}
+
 bool hidden_cfi_run(struct hidden_cfi_trial *trial)
 {
-    void *handle = dlopen(trial->library, RTLD_LAZY);
-    struct link_map *map;
-    if (!handle || dlinfo(handle, RTLD_DI_LINKMAP, &map) != 0)
-        return false;
-
     struct own_process *process = own_process_create();
-    struct judge judge = {.trial = trial, .countdown = 1};
-    judge.reader = (struct unwind_reader){.arch = &unwind_x86_64, .target = &process->target};
-    for (const struct own_area *area = process->areas; area->end; area++) {
-        if (!area->code.tables || area->code.bias != map->l_addr)
-            continue;
-        judge.code = area->code;
+    const struct own_area *area = own_process_add_file(process, path_of(trial->library));
+    GElf_Ehdr header;
+    bool is_found = area && gelf_getehdr(area->elf, &header) && unwind_arch_find(header.e_machine);
+    if (is_found) {
+        struct judge judge = {
+            .trial = trial,
+            .reader = {.arch = unwind_arch_find(header.e_machine), .target = &process->target},
+            .code = area->code,
+            .countdown = 1,
+        };
+        uint64_t bias = area->code.bias;
         for (uint64_t pc = area->start, start, end; pc < area->end; pc++) {
-            if (unwind_tables_find_function(judge.code.tables, pc - map->l_addr, &start, &end)) {
-                try_function(&judge, start + map->l_addr, end + map->l_addr);
-                pc = end + map->l_addr - 1;
+            if (unwind_tables_find_function(judge.code.tables, pc - bias, &start, &end)) {
+                try_function(&judge, start + bias, end + bias);
+                pc = end + bias - 1;
             }
         }
     }
     own_process_destroy(process);
-    return true;
+    return is_found;
 }
 
 double verdicts_percent(const struct verdicts *verdicts, size_t count)

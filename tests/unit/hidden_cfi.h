@@ -5,13 +5,16 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+// From Debian's libc6-arm64-cross.
+#define AARCH64_LIBC "/usr/aarch64-linux-gnu/lib/libc.so.6"
+
 struct verdicts {
     size_t right, wrong, declined;
     size_t unjudged; // the two answers start from registers whose distance is not known
 };
 
 struct hidden_cfi_trial {
-    const char *library; // as dlopen takes it
+    const char *library; // as dlopen takes it, or the path of one for any processor
     bool knows_extents;  // as with a symbol table or a JIT's map
     size_t stride;       // tries every so many instructions
     bool shows_misses;   // on standard output

@@ -1,6 +1,7 @@
 #include "own_process.h"
 
 #include <fcntl.h>
+#include <gelf.h>
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
@@ -97,6 +98,32 @@ struct own_area *own_process_add_generated(struct own_process *process, size_t s
     return area;
 }
 
+struct own_area *own_process_add_file(struct own_process *process, const char *path)
+{
+    int descriptor = open(path, O_RDONLY);
+    Elf *elf = elf_begin(descriptor, ELF_C_READ_MMAP_PRIVATE, NULL);
+    close(descriptor);
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+        if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X))
+            continue;
+        uint64_t start = (uint64_t)elf_rawfile(elf, NULL) + segment.p_offset;
+        struct own_area *area = area_at(process, 0);
+        *area = (struct own_area){
+            .start = start,
+            .end = start + segment.p_filesz,
+            .code = {.tables = unwind_tables_create(elf, NULL, NULL),
+                     .bias = start - segment.p_vaddr},
+            .elf = elf,
+        };
+        return area;
+    }
+    elf_end(elf);
+    return NULL;
+}
+
+#if defined(__x86_64__)
+
 struct unwind_sample own_process_sample(const ucontext_t *context, const void *stack_end)
 {
     static const int by_dwarf_number[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
@@ -112,3 +139,5 @@ struct unwind_sample own_process_sample(const ucontext_t *context, const void *s
         sample.registers[i] = registers[by_dwarf_number[i]];
     return sample;
 }
+
+#endif

@@ -24,5 +24,8 @@ void own_process_destroy(struct own_process *process);
 // Adds memory that can be written and run, which lasts as long as `process`.
 struct own_area *own_process_add_generated(struct own_process *process, size_t size);
 
-// A sample of `context`, which uses the stack in place, up to `stack_end`.
+// Adds the code of a binary for any processor, to be read but not run. Null if there is none.
+struct own_area *own_process_add_file(struct own_process *process, const char *path);
+
+// A sample of `context`, which uses the stack in place, up to `stack_end`. Only on x86-64.
 struct unwind_sample own_process_sample(const ucontext_t *context, const void *stack_end);
