@@ -128,6 +128,8 @@ static struct walk_request make_request(const struct recorder *recorder, const s
         return request;
     _Static_assert(EVENT_MAX_REGISTERS == UNWIND_MAX_REGISTERS, "registers are copied whole");
     memcpy(request.sample.registers, sample->registers->general, sizeof request.sample.registers);
+    if (sample_machine.signature_bits)
+        request.sample.signature_bits = sample_machine.signature_bits();
     if (sample->is_stack_short) {
         request.gap_address = sample->registers->stack_pointer + sample->stack_size;
         request.gap_size = sampler_setup(recorder->sampler)->stack_size - sample->stack_size;

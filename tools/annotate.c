@@ -153,8 +153,10 @@ static bool show_excerpt(struct annotator *annotator, struct excerpt *excerpt, u
         (is_first && annotator->raw_path && !write_raw(annotator, excerpt, disassembler, error)))
         return false;
     if (!disassembler->decode) {
-        error_set(error, "this flamewalk was built without Zydis, so it cannot disassemble");
-        error_suggest(error, "use --raw FILE and objdump, or build it with libzydis-dev");
+        error_set(error, "this flamewalk was built without %s, so it cannot disassemble",
+                  disassembler->library);
+        error_suggest(error, "use --raw FILE and objdump, or build it with %s",
+                      disassembler->package);
         return annotator->raw_path;
     }
 

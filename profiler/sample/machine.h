@@ -12,7 +12,14 @@ struct sample_machine {
     const int8_t *dwarf_numbers;
     int stack_pointer; // its DWARF number
 
-    // Whether the user registers are those of a thread inside a system call.
+    // The kernel's chain leaves out the link register, which can hold the leaf's caller.
+    bool chain_needs_registers;
+
+    // The bits of a return address that pointer authentication may set. May be null.
+    uint64_t (*signature_bits)(void);
+
+    // Whether the user registers are those of a thread inside a system call. It need know only the
+    // calls that end a program.
     bool (*is_in_system_call)(const struct event_registers *registers);
 };
 

@@ -53,8 +53,11 @@ static struct perf_event_attr sampling_attributes(const struct sampler_options *
         attributes.sample_freq = options->frequency;
         attributes.sample_type |= PERF_SAMPLE_PERIOD;
     }
-    if (options->wants_stack) {
-        attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    if (options->wants_stack)
+        attributes.sample_type |= PERF_SAMPLE_STACK_USER;
+    if (options->wants_stack ||
+        (options->wants_user_chain && sample_machine.chain_needs_registers)) {
+        attributes.sample_type |= PERF_SAMPLE_REGS_USER;
         attributes.sample_regs_user = sample_machine.register_mask;
     }
     return attributes;

@@ -1,4 +1,5 @@
-// Machine code as text, one instruction at a time. The only file in symbol/ that knows Zydis.
+// Machine code as text, one instruction at a time. The only file in symbol/ that knows Zydis or
+// Capstone.
 #pragma once
 
 #include <stdint.h>
@@ -17,8 +18,9 @@ struct disassembler {
     const char *architecture; // as a recording names it
     int machine;              // as an ELF file does
     const char *objdump_name;
+    const char *library, *package; // what decodes it, and Debian's name for that
 
-    // Null in a build without Zydis. Fails if the bytes are no instruction that it knows.
+    // Null in a build without the library. Fails if the bytes are no instruction that it knows.
     bool (*decode)(const uint8_t *bytes, size_t size, uint64_t address,
                    struct instruction *instruction);
 };

@@ -45,12 +45,14 @@ static uint64_t read_x86_64_jump(struct cursor code, uint64_t address)
     return accept(&code, JUMP) && code.left == 4 ? end + (int32_t)cursor_u32(&code) : 0;
 }
 
+#define BTI_C "\x5f\x24\x03\xd5"
+
 // [bti c;] adrp x16, PAGE; ldr x17, [x16, OFFSET]; add x16, x16, OFFSET; [autia1716;] br x17
 static struct stub_target read_aarch64_stub(struct cursor *code, uint64_t address)
 {
     struct cursor stub = *code;
     cursor_u32(code);
-    if (accept(&stub, "\x5f\x24\x03\xd5"))
+    if (accept(&stub, BTI_C))
         address += 4;
     uint32_t page = cursor_u32(&stub), load = cursor_u32(&stub);
     cursor_u32(&stub);
@@ -65,11 +67,21 @@ static struct stub_target read_aarch64_stub(struct cursor *code, uint64_t addres
                                 ((address >> 12) + pages) << 12 | (load >> 10 & 0x1ff) * 8};
 }
 
+// [bti c;] b TARGET
+static uint64_t read_aarch64_jump(struct cursor code, uint64_t address)
+{
+    if (accept(&code, BTI_C))
+        address += 4;
+    uint32_t jump = cursor_u32(&code);
+    uint64_t distance = ((jump & 0x3ffffff) ^ UINT64_C(0x2000000)) - 0x2000000;
+    return jump >> 26 == 5 && !code.left ? address + 4 * distance : 0;
+}
+
 const struct machine *machine_of(int number)
 {
     static const struct machine machines[] = {
         {EM_X86_64, '\0', R_X86_64_IRELATIVE, read_x86_64_stub, read_x86_64_jump},
-        {EM_AARCH64, '$', R_AARCH64_IRELATIVE, read_aarch64_stub, NULL},
+        {EM_AARCH64, '$', R_AARCH64_IRELATIVE, read_aarch64_stub, read_aarch64_jump},
     };
     static const struct machine unknown = {.mapping_prefix = '$'};
     array_for_each (machine, machines)
