@@ -19,6 +19,11 @@ fail() {
     exit 1
 }
 
+# A line for the results, even if the test passes.
+note() {
+    echo "note: $*"
+}
+
 skip() {
     echo "$*"
     exit 77
@@ -31,9 +36,19 @@ need_program() {
     done
 }
 
-# need_feature ZYDIS|LIBIBERTY|JANSSON
+# need_feature ZYDIS|CAPSTONE|LIBIBERTY|JANSSON
 need_feature() {
     [[ $FEATURES == *HAVE_$1* ]] || skip "built without ${1,,}"
+}
+
+# need_machine x86_64|aarch64
+need_machine() {
+    [[ $(uname -m) == "$1" ]] || skip "needs $1"
+}
+
+# Stacks through code that has neither unwind tables nor frame pointers.
+need_code_reader() {
+    [[ $(uname -m) != x86_64 ]] || need_feature ZYDIS
 }
 
 need_root() {

@@ -3,7 +3,7 @@
 
 # record_loop MODE [OPTION...]
 record_loop() {
-    [[ $(uname -m) == x86_64 ]] || skip "the generated code is x86-64"
+    need_machine x86_64
     build multiply.c
     record "${@:2}" -- ./multiply "$1" >map-path
     xargs rm -f multiply <map-path
@@ -60,6 +60,7 @@ test_no_code() {
 }
 
 test_native_code() {
+    need_machine x86_64
     need_feature ZYDIS
     build checksum.c -g -Wl,--build-id
     record -- ./checksum

@@ -39,6 +39,7 @@ test_without_frame_pointers() {
 
 # GCC gives a leaf that needs no stack no frame, even with frame pointers on.
 test_table_shows_skipped_callers_and_the_baseline() {
+    need_machine x86_64 # a link register would give the caller
     build chain.c -fno-omit-frame-pointer -momit-leaf-frame-pointer
     flamewalk compare -n 1 --baseline "./chain 'plain' 10" -- ./chain plain 120 >table 2>log
     expect_text log 'step 9 of 9'

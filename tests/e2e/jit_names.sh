@@ -2,13 +2,8 @@
 # Names of generated code, from perf maps and jitdump files. workloads/publisher.c explains the
 # words after ./publisher.
 
-build_publisher() {
-    [[ $(uname -m) == x86_64 ]] || skip "the workload generates x86-64 code"
-    build publisher.c
-}
-
 publish() {
-    build_publisher
+    build publisher.c
     record -- ./publisher "$@"
 }
 
@@ -21,13 +16,14 @@ expect_name() {
 publish_after() {
     local commands=$1
     shift
-    build_publisher
+    build publisher.c
     record -- sh -c "map=/tmp/perf-\$\$.map; echo \$map >map; $commands; sleep 0.05
         exec ./publisher \"\$@\"" sh "$@"
     rm -f "$(cat map)"
 }
 
 test_xbyak_reuses_an_address() {
+    need_machine x86_64
     [[ -e /usr/include/xbyak/xbyak.h ]] || skip "Xbyak is not installed"
     need_feature ZYDIS
     build xbyak_reuse.cpp -O0
@@ -84,6 +80,7 @@ test_jitdump_wins_and_the_map_fills_in() {
 }
 
 test_deleted_jitdump_that_counts_cycles() {
+    need_machine x86_64
     publish cycles hide-dump emit dump one run 150 emit dump two run 50
     expect_name one 68 82
     expect_name two 18 32
@@ -118,7 +115,7 @@ test_map_of_another_user_is_refused() {
 
 test_root_reads_only_what_the_user_can() {
     need_root
-    build_publisher
+    build publisher.c
     start setpriv --reuid 65534 --regid 65534 --clear-groups ./publisher emit ready go run 9000
     local pid=$!
     wait_until test -e go
@@ -130,7 +127,7 @@ test_root_reads_only_what_the_user_can() {
 }
 
 test_attach_reads_existing_files() {
-    build_publisher
+    build publisher.c
     start ./publisher emit list listed ready first run 9000
     local first=$!
     start ./publisher emit dump dumped hide-dump ready second run 9000
@@ -145,7 +142,7 @@ test_attach_reads_existing_files() {
 test_container_with_its_own_tmp() {
     need_root
     unshare --pid --mount --fork true 2>/dev/null || skip "namespaces are not allowed"
-    build_publisher
+    build publisher.c
     local enter=(unshare --pid --mount --fork sh -c)
     record -- "${enter[@]}" 'mount -t tmpfs none /tmp && exec ./publisher emit list inside run 300'
     expect_name inside 100

@@ -4,6 +4,7 @@
 readonly MAIN='^frameless;_start;.*;main;drive'
 
 test_frameless_code_has_its_callers() {
+    need_machine x86_64
     need_feature ZYDIS
     build frameless.cpp -O0 -fomit-frame-pointer
     record -- ./frameless
@@ -13,12 +14,14 @@ test_frameless_code_has_its_callers() {
 }
 
 test_tables_alone_mark_the_stack_and_invent_nothing() {
+    need_machine x86_64
     build frameless.cpp -O0 -fomit-frame-pointer
     record --unwind dwarf -- ./frameless
     expect_share '^frameless;\[truncated\];[a-z_]+_\[j\]' 100 100 '_\[j\]'
 }
 
 test_luajit_traces() {
+    need_machine x86_64
     need_feature ZYDIS
     need_program luajit
     record -- luajit -e 'local sum = 0 for i = 1, 2e7 do sum = sum + math.sin(i) end'

@@ -21,7 +21,7 @@ test_each_unwind_mode() {
     build chain.c -O0 -fno-omit-frame-pointer
     record --unwind fp -- ./chain plain 150
     expect_share '^chain;[^[][^;]*;(.*;)?main;plain;outer;middle;leaf$|^chain;\[libc[^;]*;main;.*leaf$' 90
-    build chain.c
+    build chain.c -fomit-frame-pointer
     record --unwind dwarf -- ./chain plain 150
     expect_share "$CHAIN" 90
     # Without frame pointers the chain breaks, and must say so.

@@ -58,7 +58,7 @@ test_linkers_and_lazy_binding() {
 test_static_and_not_position_independent() {
     build shapes.c -static
     expect_stack callback "$MAIN;sort;.*compare;leaf$"
-    expect_stack thread "^shapes;[^;]*clone[^;]*;start_thread;worker;plain;$LEAF" --unwind dwarf
+    expect_stack thread "^shapes;([^;]*clone[^;]*|thread_start);start_thread;worker;plain;$LEAF" --unwind dwarf
 }
 
 test_debug_frame_compressed_and_in_a_separate_file() {
@@ -70,15 +70,15 @@ test_debug_frame_compressed_and_in_a_separate_file() {
 }
 
 test_no_tables_and_no_frame_pointers() {
-    need_feature ZYDIS
-    build shapes.c "${NO_TABLES[@]}"
+    need_code_reader
+    build shapes.c -fomit-frame-pointer "${NO_TABLES[@]}"
     expect_stack callback "$MAIN;sort;.*compare;leaf$"
     expect_stack realigned "$MAIN;realigned;$LEAF"
     expect_stack noreturn "$MAIN;ends_in_call;finish;$LEAF"
 }
 
 test_musl() {
-    need_feature ZYDIS
+    need_code_reader
     need_program musl-gcc
     local linking
     for linking in -static -pie; do
@@ -92,7 +92,7 @@ test_musl() {
 }
 
 test_go() {
-    need_feature ZYDIS
+    need_code_reader
     need_program go
     GOCACHE=$SCRATCH/go go build -o shapes "$TESTS/workloads/goroutine.go"
     record -F 2000 -- ./shapes
@@ -109,14 +109,16 @@ test_frame_pointers_carry_on_past_the_copy() {
 }
 
 test_without_frame_pointers_the_stack_is_marked_past_the_copy() {
-    build shapes.c
-    expect_stack huge "^shapes;\[truncated\];huge_frame;$LEAF"
+    build shapes.c -fomit-frame-pointer
+    # On aarch64 the return address is at the bottom of the frame.
+    expect_stack huge "^shapes;\[truncated\];(main;)?huge_frame;$LEAF"
     expect_stack signal-stack "^shapes;\[truncated\];interrupted;[^;]+;handler;$LEAF"
 }
 
 test_corrupt_stacks_are_marked() {
     build shapes.c -fno-omit-frame-pointer
     expect_stack bad-return "^shapes;\[truncated\];corrupt;$LEAF"
+    [[ $(uname -m) == x86_64 ]] || return 0 # elsewhere the tables do not go by the frame pointer
     expect_stack bad-link "^shapes;\[truncated\];main;corrupt;$LEAF"
 }
 
@@ -127,11 +129,12 @@ test_chains_are_complete_at_stripped_start_code() {
         record -F 2000 --unwind fp -- ./shapes $shape
         expect_share truncated 0 5
     done
-    build shapes.c
+    build shapes.c -fomit-frame-pointer
     expect_stack plain '^shapes;\[truncated\];.*leaf$' --unwind fp
 }
 
 test_32_bit_process() {
+    need_machine x86_64
     build shapes.c -m32 -O0 2>/dev/null || skip "no 32-bit C library"
     ./shapes || (($? == 2)) || skip "this kernel runs no 32-bit programs"
     expect_stack plain ";main;plain;$LEAF"

@@ -10,6 +10,7 @@
 //   exec          go on in a new program          ready FILE   create a file
 //   churn MS      swap two functions that often, for 600 ms; each has a caller of its own
 //   scatter N     make, list and call N functions in mappings of their own
+#include <elf.h>
 #include <fcntl.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -19,15 +20,28 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <x86intrin.h>
 
 #include "burn.h"
 
 enum {
-    PAGE = 4096,
     CODE_SIZE = 64,
     ALL = PROT_READ | PROT_WRITE | PROT_EXEC,
 };
+
+#define PAGE ((size_t)getpagesize())
+
+#if defined(__x86_64__)
+#define MACHINE EM_X86_64
+#define READ_CYCLES() __builtin_ia32_rdtsc()
+// push rbp; mov rbp, rsp; 1: dec rdi; jnz 1b; pop rbp; ret
+static const uint8_t loop[] = {0x55, 0x48, 0x89, 0xe5, 0x48, 0xff, 0xcf, 0x75, 0xfb, 0x5d, 0xc3};
+#else
+#define MACHINE EM_AARCH64
+#define READ_CYCLES() 0 // no runtime stamps records that way here
+// stp x29, x30, [sp, #-16]!; mov x29, sp; 1: subs x0, x0, #1; b.ne 1b; ldp x29, x30, [sp], #16; ret
+static const uint32_t loop[] = {0xa9bf7bfd, 0x910003fd, 0xf1000400,
+                                0x54ffffe1, 0xa8c17bfd, 0xd65f03c0};
+#endif
 
 static uint8_t *const area = (uint8_t *)0x10000000;
 static char map_path[64], dump_path[64];
@@ -36,12 +50,10 @@ static bool counts_cycles;
 
 static void emit(uint8_t *code)
 {
-    // push rbp; mov rbp, rsp; 1: dec rdi; jnz 1b; pop rbp; ret
-    static const uint8_t loop[] = {0x55, 0x48, 0x89, 0xe5, 0x48, 0xff,
-                                   0xcf, 0x75, 0xfb, 0x5d, 0xc3};
     static uint8_t serial;
     memset(code, ++serial, CODE_SIZE);
     memcpy(code, loop, sizeof loop);
+    __builtin___clear_cache((char *)code, (char *)code + CODE_SIZE);
 }
 
 static FILE *open_map(const char *mode)
@@ -66,7 +78,7 @@ static FILE *open_dump(void)
     if (!(dump = fopen(dump_path, "w+e")))
         exit(1);
     setbuf(dump, NULL);
-    uint32_t header[10] = {0x4a695444, 1, sizeof header, 62, 0, getpid(), 0, 0, counts_cycles};
+    uint32_t header[10] = {0x4a695444, 1, sizeof header, MACHINE, 0, getpid(), 0, 0, counts_cycles};
     fwrite(header, sizeof header, 1, dump);
     if (mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0) == MAP_FAILED)
         exit(1);
@@ -77,7 +89,7 @@ static void add_load_record(const char *name)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    uint64_t time = counts_cycles ? __rdtsc() : now.tv_sec * 1000000000ull + now.tv_nsec;
+    uint64_t time = counts_cycles ? READ_CYCLES() : now.tv_sec * 1000000000ull + now.tv_nsec;
     uint64_t head[7] = {0, time, 0, (uintptr_t)area, (uintptr_t)area, CODE_SIZE};
     head[0] = (sizeof head + strlen(name) + 1 + CODE_SIZE) << 32;
     fwrite(head, sizeof head, 1, open_dump());

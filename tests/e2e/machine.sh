@@ -1,0 +1,72 @@
+# shellcheck shell=bash
+# Sampling the whole machine. That would watch other people's programs, so these run only on a
+# machine that exists for the tests, such as the guest of `make check-aarch64`.
+
+need_own_machine() {
+    [[ ${OWN_MACHINE-} ]] || skip "samples the whole machine; set OWN_MACHINE=1 to allow that"
+    need_root
+}
+
+start_recording() {
+    start sh -c 'exec flamewalk record -o out.zst -a "$@" 2>log' sh "$@"
+    recorder=$!
+    wait_until grep -qs recording log
+}
+
+finish_recording() {
+    kill -INT "$recorder"
+    wait "$recorder"
+    unfold out.zst
+}
+
+readonly PLAIN='_start;.*;main;plain;outer;middle;leaf$'
+
+test_processes_coming_and_going() {
+    need_own_machine
+    build chain.c
+    cp chain before && cp chain after && cp chain brief
+    start ./before plain 60000
+    local before=$!
+    start_recording
+    ./after plain 500
+    kill $before
+    ./brief children 60
+    finish_recording
+    expect_share "^before;$PLAIN" 97 100 '^before;.*leaf$'
+    expect_share "^after;$PLAIN" 97 100 '^after;.*leaf$'
+    expect_share "^brief;$PLAIN" 97 100 '^brief;.*leaf$'
+    expect_between "$(count '^after;')" 400 700
+    expect_share '^\[unknown\]' 0 1
+}
+
+test_kernel_threads() {
+    need_own_machine
+    start_recording -F 4000
+    # A kernel thread takes each network namespace down.
+    for _ in {1..20}; do
+        unshare --net true
+    done
+    finish_recording
+    zstd -dcq out.zst >stacks
+    expect_share '^kworker[^;]*;(ret_from_fork[^;]*;)+kthread_\[k\];worker_thread_\[k\]' 90 100 \
+        '^kworker'
+    expect_no_stack '^k(worker|softirqd|threadd)[^;]*;\[truncated\]'
+}
+
+test_idle_time_is_left_out() {
+    need_own_machine
+    record -a -d 3s -F 200
+    zstd -dcq out.zst >stacks
+    expect_no_stack '^swapper|do_idle'
+    expect_between "$(count)" 0 $((3 * 200 * $(nproc) / 2))
+}
+
+test_doctor_knows_this_kernel() {
+    need_own_machine
+    flamewalk doctor >printed
+    expect_text printed '^ *yes +Sample cgroups and the whole machine'
+    expect_text printed '^ *yes +Kernel names'
+    [[ $(uname -r) == 6.1.* ]] || return 0
+    expect_text printed '^ *yes +Every lost sample is counted'
+    expect_text printed '^ *no +Threads that keep spawning'
+}
