@@ -33,7 +33,7 @@ it called, or in the kernel. *>* marks the target of a jump.
 
 *--raw* _FILE_
 	Also write the bytes of the hottest copy, and print the *objdump*(1) command
-	that reads them. This works in a build without Zydis too.
+	that reads them. This works in a build without a disassembler too.
 
 The options of *flamewalk-report*(1) that choose samples and shape stacks, such
 as *--focus*, *--from*, *--thread* and *--no-kernel*, apply here too.
