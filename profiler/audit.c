@@ -13,6 +13,7 @@ struct audit_sample {
     uint16_t culprit_count;
     enum audit_verdict failure; // should the chain part from the walk before main
     bool is_complete;
+    bool reaches_start; // the chain agrees all the way into the C library's start code
 };
 
 void audit_deinit(struct audit *audit)
@@ -48,6 +49,8 @@ void audit_add_sample(void *context, const struct recorder_audit *walks)
            frames[sample.evidenced].method != UNWIND_BY_FRAME_POINTER &&
            frames[sample.evidenced].method != UNWIND_BY_CHAIN)
         sample.evidenced++;
+    sample.reaches_start = walks->chain_result.end == UNWIND_END_ROOT &&
+                           sample.agreeing == walks->chain_result.depth && sample.agreeing > 1;
     sample.failure = classify_failure(walks, sample.agreeing);
 
     // The last frame that the chain got right is the one that failed to lead on to its caller.
@@ -161,6 +164,8 @@ void audit_conclude(struct audit *audit, const struct profile *profile)
             continue;
 
         size_t goal = sample->is_complete ? find_goal(profile, functions, depth) : depth - 1;
+        if (sample->reaches_start) // which names cannot show in a stripped, static program
+            goal = MIN(goal, sample->agreeing - 2U);
         enum audit_verdict verdict = sample->agreeing > goal ? AUDIT_RIGHT : sample->failure;
         bool is_evidence = sample->is_complete && sample->evidenced > goal;
         audit->verdicts[is_evidence ? verdict : AUDIT_NO_EVIDENCE]++;

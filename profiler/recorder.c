@@ -1,18 +1,14 @@
 #include "recorder.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <sys/param.h>
-#include <sys/utsname.h>
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "ledger.h"
 #include "process/census.h"
 #include "process/members.h"
-#include "process/peek.h"
 #include "process/status.h"
 #include "process/walk.h"
-#include "sample/machine.h"
 #include "symbol/debug_server.h"
 #include "symbol/waits.h"
 
@@ -21,9 +17,7 @@
 // With a backlog, the caller still gets a turn this often.
 #define LONGEST_WORK (100 * MILLISECOND)
 
-// The kernel's chain is never longer than the rest of a record, but is in practice 127 frames.
-#define MAX_KERNEL_DEPTH 1024
-#define MAX_USER_DEPTH (PROFILE_MAX_DEPTH - MAX_KERNEL_DEPTH)
+#define MAX_USER_DEPTH (PROFILE_MAX_DEPTH - SAMPLER_MAX_CHAIN)
 
 const char *const recorder_mode_names[] = {
     [UNWIND_MODE_AUTO] = "auto", [UNWIND_MODE_CFI] = "dwarf", [UNWIND_MODE_CHAIN] = "fp"};
@@ -36,26 +30,21 @@ struct recorder {
     struct census census;
     struct waits waits;
     struct scribe *scribe;
+    struct ledger ledger;
 
     char *description;
     int target_kind;
+    const char *cgroup;
     pid_t command; // if the target is one
     uint64_t start_time, horizon, next_flush, round_count;
-    struct sampler_totals earlier_totals; // of the journals before this one
-    uint64_t earlier_rejected;
     struct recorder_statistics statistics;
     struct unwind_frame frames[MAX_USER_DEPTH], chain_frames[MAX_USER_DEPTH];
     bool lacks_record[MAX_USER_DEPTH];
 };
 
-static PRINTF_LIKE(2) void add_note(struct recorder *recorder, const char *format, ...)
+static struct profile *profile_of(struct recorder *recorder)
 {
-    char text[512];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    profile_add_note(scribe_profile(recorder->scribe), text);
+    return scribe_profile(recorder->scribe);
 }
 
 // ---- What the census reports ----
@@ -122,6 +111,7 @@ static struct walk_request make_request(const struct recorder *recorder, const s
                    .chain_length = sample->user_depth},
         .time = event->time,
         .round = recorder->round_count,
+        .is_chain_full = sample->is_chain_full,
     };
     request.sample.pc = user_pc(sample);
     if (!sample->registers)
@@ -173,7 +163,7 @@ static enum profile_end walk_event(struct recorder *recorder, struct thread *thr
         .user_frames = recorder->frames,
         .user_depth = result.depth,
         .kernel_chain = sample->kernel_chain,
-        .kernel_depth = MIN(sample->kernel_depth, MAX_KERNEL_DEPTH),
+        .kernel_depth = sample->kernel_depth,
         .stack_pointer = sample->registers ? sample->registers->stack_pointer : 0,
     };
     return result.depth ? ends[result.end] : PROFILE_END_NO_USER_STACK;
@@ -192,12 +182,13 @@ static void take_sample(struct recorder *recorder, struct thread *thread, const 
     };
     sample.stack = scribe_add_stack(recorder->scribe, thread, &stack);
     scribe_add_sample(recorder->scribe, thread, sample);
-    scribe_profile(recorder->scribe)->info.sampled_total += event->sample.period;
+    recorder->ledger.totals.sampled += event->sample.period;
     recorder->statistics.samples++;
     waits_note_running(&recorder->waits, thread);
     if (profile_is_truncated(&sample) && thread->process->machine == EM_386)
-        add_note(recorder, "A 32-bit process can be walked only by its frame pointers, under "
-                           "--unwind auto or fp. Build it with -fno-omit-frame-pointer.");
+        profile_add_note(profile_of(recorder),
+                         "A 32-bit process can be walked only by its frame pointers, under "
+                         "--unwind auto or fp. Build it with -fno-omit-frame-pointer.");
 }
 
 // ---- Other events ----
@@ -236,10 +227,11 @@ static void take_exit(struct recorder *recorder, const struct event *event)
     const struct process *ended =
         census_exit(&recorder->census, event->pid, event->tid, event->time);
     if (ended && recorder->target_kind <= TARGET_PROCESSES && status_is_running(event->pid))
-        add_note(recorder,
-                 "%s ran a set-user-ID or otherwise privileged program. The kernel lets no "
-                 "profiler follow that, so it ran unsampled; root can see it with -a or --cgroup.",
-                 ended->name);
+        profile_add_note(
+            profile_of(recorder),
+            "%s ran a set-user-ID, privileged or unreadable program. The kernel lets no "
+            "profiler follow that, so it ran unsampled; root can see it with -a or --cgroup.",
+            ended->name);
 }
 
 static void take_thread_event(struct recorder *recorder, const struct event *event)
@@ -290,81 +282,30 @@ static void take_round(struct recorder *recorder, const struct round *round)
 
 // ---- Journals ----
 
-static void describe_setup(struct recorder *recorder, struct profile *profile)
-{
-    const struct recorder_options *options = recorder->options;
-    const struct sampler_setup *setup = sampler_setup(recorder->sampler);
-    struct utsname system;
-    uname(&system);
-    profile->info = (struct profile_info){
-        .command = profile_add_string(profile, recorder->description),
-        .host = profile_add_string(profile, system.nodename),
-        .kernel_release = profile_add_string(profile, system.release),
-        .architecture = profile_add_string(profile, sample_machine.name),
-        .event = profile_add_string(profile, options->counter->name),
-        .unwind_mode = profile_add_string(profile, recorder_mode_names[options->unwind_mode]),
-        .start_time = clock_read(CLOCK_REALTIME) - (clock_now() - recorder->horizon),
-        .frequency = options->frequency,
-        .period = setup->period,
-        .stack_size = setup->stack_size,
-        .excludes_kernel = !setup->has_kernel,
-    };
-    vector_for_each (label, &options->labels) {
-        AUTO_FREE char *key = must_have(strndup(*label, strcspn(*label, "=")));
-        profile_add_label(profile, key, *label + strlen(key) + 1);
-    }
-    if (setup->is_stack_reduced)
-        add_note(recorder,
-                 "Only %s of each stack was copied, so that no samples would be lost from buffers "
-                 "of %s. A higher ulimit -l or a lower -F allows more.",
-                 text_size(setup->stack_size).text, text_size(setup->ring_size).text);
-    if (options->is_wall_clock && !setup->has_switch_stacks)
-        add_note(recorder, "Waiting time has no stacks, because this user may not sample in the "
-                           "kernel. Root, CAP_PERFMON or kernel.perf_event_paranoid=1 would add "
-                           "them.");
-}
-
 static bool begin_journal(struct recorder *recorder, FILE *stream)
 {
     scribe_destroy(recorder->scribe);
     recorder->scribe = scribe_create(stream, recorder->namer, recorder->horizon,
                                      !recorder->options->keeps_no_code);
     waits_set_scribe(&recorder->waits, recorder->scribe);
-    describe_setup(recorder, scribe_profile(recorder->scribe));
+    ledger_begin(&recorder->ledger, profile_of(recorder), recorder->horizon);
     recorder->next_flush = recorder->horizon + FLUSH_INTERVAL;
     return scribe_flush(recorder->scribe, recorder->horizon);
 }
 
-static uint64_t growth(uint64_t earlier, uint64_t now)
-{
-    return now - MIN(earlier, now);
-}
-
 static void add_jit_note(void *profile, const char *text)
 {
-    profile_add_note(profile, text);
+    profile_add_note(profile, "%s", text);
 }
 
 static bool write_journal(struct recorder *recorder, bool is_last)
 {
     waits_catch_up(&recorder->waits, recorder->horizon);
-    struct profile *profile = scribe_profile(recorder->scribe);
-    struct profile_info *info = &profile->info;
-    const struct sampler_totals *earlier = &recorder->earlier_totals;
-    struct sampler_totals totals = sampler_totals(recorder->sampler, is_last);
-    info->event_total = growth(earlier->counted, totals.counted);
-    info->lost_samples = growth(earlier->lost_samples, totals.lost_samples);
-    info->dropped_samples = growth(earlier->dropped_samples, totals.dropped_samples);
-    info->throttled_time = growth(earlier->throttled_time, totals.throttled_time);
-    info->short_thread_time = growth(earlier->short_thread_time, totals.short_thread_time);
-    uint64_t rejected = jit_watch_rejected(recorder->jit_watch);
-    info->rejected_jit_lines = growth(recorder->earlier_rejected, rejected);
+    recorder->ledger.totals.rejected_jit_lines = jit_watch_rejected(recorder->jit_watch);
+    ledger_update(&recorder->ledger, profile_of(recorder), recorder->horizon, is_last);
     if (!is_last)
         return scribe_flush(recorder->scribe, recorder->horizon);
-
-    recorder->earlier_totals = totals;
-    recorder->earlier_rejected = rejected;
-    jit_watch_notes(recorder->jit_watch, add_jit_note, profile);
+    jit_watch_notes(recorder->jit_watch, add_jit_note, profile_of(recorder));
     return scribe_finish(recorder->scribe, recorder->horizon);
 }
 
@@ -387,7 +328,8 @@ struct recorder *recorder_create(const struct recorder_options *options, struct 
     struct recorder *recorder = must_allocate(1, sizeof *recorder);
     recorder->options = options;
     struct sampler_options sampling = recorder_sampling(options);
-    if ((options->debug_search.use_debuginfod && !debug_server_check(error)) ||
+    if (!status_check_proc(error) ||
+        (options->debug_search.use_debuginfod && !debug_server_check(error)) ||
         !(recorder->sampler = sampler_create(&sampling, error)) ||
         !(recorder->jit_watch = jit_watch_create(options->leaves_runtimes_alone, error)) ||
         !(recorder->namer = namer_create(error))) {
@@ -431,25 +373,37 @@ char **recorder_environment(struct recorder *recorder, char *const *command)
     return jit_watch_environment(recorder->jit_watch, command);
 }
 
-static void meet_process(void *context, pid_t pid)
+static void attach_to_process(struct recorder *recorder, pid_t pid)
 {
-    struct recorder *recorder = context;
     const struct process *process =
         census_thread(&recorder->census, pid, pid, recorder->start_time)->process;
-    if (recorder->target_kind == TARGET_PROCESSES && process->space.regions.count &&
-        !peek_read(process->recent_tid, vector_last(&process->space.regions).start, &(char){0},
-                   1) &&
-        errno == EPERM)
-        add_note(recorder, "This user may not read the target's memory, so stacks end at generated "
-                           "code that keeps no frame pointer. Root, CAP_SYS_PTRACE or "
-                           "kernel.yama.ptrace_scope=0 would help.");
+    if (process_is_unreadable(process))
+        profile_add_note(profile_of(recorder),
+                         "This user may not read the target's memory, so stacks end at generated "
+                         "code that keeps no frame pointer. Root, CAP_SYS_PTRACE or "
+                         "kernel.yama.ptrace_scope=0 would help.");
+}
+
+// Processes are met at their first event, but one that only sleeps makes none. Nor does any event
+// tell of one that is moved into a cgroup or out of it.
+static void call_the_roll(struct recorder *recorder)
+{
+    CLEANUP(map_deinit) struct map members = {0};
+    members_list(recorder->cgroup, &members);
+    map_for_each (member, &members)
+        census_thread(&recorder->census, member->key, member->key, recorder->horizon);
+    if (recorder->cgroup)
+        waits_keep_only(&recorder->waits, &members);
 }
 
 bool recorder_start(struct recorder *recorder, const struct sampler_target *target,
                     const char *description, FILE *journal, struct error *error)
 {
     recorder->description = must_duplicate(description);
+    recorder->ledger =
+        (struct ledger){recorder->options, recorder->sampler, .description = recorder->description};
     recorder->target_kind = target->kind;
+    recorder->cgroup = target->cgroup;
     recorder->command = target->kind == TARGET_COMMAND ? target->pids[0] : 0;
     recorder->start_time = recorder->horizon = clock_now();
     if (!begin_journal(recorder, journal))
@@ -457,12 +411,10 @@ bool recorder_start(struct recorder *recorder, const struct sampler_target *targ
     if (!sampler_start(recorder->sampler, target, error))
         return false;
 
-    // Other processes are met at their first event, but one that only sleeps makes none.
-    if (target->kind == TARGET_PROCESSES)
-        for (size_t i = 0; i < target->pid_count; i++)
-            meet_process(recorder, target->pids[i]);
-    else if (target->kind != TARGET_COMMAND && recorder->options->is_wall_clock)
-        members_list(target->cgroup, meet_process, recorder);
+    for (size_t i = 0; target->kind == TARGET_PROCESSES && i < target->pid_count; i++)
+        attach_to_process(recorder, target->pids[i]);
+    if (target->kind >= TARGET_CGROUP && recorder->options->is_wall_clock)
+        call_the_roll(recorder);
     return true;
 }
 
@@ -480,6 +432,9 @@ bool recorder_work(struct recorder *recorder)
     if (recorder->horizon < recorder->next_flush)
         return true;
     recorder->next_flush = recorder->horizon + FLUSH_INTERVAL;
+    if (recorder->cgroup && recorder->options->is_wall_clock)
+        call_the_roll(recorder);
+    recorder->census.has_doubts |= recorder->cgroup != NULL; // one that left will end unseen
     census_sweep(&recorder->census, recorder->horizon);
     return write_journal(recorder, false);
 }
@@ -502,9 +457,9 @@ bool recorder_finish(struct recorder *recorder)
     jit_watch_finish(recorder->jit_watch);
     if (recorder->command && !recorder_follows(recorder, recorder->command) &&
         census_count_live(&recorder->census))
-        add_note(recorder,
-                 "The command ended, but processes that it started run on, unsampled from "
-                 "then. To follow a daemon, keep it in the foreground or attach with -p.");
+        profile_add_note(profile_of(recorder),
+                         "The command ended, but processes that it started run on, unsampled from "
+                         "then. To follow a daemon, keep it in the foreground or attach with -p.");
     return write_journal(recorder, true);
 }
 
@@ -517,10 +472,8 @@ bool recorder_follows(const struct recorder *recorder, pid_t pid)
 struct recorder_statistics recorder_statistics(struct recorder *recorder)
 {
     struct recorder_statistics statistics = recorder->statistics;
-    struct sampler_totals totals = sampler_totals(recorder->sampler, false);
     statistics.duration = recorder->horizon - recorder->start_time;
-    statistics.lost_samples =
-        MAX(totals.lost_samples, recorder->earlier_totals.lost_samples) + totals.dropped_samples;
-    statistics.sample_bytes = totals.sample_bytes;
+    statistics.lost_samples = ledger_lost_samples(&recorder->ledger);
+    statistics.sample_bytes = sampler_totals(recorder->sampler, false).sample_bytes;
     return statistics;
 }

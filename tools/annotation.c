@@ -36,7 +36,7 @@ static void read_source(const struct object *object, struct source *source)
     AUTO_CLOSE int descriptor = viewpoint_open(object->viewpoint, source->path, 0);
     struct stat file;
     if (descriptor < 0 || fstat(descriptor, &file) != 0 ||
-        clock_from_timespec(file.st_mtim) > clock_from_timespec(object->file.st_mtim) ||
+        clock_from_timespec(file.st_mtim) > clock_from_timespec(object->stamp.status.st_mtim) ||
         !file_read_rest(descriptor, MAX_SOURCE_SIZE, &source->text))
         source->text.size = 0;
 }

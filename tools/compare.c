@@ -18,6 +18,7 @@
 enum {
     DEFAULT_RUNS = 5,
     MAX_RUNS = 1000,
+    COST_TURNS = 6,
     SHOWN_ERROR_BYTES = 2048,
 
     // The kinds of timed run: the modes, and then these.
@@ -223,7 +224,6 @@ static bool time_command(struct bench *bench, int kind, double *time, struct err
 // The cost depends on how much the kernel copies and follows, so it takes the command's means.
 static bool measure_cost(struct bench *bench, enum unwind_mode mode, struct error *error)
 {
-    show_progress(bench, "the cost of one sample");
     struct mode_result *result = &bench->comparison.modes[mode];
     uint64_t walks = MAX(result->total.walks, 1);
     struct recorder_options options = bench->options;
@@ -231,15 +231,20 @@ static bool measure_cost(struct bench *bench, enum unwind_mode mode, struct erro
     options.stack_size = MAX(result->total.copied_bytes / walks, sizeof(uint64_t));
     struct sampler_options sampling = recorder_sampling(&options);
     signals_wait(&bench->signals, 0, -1, 0);
-    return !is_interrupted(bench, error) &&
-           cost_measure(&sampling, result->total.chain_frames / walks, &result->sample_cost, error);
+    uint64_t cost;
+    if (is_interrupted(bench, error) ||
+        !cost_measure(&sampling, result->total.chain_frames / walks, &cost, error))
+        return false;
+    if (cost && (!result->sample_cost || cost < result->sample_cost))
+        result->sample_cost = cost;
+    return true;
 }
 
 static bool run_all(struct bench *bench, struct error *error)
 {
     struct comparison *comparison = &bench->comparison;
     size_t runs = comparison->runs, kinds = comparison->baseline ? KIND_COUNT : BASELINE;
-    bench->step_count = 1 + runs * kinds + COMPARISON_MODES;
+    bench->step_count = 1 + runs * kinds + 1;
     if (!audit_command(bench, error))
         return false;
     // Each round starts one kind later, so that none always follows the same other.
@@ -252,12 +257,16 @@ static bool run_all(struct bench *bench, struct error *error)
         comparison->unprofiled_time += bench->times[UNPROFILED][round] / runs;
     }
 
-    for (int mode = 0; mode < COMPARISON_MODES; mode++) {
+    // A busy machine makes interrupts dearer for moments at a time, so the modes take turns, and
+    // each keeps its best.
+    show_progress(bench, "the cost of one sample");
+    for (int turn = 0; turn < COST_TURNS * COMPARISON_MODES; turn++)
+        if (!measure_cost(bench, turn % COMPARISON_MODES, error))
+            return false;
+
+    for (int mode = 0; mode < COMPARISON_MODES; mode++)
         comparison->modes[mode].slowdown =
             slowdown_between(bench->times[UNPROFILED], bench->times[mode], runs);
-        if (!measure_cost(bench, mode, error))
-            return false;
-    }
     if (comparison->baseline)
         comparison->frame_pointer_cost =
             slowdown_between(bench->times[BASELINE], bench->times[UNPROFILED], runs);

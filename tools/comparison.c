@@ -10,6 +10,9 @@
 // The chain is good enough when it is right for this percentage of samples.
 #define GOOD_AGREEMENT 95
 
+// A confidence interval of more points than this says nothing.
+#define WIDE_INTERVAL 10
+
 // Fewer samples than this say little.
 #define FEW_SAMPLES 50
 
@@ -66,7 +69,10 @@ static void advise_rebuilding(const struct audit *audit, struct buffer *text)
 static void advise_on_baseline(const struct comparison *comparison, struct buffer *text)
 {
     const struct slowdown *cost = &comparison->frame_pointer_cost;
-    if (slowdown_is_noise(cost))
+    if (slowdown_is_noise(cost) && !(cost->high - cost->low < WIDE_INTERVAL))
+        buffer_append_text(text, " These runs vary too much to tell what keeping frame pointers "
+                                 "costs; a larger -n would help.");
+    else if (slowdown_is_noise(cost))
         buffer_append_text(text, " Keeping frame pointers cost nothing that these runs could tell "
                                  "from noise.");
     else if (cost->percent < 0)
@@ -93,6 +99,13 @@ char *comparison_recommend(const struct comparison *comparison)
         buffer_append_text(&text,
                            "The command gave too few samples to judge. Give it more work, or "
                            "raise -F.");
+    } else if (2 * automatic->complete_walks < automatic->walks) {
+        const struct recorder_statistics *chain = &comparison->modes[UNWIND_MODE_CHAIN].total;
+        buffer_append_format(
+            &text,
+            "Most stacks cannot be walked to their end: auto completes %s and fp "
+            "%s. flamewalk report, on a recording of the command, gives the reasons.",
+            complete.text, text_percent(chain->complete_walks, chain->walks).text);
     } else if (audit->judged < audit->verdicts[AUDIT_NO_EVIDENCE]) {
         buffer_append_format(
             &text,
@@ -116,6 +129,9 @@ char *comparison_recommend(const struct comparison *comparison)
             complete.text, full, fp, right.text);
         advise_rebuilding(audit, &text);
     }
+    if (full <= fp)
+        buffer_append_text(
+            &text, " What the stack copy adds to a sample was lost in this machine's noise.");
     if (comparison->baseline)
         advise_on_baseline(comparison, &text);
     return buffer_text(&text);

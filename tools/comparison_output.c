@@ -69,7 +69,9 @@ static struct quantity slowdown_text(const struct slowdown *slowdown)
 static struct quantity interval_text(const struct slowdown *slowdown)
 {
     struct quantity text = {"needs -n 2"};
-    if (!isnan(slowdown->low))
+    if (slowdown->high >= 1000 && slowdown->high > 2 * slowdown->low)
+        text = (struct quantity){"needs a larger -n"};
+    else if (!isnan(slowdown->low))
         snprintf(text.text, sizeof text.text, "%+.1f to %+.1f%%", slowdown->low, slowdown->high);
     return text;
 }

@@ -11,20 +11,22 @@
 
 FILE *delivery_open_scratch(struct error *error)
 {
-    FILE *journal = tmpfile();
-    if (journal) {
-        fcntl(fileno(journal), F_SETFD, FD_CLOEXEC);
-        return journal;
+    const char *directory = getenv("TMPDIR") ? getenv("TMPDIR") : P_tmpdir;
+    AUTO_FREE char *path = must_format("%s/flamewalk-XXXXXX", directory);
+    int descriptor = mkostemp(path, O_CLOEXEC);
+    if (descriptor >= 0) {
+        unlink(path);
+        return must_have(fdopen(descriptor, "w"));
     }
-    error_set(error, "cannot make a temporary file in %s: %m", P_tmpdir);
-    error_suggest(error, "add an output that ends in .zst, which serves instead");
+    error_set(error, "cannot make a temporary file in %s: %m", directory);
+    error_suggest(error, "set TMPDIR to a directory that can be written");
     return NULL;
 }
 
-static bool is_listed(const struct delivery *delivery, const char *path)
+static bool is_listed(const struct delivery *delivery, const struct output *wanted)
 {
     vector_for_each (output, &delivery->outputs)
-        if (!strcmp(output->path, path))
+        if (output_is_same(output, wanted))
             return true;
     return false;
 }
@@ -35,11 +37,12 @@ bool delivery_init(struct delivery *delivery, char *const *paths, size_t count,
     *delivery = (struct delivery){0};
     for (size_t i = 0; i < count; i++) {
         struct output output;
-        if (is_listed(delivery, paths[i]))
-            continue;
         if (!output_init(&output, paths[i], format_name, error))
             return false;
-        vector_push(&delivery->outputs, output);
+        if (is_listed(delivery, &output))
+            output_deinit(&output);
+        else
+            vector_push(&delivery->outputs, output);
     }
 
     vector_for_each (output, &delivery->outputs)
@@ -62,9 +65,10 @@ void delivery_deinit(struct delivery *delivery)
     *delivery = (struct delivery){0};
 }
 
-bool delivery_show_journal(struct delivery *delivery, struct error *error)
+void delivery_show_journal(struct delivery *delivery)
 {
-    return !delivery->recording || output_publish(delivery->recording, error);
+    if (delivery->recording)
+        output_publish(delivery->recording, &(struct error){0});
 }
 
 static void report(struct delivery *delivery, const struct error *error)
@@ -79,21 +83,48 @@ void delivery_blame_journal(struct delivery *delivery)
     if (delivery->recording)
         output_blame(delivery->recording, &error);
     else
-        error_set(&error, "cannot write a temporary file in %s: %m", P_tmpdir);
+        error_set(&error, "cannot write a temporary file: %m");
     if (!delivery->has_failed)
         report(delivery, &error);
+}
+
+// This leaves the descriptor at the end again, where the stream expects it.
+static bool read_back(FILE *journal, struct buffer *bytes, struct error *error)
+{
+    return (lseek(fileno(journal), 0, SEEK_SET) == 0 &&
+            file_read_rest(fileno(journal), SIZE_MAX, bytes)) ||
+           error_set(error, "cannot read the recording back: %m");
 }
 
 bool delivery_read_journal(FILE *journal, uint32_t time_slices, struct profile *profile,
                            struct error *error)
 {
-    // This leaves the descriptor at the end again, where the stream expects it.
     CLEANUP(buffer_deinit) struct buffer bytes = {0};
-    if (lseek(fileno(journal), 0, SEEK_SET) != 0 ||
-        !file_read_rest(fileno(journal), SIZE_MAX, &bytes))
-        return error_set(error, "cannot read the recording back: %m");
-    return recording_read(profile, bytes.bytes, bytes.size, "the recording",
+    return read_back(journal, &bytes, error) &&
+           recording_read(profile, bytes.bytes, bytes.size, "the recording",
                           &(struct read_request){.time_slices = time_slices}, error);
+}
+
+// A command that tidies its directory, as `git clean` does, deletes the growing recording.
+static bool restore_if_deleted(struct delivery *delivery, struct error *error)
+{
+    struct stat file;
+    if (fstat(fileno(delivery->journal), &file) != 0 || file.st_nlink)
+        return true;
+    CLEANUP(buffer_deinit) struct buffer bytes = {0};
+    struct output again;
+    if (!read_back(delivery->journal, &bytes, error) ||
+        !output_init(&again, delivery->recording->path, delivery->recording->format->name, error))
+        return false;
+    if (!output_open(&again, error)) {
+        output_deinit(&again);
+        return false;
+    }
+    fwrite(bytes.bytes, 1, bytes.size, again.stream);
+    output_deinit(delivery->recording);
+    *delivery->recording = again;
+    delivery->journal = again.stream;
+    return true;
 }
 
 struct loaded {
@@ -127,6 +158,8 @@ static bool write_output(struct delivery *delivery, struct output *output, struc
     if (output != delivery->recording)
         return output_write(output, &loaded->profile, &(struct view_options){0}, error);
 
+    if (!restore_if_deleted(delivery, error))
+        return false;
     CLEANUP(tree_deinit) struct tree tree;
     tree_init(&tree, &loaded->profile, &(struct tree_options){0});
     folded_write_compressed(&tree, output->stream);

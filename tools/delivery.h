@@ -21,8 +21,9 @@ bool delivery_init(struct delivery *delivery, char *const *paths, size_t count,
                    const char *format_name, struct error *error);
 void delivery_deinit(struct delivery *delivery);
 
-// Gives the growing recording its name, so that it is found even if we are killed.
-bool delivery_show_journal(struct delivery *delivery, struct error *error);
+// Gives the growing recording its name, so that it is found even if we are killed. If that
+// fails, it is tried again and reported at the end.
+void delivery_show_journal(struct delivery *delivery);
 
 // Reports that the journal could not be written, for the reason in errno.
 void delivery_blame_journal(struct delivery *delivery);

@@ -61,9 +61,6 @@ static void check_setup(const struct sampler_setup *setup)
     error_suggest(&problem, "%s", raise);
     report(stacks, !setup->is_stack_reduced, &problem);
 
-    report("Threads that keep spawning threads keep their own samples", setup->keeps_spawners,
-           &(struct error){"this kernel hands their sampling periods to the new threads",
-                           "use Linux 6.12 or later"});
     report("Every lost sample is counted", setup->has_lost_total,
            &(struct error){"this kernel does not tell of losses at the very end of a run",
                            "use Linux 6.0 or later"});

@@ -1,6 +1,7 @@
 // flamewalk COMMAND: finds the subcommand and runs it.
 
 #include <argp.h>
+#include <fcntl.h>
 #include <malloc.h>
 #include <string.h>
 
@@ -43,8 +44,20 @@ static int flush_output(int status)
     return status ? status : EXIT_FAILURE;
 }
 
+// Were a standard stream closed, one of our files would take its number and receive our messages.
+// The placeholders fail when used, and close on exec, so a command finds its streams as we did.
+static void occupy_closed_streams(void)
+{
+    int descriptor;
+    do
+        descriptor = open("/", O_PATH | O_CLOEXEC);
+    while (descriptor >= 0 && descriptor <= STDERR_FILENO);
+    close_indirect(&descriptor);
+}
+
 int main(int argc, char **argv)
 {
+    occupy_closed_streams();
     if (argc < 2) {
         print_usage(stderr);
         return EXIT_USAGE;

@@ -55,6 +55,26 @@ static void discard(struct output *output)
     output->temporary = NULL;
 }
 
+static char *resolve_new(const char *path)
+{
+    AUTO_FREE char *copy = must_duplicate(path);
+    AUTO_FREE char *directory = realpath(dirname(copy), NULL);
+    return directory ? must_format("%s/%s", directory, text_base_name(path)) : NULL;
+}
+
+// In a directory such as /tmp, only a file's owner may replace it. Fails with errno set.
+static bool may_replace(const char *path, const struct stat *file)
+{
+    AUTO_FREE char *copy = must_duplicate(path);
+    struct stat directory;
+    if (access(path, W_OK) != 0 || stat(dirname(copy), &directory) != 0)
+        return false;
+    uid_t user = geteuid();
+    errno = EPERM;
+    return !(directory.st_mode & S_ISVTX) || !user || user == file->st_uid ||
+           user == directory.st_uid;
+}
+
 // Opens a device or a pipe, and only tries out an ordinary file. Fails with errno set.
 static bool prepare(struct output *output)
 {
@@ -69,8 +89,8 @@ static bool prepare(struct output *output)
                    text_starts_with(output->path, "/dev/fd/")))
         return adopt(output, open(output->path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY));
 
-    output->destination = exists ? realpath(output->path, NULL) : must_duplicate(output->path);
-    if (!output->destination || (exists && access(output->destination, W_OK) != 0) ||
+    output->destination = exists ? realpath(output->path, NULL) : resolve_new(output->path);
+    if (!output->destination || (exists && !may_replace(output->destination, &file)) ||
         !adopt(output, create_temporary(output)))
         return false;
     discard(output);
@@ -104,6 +124,12 @@ bool output_is_file(const struct output *output)
     return output->destination;
 }
 
+bool output_is_same(const struct output *a, const struct output *b)
+{
+    return a->destination && b->destination ? !strcmp(a->destination, b->destination)
+                                            : !strcmp(a->path, b->path);
+}
+
 bool output_open(struct output *output, struct error *error)
 {
     return output->stream || adopt(output, create_temporary(output)) || output_blame(output, error);
@@ -126,7 +152,8 @@ bool output_publish(struct output *output, struct error *error)
         return true;
     if (output->format->is_recording && !keep_earlier_recording(output))
         return error_set(error, "cannot keep the earlier %s as %s.old: %m", output->path,
-                         output->path);
+                         output->path) ||
+               error_suggest(error, "move one of them away");
     if (rename(output->temporary, output->destination) != 0)
         return output_blame(output, error);
     free(output->temporary);

@@ -28,6 +28,8 @@ void output_deinit(struct output *output);
 // Whether it is an ordinary file, not a device or a pipe.
 bool output_is_file(const struct output *output);
 
+bool output_is_same(const struct output *a, const struct output *b);
+
 // Sets `stream`, which for an ordinary file can be read back too.
 bool output_open(struct output *output, struct error *error);
 

@@ -1,8 +1,10 @@
 // flamewalk record: starts a recorder on its target, keeps it going, and delivers its files.
 
+#include <fcntl.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "commands.h"
 #include "process/status.h"
@@ -40,6 +42,7 @@ static void run_deinit(struct run *run)
 static bool describe_processes(struct record_options *options, struct buffer *text,
                                struct error *error)
 {
+    CLEANUP(map_deinit) struct map listed = {0};
     vector_for_each (pid, &options->pids) {
         CLEANUP(status_deinit) struct status status;
         if (!status_init(&status, *pid) || (status.state == 'Z' && status.thread_count < 2)) {
@@ -47,6 +50,9 @@ static bool describe_processes(struct record_options *options, struct buffer *te
             return error_suggest(error, "find its pid with pgrep or ps");
         }
         *pid = status.pid;
+        if (map_get(&listed, *pid))
+            continue;
+        map_put(&listed, *pid, true);
         buffer_append_format(text, "%s%s (pid %d)", text->size ? ", " : "", status.name, *pid);
     }
     return true;
@@ -74,6 +80,14 @@ static bool attach(struct run *run, struct error *error)
     return true;
 }
 
+// The other end of a pipe must notice when the command closes it.
+static void leave_streams_to_command(void)
+{
+    AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+}
+
 static bool launch(struct run *run, struct error *error)
 {
     char **command = run->options.command;
@@ -84,6 +98,7 @@ static bool launch(struct run *run, struct error *error)
     };
     if (!launch_init(&run->launch, &options, error))
         return false;
+    leave_streams_to_command();
     struct sampler_target target = {TARGET_COMMAND, &run->launch.pid, 1, NULL};
     AUTO_FREE char *description = sampling_quote_command(command);
     return recorder_start(run->recorder, &target, description, run->delivery.journal, error) &&
@@ -102,9 +117,10 @@ static bool open_files(struct run *run, struct error *error)
            series_open(&run->series, &run->delivery, error);
 }
 
+// Files come first, since opening a FIFO can block, and a signal must still end that.
 static bool start(struct run *run, struct error *error)
 {
-    return signals_init(&run->signals, run->options.command, error) && open_files(run, error) &&
+    return open_files(run, error) && signals_init(&run->signals, run->options.command, error) &&
            (run->recorder = recorder_create(&run->options.recorder, error)) &&
            (run->options.command ? launch(run, error) : attach(run, error));
 }
@@ -199,7 +215,7 @@ static bool finish(struct run *run)
 
 int record_main(int argc, char **argv)
 {
-    CLEANUP(run_deinit) struct run run = {.launch.channel = -1};
+    CLEANUP(run_deinit) struct run run = {.launch.channel = -1, .signals = SIGNALS_NONE};
     record_options_init(&run.options, argc, argv);
 
     struct error error;
@@ -208,10 +224,9 @@ int record_main(int argc, char **argv)
         return run.launch.status ? run.launch.status : EXIT_OWN_FAILURE;
     }
     AUTO_FREE char *exit_file = recorder_exit_file(run.recorder, run.launch.pid);
-    bool is_good = run.options.every || delivery_show_journal(&run.delivery, &error);
-    if (!is_good)
-        error_print(&error);
-    is_good = is_good && keep_recording(&run);
+    if (!run.options.every)
+        delivery_show_journal(&run.delivery);
+    bool is_good = keep_recording(&run);
     is_good &= finish(&run);
 
     if (run.options.command && !launch_has_ended(&run.launch)) {

@@ -98,7 +98,8 @@ static void keep_newest(struct series *series, const struct delivery *delivery)
     series->intervals++;
     vector_for_each (output, &delivery->outputs) {
         struct series_file file = {.interval = series->intervals};
-        if (output->stream && fstat(fileno(output->stream), &file.identity) == 0) {
+        if (output->stream && !output->temporary &&
+            fstat(fileno(output->stream), &file.identity) == 0) {
             file.path = must_duplicate(output->path);
             vector_push(&series->files, file);
         }
@@ -120,7 +121,8 @@ static void *complete(void *context)
     struct series *series = context;
     if (!delivery_complete(&series->completing, false, !series->options.is_quiet))
         series->has_failed = true;
-    else if (series->options.keep)
+    // Even after a failure, which deleting may be just the thing to mend.
+    if (series->options.keep)
         keep_newest(series, &series->completing);
     delivery_deinit(&series->completing);
     return NULL;

@@ -1,27 +1,14 @@
 #include "signals.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/param.h>
 #include <sys/signalfd.h>
 
 #include "base/clock.h"
 
-// Were a standard stream closed, one of our files would take its number and receive our messages.
-// The placeholders close on exec, so a command finds its streams as we did.
-static void occupy_closed_streams(void)
-{
-    int descriptor;
-    do
-        descriptor = open("/dev/null", O_RDWR | O_CLOEXEC);
-    while (descriptor >= 0 && descriptor <= STDERR_FILENO);
-    close_indirect(&descriptor);
-}
-
 bool signals_init(struct signals *signals, bool will_launch, struct error *error)
 {
-    *signals = (struct signals){.relay.channel = -1, .descriptor = -1};
-    occupy_closed_streams();
+    *signals = (struct signals)SIGNALS_NONE;
 
     static const int taken[] = {SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGQUIT, SIGUSR1, SIGUSR2};
     sigset_t set;

@@ -16,7 +16,12 @@ struct signals {
     int ending; // the first signal that asked us to wind up, or 0
 };
 
-// Call it before opening files or starting threads. Leaves something to deinit even when it fails.
+#define SIGNALS_NONE                          \
+    {                                         \
+        .relay.channel = -1, .descriptor = -1 \
+    }
+
+// Call it before starting threads. Leaves something to deinit even when it fails.
 bool signals_init(struct signals *signals, bool will_launch, struct error *error);
 void signals_deinit(struct signals *signals);
 

@@ -1,6 +1,7 @@
 #include "process/binary.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/auxv.h>
@@ -30,9 +31,10 @@ static int keep_if_mapped(int opened, const struct mapper *mapper, const struct 
 {
     AUTO_CLOSE int descriptor = opened;
     struct stat file;
-    if (descriptor < 0 || fstat(descriptor, &file) != 0 || !is_mapped_file(&file, mapper, mapping))
+    if (descriptor < 0 || fstat(descriptor, &file) != 0)
         return -1;
-    return take_descriptor(&descriptor);
+    errno = ENOENT;
+    return is_mapped_file(&file, mapper, mapping) ? take_descriptor(&descriptor) : -1;
 }
 
 // The links of /proc lead to the file itself, even when it has been deleted.
@@ -71,6 +73,7 @@ int binary_open(const struct mapper *mapper, const struct mapping *mapping)
     int descriptor = keep_if_mapped(viewpoint_open(mapper->viewpoint, path, 0), mapper, mapping);
     if (descriptor >= 0)
         return descriptor;
+    int failure = errno;
 
     AUTO_FREE char *program = must_format("/proc/%d/exe", mapper->tid);
     AUTO_FREE char *mapped = must_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, mapper->tid,
@@ -81,7 +84,9 @@ int binary_open(const struct mapper *mapper, const struct mapping *mapping)
         if (descriptor >= 0)
             return descriptor;
     }
-    return open_held(mapper, mapping);
+    descriptor = open_held(mapper, mapping);
+    errno = failure;
+    return descriptor;
 }
 
 static void find_vdso(void *context, const struct mapping *mapping)

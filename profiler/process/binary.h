@@ -11,7 +11,7 @@ struct mapper {
     uint64_t time; // when it made the mapping, or when that was found
 };
 
-// These return a descriptor, or -1.
+// These return a descriptor, or -1 with errno set.
 
 int binary_open(const struct mapper *mapper, const struct mapping *mapping);
 

@@ -52,7 +52,7 @@ static void try_path(struct search *search, enum place place, char *path)
     struct stat file;
     if (descriptor < 0 || fstat(descriptor, &file) != 0)
         return;
-    const struct stat *binary = &search->object->file;
+    const struct stat *binary = &search->object->stamp.status;
     bool is_binary = file.st_dev == binary->st_dev && file.st_ino == binary->st_ino;
     if (!is_binary && search->check(descriptor, search->context))
         search->found = take_descriptor(&descriptor);

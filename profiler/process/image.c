@@ -1,5 +1,6 @@
 #include "process/image.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -126,6 +127,7 @@ static struct image *open_image(struct images *images, const struct mapper *mapp
 
     AUTO_FREE char *path = mapping_file_path(mapping);
     int descriptor = mapping->inode ? binary_open(mapper, mapping) : -1;
+    int failure = errno;
     bool is_other = descriptor >= 0;
     if (descriptor < 0)
         descriptor = salvage_binary(mapper->tid, mapping, &is_other);
@@ -134,7 +136,9 @@ static struct image *open_image(struct images *images, const struct mapper *mapp
                        : object_create(descriptor, path, mapper->viewpoint, images->debug_search);
     if (!object && (is_other || memfd_name))
         return new_image(images, IMAGE_GENERATED, memfd_name ? memfd_name : "", NULL);
-    return new_image(images, IMAGE_MISSING, path, object);
+    struct image *image = new_image(images, IMAGE_MISSING, path, object);
+    image->failure = mapping->inode ? failure : 0;
+    return image;
 }
 
 // Whether a file of the same device and inode is still the one that `image` was made from.
@@ -144,14 +148,27 @@ static bool is_current(const struct image *image, const struct mapping *mapping)
         return false;
     // An inode that is not held open can be reused once no process maps it.
     bool is_held =
-        image->object && (uint32_t)image->object->file.st_ino == (uint32_t)mapping->inode;
+        image->object && (uint32_t)image->object->stamp.status.st_ino == (uint32_t)mapping->inode;
     return is_held ? object_is_intact(image->object) : image->users > 0;
+}
+
+static uint64_t file_key(const struct mapping *mapping)
+{
+    return hash_number(mapping->device) ^ mapping->inode;
+}
+
+bool images_must_open(const struct images *images, const struct mapping *mapping)
+{
+    if (is_anonymous(mapping) || text_starts_with(mapping->path, "/memfd:"))
+        return false;
+    const struct image *known = map_get_pointer(&images->by_file, file_key(mapping));
+    return !known || !is_current(known, mapping);
 }
 
 static struct image *find_file(struct images *images, const struct mapper *mapper,
                                const struct mapping *mapping)
 {
-    uint64_t key = hash_number(mapping->device) ^ mapping->inode;
+    uint64_t key = file_key(mapping);
     struct image *known = map_get_pointer(&images->by_file, key);
     if (known && is_current(known, mapping))
         return known;

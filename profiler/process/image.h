@@ -16,6 +16,7 @@ struct image {
     enum image_kind kind;
     char *name;            // a binary's path, a memfd's name, or ""
     struct object *object; // of IMAGE_BINARY
+    int failure;           // of IMAGE_MISSING: an errno
     uint32_t serial;       // never 0, and never used again
 
     unsigned users;
@@ -34,6 +35,9 @@ struct images {
 
 void images_init(struct images *images, const struct debug_search *debug_search);
 void images_deinit(struct images *images);
+
+// Whether images_find will open a file by the mapping's path, and so needs a true viewpoint.
+bool images_must_open(const struct images *images, const struct mapping *mapping);
 
 // The image of a mapping, opened if it is new. Also gives its bias: an address in memory minus the
 // binary's own address or, for anything else, the offset in the file. Add to its `users` to keep it

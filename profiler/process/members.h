@@ -1,8 +1,7 @@
 // The processes that exist now in a cgroup, or on the whole machine.
 #pragma once
 
-#include <sys/types.h>
+#include "base/map.h"
 
-// Calls `visit` for each process in the cgroup at directory `cgroup` and below it or, if that is
-// null, for every process.
-void members_list(const char *cgroup, void (*visit)(void *context, pid_t pid), void *context);
+// Adds as keys the pids in the cgroup at directory `cgroup` and below it or, if that is null, all.
+void members_list(const char *cgroup, struct map *pids);

@@ -5,7 +5,6 @@
 #include <sys/param.h>
 
 #include "base/buffer.h"
-#include "base/clock.h"
 #include "process/debug_file.h"
 
 static bool read_headers(struct object *object)
@@ -50,7 +49,7 @@ struct object *object_create(int descriptor, const char *path, struct viewpoint 
     // Read, not mapped: a mapped file that its owner truncates would kill us with SIGBUS.
     elf_version(EV_CURRENT);
     object->elf = elf_begin(descriptor, ELF_C_READ, NULL);
-    if (fstat(descriptor, &object->file) != 0 || !read_headers(object)) {
+    if (!stamp_take(descriptor, &object->stamp) || !read_headers(object)) {
         object_release(object);
         return NULL;
     }
@@ -84,9 +83,7 @@ void object_release(struct object *object)
 
 bool object_is_intact(const struct object *object)
 {
-    struct stat now;
-    return fstat(object->descriptor, &now) == 0 && now.st_size == object->file.st_size &&
-           clock_from_timespec(now.st_mtim) == clock_from_timespec(object->file.st_mtim);
+    return stamp_holds(object->descriptor, &object->stamp);
 }
 
 bool object_address_of(const struct object *object, uint64_t offset, uint64_t size,

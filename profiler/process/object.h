@@ -6,9 +6,9 @@
 #pragma once
 
 #include <stdatomic.h>
-#include <sys/stat.h>
 
 #include "base/vector.h"
+#include "process/stamp.h"
 #include "process/viewpoint.h"
 #include "unwind/unwind.h"
 
@@ -26,7 +26,7 @@ struct object {
     char *path;                  // as the process that mapped it saw it, or "[vdso]"
     struct viewpoint *viewpoint; // that process's
     int descriptor;              // shared between threads, so read it only by offset
-    struct stat file;            // when it was opened
+    struct stamp stamp;          // when it was opened
     int machine;                 // EM_X86_64, ...
     uint8_t build_id[64];
     size_t build_id_size; // may be 0

@@ -1,8 +1,10 @@
 #include "process/process.h"
 
+#include <errno.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "process/peek.h"
 
 // Reloading is spaced out so that it takes no more than a fiftieth of our time.
 #define RELOAD_PAUSE (50 * MILLISECOND)
@@ -36,27 +38,23 @@ static void forget_range(void *context, uint64_t start, uint64_t end)
 }
 
 // A process can change its root or its user at any time, and no record tells of it.
-static bool update_viewpoint(struct process *process)
+static void update_viewpoint(struct process *process)
 {
     struct viewpoint *present = viewpoint_of(process->recent_tid, process->viewpoint);
     if (!present)
-        return false;
-    bool has_changed = present != process->viewpoint;
+        return;
     viewpoint_release(process->viewpoint);
     process->viewpoint = present;
-    return has_changed;
 }
 
 static struct region resolve(struct process *process, const struct mapping *mapping, uint64_t time)
 {
+    if (images_must_open(process->images, mapping))
+        update_viewpoint(process);
     struct mapper mapper = {process->recent_tid, process->viewpoint, time};
     struct region region = {.start = mapping->start, .end = mapping->end, .time = time};
     region.is_stack = !strcmp(mapping->path, "[stack]");
     region.image = images_find(process->images, &mapper, mapping, &region.bias);
-    if (region.image->kind == IMAGE_MISSING && update_viewpoint(process)) {
-        mapper.viewpoint = process->viewpoint;
-        region.image = images_find(process->images, &mapper, mapping, &region.bias);
-    }
     return region;
 }
 
@@ -110,6 +108,12 @@ void process_reload(struct process *process, uint64_t time)
     // The first reading also opens binaries, which says nothing about the cost of the next.
     uint64_t cost = process->next_reload ? clock_now() - began : 0;
     process->next_reload = time + MAX(RELOAD_PAUSE, RELOAD_PAUSE_FACTOR * cost);
+}
+
+bool process_is_unreadable(const struct process *process)
+{
+    const struct region *any = process->space.regions.items;
+    return any && !peek_read(process->recent_tid, any->start, &(char){0}, 1) && errno == EPERM;
 }
 
 const struct jitmap_function *process_find_function(const struct process *process, uint64_t address,

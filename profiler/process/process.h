@@ -55,6 +55,9 @@ void process_map(struct process *process, const struct mapping *mapping, uint64_
 // so they replace what is known only if the process is stale, and otherwise just fill holes.
 void process_reload(struct process *process, uint64_t time);
 
+// Whether this user is forbidden to read its memory.
+bool process_is_unreadable(const struct process *process);
+
 // The generated function at an address, as jitmap_find gives it.
 const struct jitmap_function *process_find_function(const struct process *process, uint64_t address,
                                                     uint64_t time, uint64_t *until);

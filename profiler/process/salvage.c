@@ -53,8 +53,9 @@ static void find_header(void *context, const struct mapping *mapping)
 static bool read_headers(struct salvage *salvage, const struct mapping *code, bool *is_other)
 {
     struct header_search search = {code, code->start};
-    if (code->offset)
-        mapping_read_all(salvage->tid, find_header, &search);
+    *is_other = false;
+    if (code->offset && !mapping_read_all(salvage->tid, find_header, &search))
+        return false;
     Elf64_Ehdr *header = &salvage->header;
     bool is_read =
         peek_read(salvage->tid, search.address, header, sizeof *header) == sizeof *header;

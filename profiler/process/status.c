@@ -116,3 +116,11 @@ char *status_settings(pid_t pid)
             text.bytes[i] = ' ';
     return must_duplicate(buffer_text(&text));
 }
+
+bool status_check_proc(struct error *error)
+{
+    if (file_read_number("/proc/self/stat", 0) == getpid())
+        return true;
+    error_set(error, "/proc is not mounted, or belongs to another pid namespace");
+    return error_suggest(error, "mount -t proc proc /proc, or give unshare --mount-proc");
+}

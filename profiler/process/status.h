@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/error.h"
 #include "base/vector.h"
 
 struct status {
@@ -32,3 +33,6 @@ bool status_is_running(pid_t tid);
 // The arguments and the environment that the process started with, joined by spaces; null if it is
 // gone or out of reach. The caller frees it.
 char *status_settings(pid_t pid);
+
+// Fails unless /proc is mounted, and knows processes by the pids that we do.
+bool status_check_proc(struct error *error);

@@ -72,6 +72,9 @@ struct unwind_result walk_stack(struct thread *thread, struct walk_request *requ
     struct unwind_result result =
         unwind_walk(process->unwinder, mode, &request->sample, frames, capacity);
 
+    if (mode == UNWIND_MODE_CHAIN && request->is_chain_full && result.end != UNWIND_END_ROOT &&
+        result.depth == request->sample.chain_length)
+        result.end = UNWIND_END_TOO_DEEP;
     if (result.end == UNWIND_END_STACK_COPY && request->gap_size &&
         request->gap_address != thread->touched_stack) {
         peek_touch(thread->tid, request->gap_address, request->gap_size);

@@ -6,6 +6,7 @@
 struct walk_request {
     enum unwind_mode mode;
     struct unwind_sample sample; // but for `code_epoch`
+    bool is_chain_full;          // the kernel follows no more frames than it has
     uint64_t time;
     uint64_t round; // differs whenever the process's memory may be read afresh
 

@@ -231,7 +231,7 @@ bool definitions_read(struct definitions *definitions, uint64_t tag, struct curs
         break;
     }
     case RECORD_NOTE:
-        profile_add_note(profile, profile_string(profile, take_string(definitions, &body)));
+        profile_add_note(profile, "%s", profile_string(profile, take_string(definitions, &body)));
         break;
     case RECORD_STRINGS:
         for (uint64_t id = cursor_varint(&body); body.left; id++)

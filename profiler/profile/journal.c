@@ -147,6 +147,8 @@ static void write_info(struct journal *journal, bool is_last)
             end_record(journal, RECORD_NUMBER);
         }
     }
+    if (is_last)
+        journal->written.labels = 0;
     for (size_t *i = &journal->written.labels; *i < profile->labels.count; ++*i) {
         append_string(journal, profile->labels.items[*i].key);
         append_string(journal, profile->labels.items[*i].value);

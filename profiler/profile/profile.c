@@ -1,6 +1,7 @@
 #include "profile/profile.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stddef.h>
 #include <sys/param.h>
 
@@ -228,8 +229,13 @@ void profile_add_label(struct profile *profile, const char *key, const char *val
     vector_push(&profile->labels, added);
 }
 
-void profile_add_note(struct profile *profile, const char *note)
+void profile_add_note(struct profile *profile, const char *format, ...)
 {
+    char note[PROFILE_MAX_STRING + 1];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(note, sizeof note, format, arguments);
+    va_end(arguments);
     uint32_t added = profile_add_string(profile, note);
     vector_for_each (known, &profile->notes)
         if (*known == added)

@@ -206,7 +206,7 @@ void profile_add_sample(struct profile *profile, struct profile_sample sample);
 
 // Each of these is kept once, however often it is added.
 void profile_add_label(struct profile *profile, const char *key, const char *value);
-void profile_add_note(struct profile *profile, const char *note);
+void profile_add_note(struct profile *profile, const char *format, ...) PRINTF_LIKE(2);
 
 // A place for code that has no name. `start` is its function's first address or, failing that, the
 // frame's own; `size` may be 0. Generated code takes its memfd's name if it has one.

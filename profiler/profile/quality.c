@@ -75,7 +75,7 @@ static void remark_on_unsampled(struct quality *quality, const struct profile *p
         {UINT64_MAX, info->excludes_kernel
                          ? "in the kernel, which this user may not sample (root, CAP_PERFMON or "
                            "kernel.perf_event_paranoid=1 would help)"
-                     : info->period ? "while timer interrupts were held off, as by a hypervisor"
+                     : info->period ? "in runs too short to interrupt, or with interrupts held off"
                                     : "after each thread's last sample"},
     };
     struct buffer text = {0};

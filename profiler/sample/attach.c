@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "base/map.h"
 #include "sample/refusal.h"
@@ -16,6 +18,8 @@ enum {
     // A thread that is half made has missed its parent's events, yet is not listed. So the threads
     // are listed once more, this many microseconds later.
     BIRTH_TIME = 20000,
+
+    SPARE_DESCRIPTORS = 16, // for binaries, without which no stack can be walked
 };
 
 // The events of one thread on one CPU. A descriptor may be -1.
@@ -40,6 +44,12 @@ static int open_event(const struct opening *opening, const struct channel *chann
         attributes.inherit = attributes.inherit_stat = false;
     AUTO_CLOSE int descriptor = ring_open_event(&attributes, subject, ring->cpu,
                                                 kind == TARGET_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
+    struct rlimit limit;
+    if (descriptor >= 0 && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+        (rlim_t)descriptor + SPARE_DESCRIPTORS > limit.rlim_cur) {
+        errno = EMFILE;
+        return -1;
+    }
     if (descriptor < 0 || ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor) != 0 ||
         (kind != TARGET_COMMAND && ioctl(descriptor, PERF_EVENT_IOC_ENABLE, 0) != 0))
         return -1;
@@ -110,6 +120,17 @@ static bool open_processes(const struct opening *opening, struct map *known,
     return true;
 }
 
+// Fails with errno set.
+static bool open_cgroup(const struct opening *opening)
+{
+    AUTO_CLOSE int cgroup = open(opening->target->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct stat directory;
+    if (cgroup < 0 || fstat(cgroup, &directory) != 0)
+        return false;
+    opening->attachment->cgroup = directory.st_ino;
+    return open_events(opening, cgroup);
+}
+
 bool attachment_init(struct attachment *attachment, const struct plan *plan,
                      const struct sampler_target *target, const struct counter *counter,
                      struct error *error)
@@ -131,13 +152,11 @@ bool attachment_init(struct attachment *attachment, const struct plan *plan,
     case TARGET_CGROUP:
         break;
     }
-    AUTO_CLOSE int cgroup = open(target->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (cgroup < 0) {
-        error_set(error, "cannot open the cgroup %s: %m", target->cgroup);
-        return error_suggest(error, "give its directory, such as /sys/fs/cgroup/system.slice/"
-                                    "NAME.service");
-    }
-    return open_events(&opening, cgroup) || refusal_explain(errno, REFUSED_CGROUP, counter, error);
+    if (access(target->cgroup, F_OK) == 0)
+        return open_cgroup(&opening) || refusal_explain(errno, REFUSED_CGROUP, counter, error);
+    error_set(error, "cannot open the cgroup %s: %m", target->cgroup);
+    return error_suggest(error,
+                         "give its directory, such as /sys/fs/cgroup/system.slice/NAME.service");
 }
 
 static void close_events(struct attached *events)
@@ -152,6 +171,17 @@ void attachment_deinit(struct attachment *attachment)
     vector_for_each (events, &attachment->events)
         close_events(events);
     vector_deinit(&attachment->events);
+}
+
+void attachment_follow_cgroup(struct attachment *attachment, const struct plan *plan,
+                              const struct sampler_target *target)
+{
+    struct stat directory;
+    if (stat(target->cgroup, &directory) != 0 || directory.st_ino == attachment->cgroup)
+        return;
+    attachment_read(attachment, &attachment->counted, &attachment->lost);
+    attachment_deinit(attachment);
+    open_cgroup(&(struct opening){attachment, plan, target});
 }
 
 void attachment_disable(const struct attachment *attachment)
@@ -173,7 +203,8 @@ void attachment_drop(struct attachment *attachment, uint64_t source)
 
 void attachment_read(const struct attachment *attachment, uint64_t *counted, uint64_t *lost)
 {
-    *counted = *lost = 0;
+    *counted = attachment->counted;
+    *lost = attachment->lost;
     vector_for_each (events, &attachment->events) {
         uint64_t values[2] = {0};
         if (events->samples >= 0 && read(events->samples, values, sizeof values) > 0) {

@@ -8,6 +8,9 @@ struct attachment {
 
     // A thread born while we attached may have inherited events and been given its own as well.
     bool may_overlap;
+
+    ino_t cgroup;
+    uint64_t counted, lost; // by the events of cgroups that have gone
 };
 
 // Starts the events, or arranges that the command's exec does. Leaves something to deinit even when
@@ -16,6 +19,11 @@ bool attachment_init(struct attachment *attachment, const struct plan *plan,
                      const struct sampler_target *target, const struct counter *counter,
                      struct error *error);
 void attachment_deinit(struct attachment *attachment);
+
+// Moves to the cgroup that is now at the target's path, if that has been made anew, as when a
+// service restarts.
+void attachment_follow_cgroup(struct attachment *attachment, const struct plan *plan,
+                              const struct sampler_target *target);
 
 void attachment_disable(const struct attachment *attachment);
 

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 
-#define SPIN_TIME (250 * MILLISECOND)
+#define SPIN_TIME (50 * MILLISECOND)
 #define SHORTEST_GAP 400 // nanoseconds; many times one reading of the clock
 
 struct gap {

@@ -6,7 +6,7 @@
 
 #include "sample/sampler.h"
 
-// Takes about a quarter of a second. The child's stack is `options->stack_size` bytes deep or more,
+// Takes about 50 samples. The child's stack is `options->stack_size` bytes deep or more,
 // with a frame-pointer chain of `chain_depth` frames.
 bool cost_measure(const struct sampler_options *options, size_t chain_depth, uint64_t *nanoseconds,
                   struct error *error);

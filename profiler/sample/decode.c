@@ -51,10 +51,10 @@ static void decode_sample(const struct perf_event_attr *attributes, struct curso
     event->tid = cursor_u32(cursor);
     event->time = cursor_u64(cursor);
     sample->period = fields & PERF_SAMPLE_PERIOD ? cursor_u64(cursor) : attributes->sample_period;
-    if (fields & PERF_SAMPLE_READ)
-        cursor_bytes(cursor, attributes->read_format & READ_FORMAT_LOST ? 16 : 8);
     if (fields & PERF_SAMPLE_CALLCHAIN)
         decode_chain(cursor, sample);
+    sample->is_chain_full =
+        sample->kernel_depth + sample->user_depth >= attributes->sample_max_stack;
     if ((fields & PERF_SAMPLE_REGS_USER) && cursor_u64(cursor) != PERF_SAMPLE_REGS_ABI_NONE) {
         decode_registers(cursor, registers);
         sample->registers = registers;

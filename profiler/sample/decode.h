@@ -5,9 +5,6 @@
 
 #include "sample/event.h"
 
-// PERF_FORMAT_LOST, which headers before Linux 6.0 lack.
-#define READ_FORMAT_LOST (1U << 4)
-
 // Every record has these, so that it can be attributed and ordered.
 #define DECODE_COMMON_FIELDS (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
 

@@ -42,6 +42,7 @@ struct event_sample {
     const uint8_t *stack;                      // from the stack pointer up
     uint32_t kernel_depth, user_depth;
     uint32_t stack_size;
+    bool is_chain_full;  // the kernel follows no more frames than it has
     bool is_stack_short; // the copy stopped at a page that was not there
 };
 

@@ -10,12 +10,16 @@
 #include "sample/machine.h"
 #include "sample/refusal.h"
 
+// PERF_FORMAT_LOST, which headers before Linux 6.0 lack.
+#define READ_FORMAT_LOST (1U << 4)
+
 enum {
     // A ring is made to hold this many milliseconds of a busy CPU's samples. If the user may not
     // lock that much, stacks shrink until it holds the second figure, which is as long as the
     // reader has been seen to wait for a CPU on a loaded machine.
     WANTED_MILLISECONDS = 60,
     NEEDED_MILLISECONDS = 30,
+    FEWEST_SAMPLES = 7, // that it must hold at any rate
 
     SAMPLE_OVERHEAD = 512, // bytes besides the stack, typically
     MIN_STACK_SIZE = 1024,
@@ -32,6 +36,9 @@ static struct perf_event_attr sampling_attributes(const struct sampler_options *
         .type = counter->type,
         .config = counter->config,
         .sample_type = DECODE_COMMON_FIELDS | PERF_SAMPLE_CALLCHAIN,
+        .sample_max_stack =
+            MIN(file_read_number("/proc/sys/kernel/perf_event_max_stack", PERF_MAX_STACK_DEPTH),
+                SAMPLER_MAX_CHAIN),
         .sample_id_all = true,
         .disabled = true,
         .inherit = true,
@@ -69,7 +76,8 @@ static struct perf_event_attr switch_stack_attributes(const struct perf_event_at
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
         .sample_period = 1,
-        .sample_type = samples->sample_type & ~(PERF_SAMPLE_READ | PERF_SAMPLE_PERIOD),
+        .sample_type = samples->sample_type & ~PERF_SAMPLE_PERIOD,
+        .sample_max_stack = samples->sample_max_stack,
         .sample_regs_user = samples->sample_regs_user,
         .sample_stack_user = samples->sample_stack_user,
         .sample_id_all = true,
@@ -107,17 +115,9 @@ static bool probe_features(struct plan *plan, const struct sampler_options *opti
     if (is_accepted(next, cpu))
         *attributes = next;
 
-    // This keeps the kernel from swapping events between a thread and those it spawns, by which a
-    // thread that keeps spawning gives its samples away.
-    next = *attributes;
-    next.sample_type |= PERF_SAMPLE_READ;
-    if (is_accepted(next, cpu))
-        *attributes = next;
-
     plan->setup.has_kernel = !attributes->exclude_kernel;
     plan->setup.has_switch_stacks = options->is_wall_clock && plan->setup.has_kernel;
     plan->setup.has_lost_total = attributes->read_format & READ_FORMAT_LOST;
-    plan->setup.keeps_spawners = attributes->sample_type & PERF_SAMPLE_READ;
     return true;
 }
 
@@ -179,6 +179,7 @@ static bool make_rings(struct plan *plan, const cpu_list *cpus, uint64_t wanted,
         if (size <= (size_t)MAX(MIN_RING_SIZE, getpagesize()))
             return refusal_explain(errno, REFUSED_RING, counter, error);
         plan_deinit(plan);
+        plan->setup.is_short_of_memory = true;
     }
     plan->setup.ring_size = size;
     plan->setup.cpu_count = cpus->count;
@@ -192,7 +193,7 @@ static uint32_t choose_stack_size(const struct sampler_options *options, size_t 
         return 0;
     if (options->stack_size)
         return MIN(options->stack_size, ring_size / 4) & ~7;
-    uint64_t samples = MAX(options->frequency * NEEDED_MILLISECONDS / 1000, 8);
+    uint64_t samples = MAX(options->frequency * NEEDED_MILLISECONDS / 1000, FEWEST_SAMPLES);
     uint64_t room = MAX(ring_size / samples, MIN_STACK_SIZE + SAMPLE_OVERHEAD) - SAMPLE_OVERHEAD;
     return MIN(room & ~(MIN_STACK_SIZE - 1), SAMPLER_MAX_STACK_SIZE);
 }
@@ -216,7 +217,8 @@ bool plan_init(struct plan *plan, const struct sampler_options *options, struct 
     cpu_list cpus = {0};
     list_online_cpus(&cpus);
     bool is_made = probe_features(plan, options, cpus.count ? cpus.items[0] : 0, error) &&
-                   make_rings(plan, &cpus, sample_size * rate * WANTED_MILLISECONDS / 1000,
+                   make_rings(plan, &cpus,
+                              sample_size * MAX(rate * WANTED_MILLISECONDS / 1000, FEWEST_SAMPLES),
                               options->counter, error);
     vector_deinit(&cpus);
     if (!is_made)

@@ -1,6 +1,6 @@
 #include "sample/relay.h"
 
-#include <errno.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -9,13 +9,15 @@
 
 // Some senders signal the members of a group or a cgroup one by one.
 #define SENDER_DELAY (50 * MILLISECOND)
+#define WITNESS_PATIENCE (2 * SECOND)
 
 // Answers, for each signal number that it is sent, whether it got that signal too.
 static _Noreturn void bear_witness(int channel)
 {
     prctl(PR_SET_NAME, "signal-witness"); // so that `pkill flamewalk` passes it by
-    for (int stream = 0; stream <= STDERR_FILENO; stream++)
-        close(stream);
+    // Whatever it held open, such as a pipe, would stay open.
+    channel = dup2(channel, 0);
+    closefrom(1);
     for (int signal; read(channel, &signal, sizeof signal) == sizeof signal;) {
         sigset_t set;
         sigemptyset(&set);
@@ -57,9 +59,15 @@ void relay_deinit(struct relay *relay)
 
 void relay_signal(const struct relay *relay, int signal, pid_t command)
 {
+    // A witness that has been stopped answers late, and that answer must not be taken for the next.
     bool was_for_group = false;
-    if (send(relay->channel, &signal, sizeof signal, MSG_NOSIGNAL) == sizeof signal)
-        TEMP_FAILURE_RETRY(recv(relay->channel, &was_for_group, sizeof was_for_group, 0));
+    while (recv(relay->channel, &(bool){0}, sizeof(bool), MSG_DONTWAIT) > 0)
+        continue;
+    struct pollfd answer = {relay->channel, POLLIN, 0};
+    if (send(relay->channel, &signal, sizeof signal, MSG_NOSIGNAL | MSG_DONTWAIT) ==
+            sizeof signal &&
+        poll(&answer, 1, WITNESS_PATIENCE / MILLISECOND) > 0)
+        recv(relay->channel, &was_for_group, sizeof was_for_group, 0);
     if (command && (!was_for_group || getpgid(command) != getpgrp()))
         kill(command, signal);
 }

@@ -14,7 +14,7 @@ struct relay {
     int channel;
 };
 
-// Call it with the signals blocked, and before opening what the witness must not hold open.
+// Call it with the signals blocked.
 bool relay_init(struct relay *relay, struct error *error);
 void relay_deinit(struct relay *relay);
 

@@ -9,6 +9,7 @@
 #include "sample/attach.h"
 #include "sample/reader.h"
 #include "sample/refusal.h"
+#include "sample/spawners.h"
 
 // The kernel lifts a throttle at its next tick, at 100 Hz or more, or when the thread next runs.
 #define LONGEST_THROTTLE (10 * MILLISECOND)
@@ -19,7 +20,8 @@ struct sampler {
     struct attachment attachment;
     struct reader *reader;
     struct round *round;
-    bool counts_idle_time;
+    struct sampler_target target; // without its pids
+    struct spawners spawners;
 
     struct map sources;         // (tid, ring) -> the one event whose samples count there
     struct map throttled_since; // by ring
@@ -30,6 +32,8 @@ struct sampler *sampler_create(const struct sampler_options *options, struct err
 {
     struct sampler *sampler = must_allocate(1, sizeof *sampler);
     sampler->counter = options->counter;
+    sampler->spawners.counter_type = options->counter->type;
+    sampler->spawners.counter_config = options->counter->config;
     if (plan_init(&sampler->plan, options, error) &&
         (sampler->reader = reader_start(&sampler->plan, error)))
         return sampler;
@@ -41,6 +45,7 @@ void sampler_destroy(struct sampler *sampler)
 {
     if (!sampler)
         return;
+    spawners_deinit(&sampler->spawners);
     attachment_deinit(&sampler->attachment);
     reader_give_back(sampler->reader, sampler->round);
     reader_destroy(sampler->reader);
@@ -58,7 +63,7 @@ const struct sampler_setup *sampler_setup(const struct sampler *sampler)
 bool sampler_start(struct sampler *sampler, const struct sampler_target *target,
                    struct error *error)
 {
-    sampler->counts_idle_time = target->kind == TARGET_MACHINE && sampler->counter->is_clock;
+    sampler->target = (struct sampler_target){.kind = target->kind, .cgroup = target->cgroup};
     return attachment_init(&sampler->attachment, &sampler->plan, target, sampler->counter, error);
 }
 
@@ -141,6 +146,8 @@ const struct round *sampler_next_round(struct sampler *sampler)
 
     size_t kept = 0;
     vector_for_each (event, &round->events) {
+        if (sampler->target.kind <= TARGET_PROCESSES)
+            spawners_note(&sampler->spawners, event);
         // Thread 0 is the idle task, and a thread that has been reaped is -1.
         if (count_unseen(sampler, event) || (pid_t)event->tid <= 0 || (pid_t)event->pid <= 0 ||
             (sampler->attachment.may_overlap && is_duplicate(sampler, event)))
@@ -149,6 +156,9 @@ const struct round *sampler_next_round(struct sampler *sampler)
             round->events.items[kept++] = *event;
     }
     round->events.count = kept;
+    spawners_sweep(&sampler->spawners, round->horizon);
+    if (sampler->target.kind == TARGET_CGROUP)
+        attachment_follow_cgroup(&sampler->attachment, &sampler->plan, &sampler->target);
     return round;
 }
 
@@ -159,7 +169,7 @@ struct sampler_totals sampler_totals(struct sampler *sampler, bool asks_kernel)
     uint64_t counted = 0, lost = 0;
     if (asks_kernel)
         attachment_read(&sampler->attachment, &counted, &lost);
-    if (!sampler->counts_idle_time)
+    if (sampler->target.kind != TARGET_MACHINE || !sampler->counter->is_clock) // counts idle time
         totals.counted = counted;
     totals.lost_samples = MAX(totals.lost_samples, lost);
     return totals;

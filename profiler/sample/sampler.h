@@ -11,6 +11,9 @@
 // The most that a perf_event record has room for.
 #define SAMPLER_MAX_STACK_SIZE 65528
 
+// The most frames that the kernel is asked to follow. It normally allows 127.
+#define SAMPLER_MAX_CHAIN 1024
+
 // Out of step with timers that tick at round rates.
 #define SAMPLER_DEFAULT_FREQUENCY 999
 
@@ -28,11 +31,11 @@ struct sampler_setup {
     uint64_t period; // nanoseconds, or 0 if the counter is no clock
     size_t ring_size, cpu_count;
     uint32_t stack_size;
-    bool is_stack_reduced; // because the rings are small
+    bool is_stack_reduced;   // because the rings are small
+    bool is_short_of_memory; // they are small because this user may lock no more
     bool has_kernel;
     bool has_switch_stacks;
     bool has_lost_total; // or else losses at the very end go uncounted
-    bool keeps_spawners; // a thread that keeps spawning others keeps its samples
 };
 
 struct sampler_target {
@@ -44,7 +47,7 @@ struct sampler_target {
     } kind;
     const pid_t *pids;
     size_t pid_count;
-    const char *cgroup; // a directory
+    const char *cgroup; // a directory; the text must outlive the sampler
 };
 
 // Every event that happened after the last round's horizon and up to this one's.

@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "symbol/inflater.h"
 
@@ -17,9 +16,7 @@ enum {
 
 static bool is_unchanged(const struct elf_file *file)
 {
-    struct stat now;
-    return fstat(file->descriptor, &now) == 0 && now.st_size == file->status.st_size &&
-           clock_from_timespec(now.st_mtim) == clock_from_timespec(file->status.st_mtim);
+    return stamp_holds(file->descriptor, &file->stamp);
 }
 
 static bool read_headers(struct elf_file *file, Elf *elf)
@@ -42,14 +39,14 @@ static bool read_headers(struct elf_file *file, Elf *elf)
     return true;
 }
 
-struct elf_file *elf_file_create(int descriptor, const struct stat *status)
+struct elf_file *elf_file_create(int descriptor, const struct stamp *stamp)
 {
     struct elf_file *file = must_allocate(1, sizeof *file);
     file->descriptor = descriptor;
-    if (status)
-        file->status = *status;
+    if (stamp)
+        file->stamp = *stamp;
     else
-        fstat(descriptor, &file->status);
+        stamp_take(descriptor, &file->stamp);
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(descriptor, ELF_C_READ, NULL);
     bool is_good = elf && read_headers(file, elf) && is_unchanged(file);
@@ -99,7 +96,7 @@ struct section *elf_file_section_at(struct elf_file *file, size_t index)
         return NULL;
     struct section *section = &file->sections.items[index];
     const GElf_Shdr *header = &section->header;
-    uint64_t file_size = file->status.st_size;
+    uint64_t file_size = file->stamp.status.st_size;
     bool has_contents = header->sh_type != SHT_NOBITS && header->sh_size &&
                         header->sh_offset <= file_size &&
                         header->sh_size <= file_size - header->sh_offset;

@@ -5,11 +5,11 @@
 #pragma once
 
 #include <gelf.h>
-#include <sys/stat.h>
 
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/vector.h"
+#include "process/stamp.h"
 
 struct section {
     char *name;
@@ -28,15 +28,15 @@ struct section {
 struct elf_file {
     int descriptor;
     bool owns_descriptor;
-    struct stat status;
+    struct stamp stamp;
     int machine;
     size_t word_size; // 4 or 8
     VECTOR(struct section) sections;
 };
 
-// Borrows `descriptor`. `status` is what the file must still be like; null takes it as it is now.
+// Borrows `descriptor`. `stamp` is what the file must still be like; null takes it as it is now.
 // Returns null unless it is a little-endian ELF file.
-struct elf_file *elf_file_create(int descriptor, const struct stat *status);
+struct elf_file *elf_file_create(int descriptor, const struct stamp *stamp);
 
 // Likewise, but takes `descriptor`, which may be -1.
 struct elf_file *elf_file_adopt(int descriptor);

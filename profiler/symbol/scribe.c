@@ -86,6 +86,10 @@ static uint32_t add_object(struct scribe *scribe, const struct process *process,
         .build_id = profile_add_string(&scribe->profile, build_id),
         .kind = is_generated ? PROFILE_JIT : PROFILE_NATIVE,
     };
+    if (image->kind == IMAGE_MISSING && image->failure)
+        profile_add_note(&scribe->profile,
+                         "%s could not be opened (%s), so its frames have no names.", image->name,
+                         strerror(image->failure));
     if (!object.build_id)
         object.serial = is_generated ? process->serial : image->serial;
     id = profile_add_object(&scribe->profile, object);

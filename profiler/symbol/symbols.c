@@ -84,7 +84,7 @@ static void load(struct symbols *symbols)
 {
     const struct object *object = symbols->object;
     symbols->is_loaded = true;
-    symbols->binary = elf_file_create(object->descriptor, &object->file);
+    symbols->binary = elf_file_create(object->descriptor, &object->stamp);
     if (!symbols->binary)
         return;
     symbols->info = debug_info_create(object, symbols->binary);

@@ -196,6 +196,15 @@ void waits_remove_thread(struct waits *waits, const struct thread *thread, uint6
     free_waiter(waiter);
 }
 
+void waits_keep_only(struct waits *waits, const struct map *pids)
+{
+    map_for_each (entry, &waits->waiters) {
+        struct waiter *waiter = entry->pointer;
+        if (!map_get(pids, waiter->thread->process->pid))
+            close_wait(waiter);
+    }
+}
+
 void waits_catch_up(struct waits *waits, uint64_t time)
 {
     map_for_each (entry, &waits->waiters)

@@ -31,5 +31,8 @@ void waits_note_running(struct waits *waits, const struct thread *thread);
 
 void waits_remove_thread(struct waits *waits, const struct thread *thread, uint64_t time);
 
+// Abandons the waits of all processes whose pids are not keys of `pids`.
+void waits_keep_only(struct waits *waits, const struct map *pids);
+
 // Charges the waits that are still open, up to `time`.
 void waits_catch_up(struct waits *waits, uint64_t time);

@@ -45,3 +45,10 @@ for size in 8192 65528; do
     done
     row "One sample of $size bytes, us" "$(median <ours.$size) / 1e3" "($(median <perf.$size) / 1e3)"
 done
+
+gcc -O2 -D_GNU_SOURCE -pthread "$TESTS/workloads/waiting.c" -o waiting
+for _ in 1 2 3 4 5; do
+    flamewalk record -q -o out.zst -- taskset -c 0 ./waiting ping-pong >>ours.trips
+    $PERF -F 999 --call-graph dwarf -o /dev/null -- taskset -c 0 ./waiting ping-pong >>perf.trips
+done
+row "Two threads' round trip, us" "1e6 / $(median <ours.trips)" "(1e6 / $(median <perf.trips))"

@@ -42,7 +42,7 @@ test_table_shows_skipped_callers_and_the_baseline() {
     need_machine x86_64 # a link register would give the caller
     build chain.c -fno-omit-frame-pointer -momit-leaf-frame-pointer
     flamewalk compare -n 1 --baseline "./chain 'plain' 10" -- ./chain plain 120 >table 2>log
-    expect_text log 'step 9 of 9'
+    expect_text log 'step 7 of 7'
     expect_text table '^ +fp +dwarf +auto$'
     expect_text table '^ +(9[0-9]|100)\.[0-9]% +skips a caller'
     expect_text table '% +leaf \(chain\)$'
@@ -58,4 +58,18 @@ test_failing_command_stops_it() {
     expect_text log 'sh flaky failed with status 9'
     expect_equal "$(wc -l <runs) $(wc -c <table)" '3 0'
     expect_status 2 flamewalk compare
+}
+
+test_stack_deeper_than_the_kernels_chain() {
+    (($(cat /proc/sys/kernel/perf_event_max_stack) < 300)) || skip "the kernel follows long chains"
+    build chain.c -O0 -fno-omit-frame-pointer
+    flamewalk compare -q -n 1 -- ./chain deep 100 >table
+    expect_text table "^ +(9[0-9]|100)\.[0-9]% +stops at the kernel's limit"
+    expect_no_text table 'descend|rebuild chain'
+}
+
+test_stripped_static_program() {
+    build chain.c -O0 -fno-omit-frame-pointer -static -s
+    flamewalk compare -q -n 1 -- ./chain plain 100 >table
+    expect_text table '^ +(8[5-9]|9[0-9]|100)\.[0-9]% +right'
 }

@@ -58,6 +58,7 @@ test_command_that_ignores_the_signal() {
         sh -c 'trap \"\" TERM; touch ready; until [ -e go ]; do sleep 0.05; done; exit 5' 2>said"
     wait_until test -e ready
     kill -TERM $!
+    at_exit 'cat said; touch go'
     wait_until grep -q 'waiting for sh' said
     zstd -tq out.zst
     touch go
@@ -79,6 +80,17 @@ END
     # A closed stream stays closed.
     flamewalk record -q -o out.zst -- sh -c '! test -e /proc/self/fd/0' <&- 2>&-
     flamewalk report out.zst
+}
+
+test_pipe_closes_when_the_command_closes_it() {
+    flamewalk record -q -o out.zst -- sh -c 'exec >&-; until [ -e closed ]; do sleep 0.02; done' |
+        { cat && touch closed; }
+    [[ -e closed ]] || fail "the pipe stayed open"
+}
+
+test_signal_ends_the_wait_for_a_pipes_reader() {
+    mkfifo out.folded
+    expect_status 124 timeout -k 20 0.3 flamewalk record -o out.folded -- true
 }
 
 test_stopped_command_goes_on() {
@@ -157,4 +169,17 @@ test_full_disk() {
     [[ -e finished ]] || fail "the command did not finish"
     flamewalk export out.zst -o - >stacks
     expect_text stacks ';main;plain;outer;middle;leaf'
+}
+
+test_root_reads_as_the_user_that_a_daemon_has_become() {
+    need_root
+    build chain.c -g -shared -fPIC
+    objcopy --only-keep-debug chain plugin.debug
+    objcopy --strip-all --add-gnu-debuglink=plugin.debug chain plugin.so
+    build chain.c
+    record -- ./chain drop-root
+    expect_share ';drop_root;main;plain;outer;middle;leaf$' 85
+    chmod 600 plugin.debug
+    record -- ./chain drop-root
+    expect_share ';drop_root;main;(\[plugin.so\+0x[0-9a-f]+\];?)+$' 85
 }

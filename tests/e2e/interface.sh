@@ -39,6 +39,7 @@ test_bash_completion() {
     expect_equal "$(completions record --unw)" --unwind
     expect_equal "$(completions record --unwind d)" dwarf
     expect_equal "$(completions record -e page)" page-faults
+    expect_equal "$(completions flame --format sv)" svg
     expect_equal "$(completions record -- ./program --unw)" ''
 }
 

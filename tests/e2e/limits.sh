@@ -74,7 +74,7 @@ test_linux_5_4() {
     unfold out.zst
     expect_share "$CHAIN" 90
     pretending linux-5.4 flamewalk doctor >printed
-    expect_text printed 'Linux 6.12'
+    expect_text printed 'Linux 6.0'
 }
 
 test_refused_by_seccomp() {
@@ -149,11 +149,10 @@ test_brief_threads_are_reported() {
 }
 
 test_spawning_thread_keeps_its_samples() {
-    flamewalk doctor >printed
-    grep -Eq '^ *yes +Threads that keep spawning' printed || skip "needs Linux 6.12"
     build chain.c
-    record -- ./chain spawner 400
-    expect_between "$(count ';main;spawner;leaf$')" 150 420
+    # On one CPU, every switch is from parent to child or back.
+    record -- taskset -c 0 ./chain spawner 600
+    expect_between "$(count ';main;spawner;leaf$')" 250 620
 }
 
 # With the profiler stopped, the rings overflow, and the records of an exec are lost with the rest.
@@ -187,4 +186,36 @@ test_two_thousand_threads() {
     record -F 2000 -- ./chain crowd 2000 >/dev/null
     expect_share '^chain;[^;]*(clone|libc)[^;]*;[^;]+;gated_worker' 75
     expect_no_text log 'kernel lost|dropped'
+}
+
+test_low_rate_copies_whole_stacks() {
+    record -F 99 -- true
+    expect_no_text log 'of each stack'
+}
+
+test_too_few_descriptors_are_refused() {
+    build chain.c
+    mkfifo gate
+    start sh -c 'exec ./chain crowd 40 <>gate >said'
+    wait_until test -s said
+    # Enough for the events, but not for binaries too.
+    ulimit -n $((42 * $(getconf _NPROCESSORS_ONLN) + 18))
+    expect_status 125 flamewalk record -d 100ms -p $!
+    expect_text log 'fix: raise the hard limit'
+}
+
+test_proc_of_another_namespace() {
+    need_root
+    unshare --pid --fork true || skip "cannot make a pid namespace"
+    # LeakSanitizer needs its own /proc too.
+    ASAN_OPTIONS=detect_leaks=0 expect_status 125 unshare --pid --fork flamewalk record -- true
+    expect_text log 'belongs to another pid namespace'
+}
+
+test_cut_recording_reports_unsampled_time() {
+    need_paranoid_2
+    build chain.c
+    # shellcheck disable=SC2016 # for the inner shell
+    unprivileged flamewalk record -o out.zst -- sh -c './chain kernel 1500; kill -KILL $PPID' || true
+    expect_text <(flamewalk report out.zst | tr -s ' \n' ' ') 'cut off.* unsampled: .* in the kernel'
 }

@@ -156,6 +156,32 @@ test_earlier_recording_is_kept() {
     flamewalk report piped.zst
 }
 
+test_one_file_by_two_names() {
+    echo earlier >out.zst
+    record -o ./out.zst -- true
+    expect_equal "$(cat out.zst.old)" earlier
+}
+
+test_recording_deleted_by_the_command() {
+    build chain.c
+    record -- sh -c './chain plain 150; until rm out.zst; do :; done 2>/dev/null'
+    expect_share "$CHAIN" 85
+}
+
+test_another_users_file_in_a_sticky_directory() {
+    need_root
+    chmod +t .
+    install -m 666 /dev/null out.zst
+    expect_status 125 unprivileged flamewalk record -o out.zst -- touch ran
+    [[ ! -e ran ]] || fail "the command ran"
+}
+
+test_touched_binary_keeps_its_names() {
+    build chain.c -Wl,--build-id
+    record -- sh -c './chain plain 300 & sleep 0.05; touch chain; wait'
+    expect_share "$CHAIN" 90
+}
+
 test_no_samples() {
     flamewalk record -F 1 -o out.zst -o out.html -o out.svg -o out.folded -- true 2>log
     expect_text log '[Nn]o samples'

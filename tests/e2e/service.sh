@@ -46,6 +46,37 @@ test_cgroup_of_sleepers() {
     expect_between "$(count '^sleep;\[sleeping\]$')" 295 500
 }
 
+test_sleepers_moved_in_and_out() {
+    make_cgroup
+    cp "$(command -v sleep)" leaver && cp leaver comer
+    start sh -c "$JOIN" "$cgroup" ./leaver 60
+    local leaver=$!
+    start ./comer 60
+    local comer=$!
+    wait_until grep -q '^Name:.leaver' /proc/$leaver/status
+    start sh -c "exec flamewalk record --wall -d 2s -o out.zst --cgroup $cgroup 2>log"
+    wait_until grep -qs recording log
+    echo "$leaver" >"$cgroup/../cgroup.procs"
+    echo "$comer" >"$cgroup/cgroup.procs"
+    wait $!
+    unfold out.zst
+    expect_between "$(count '^leaver;')" 0 1000
+    expect_between "$(count '^comer;')" 900 2200
+}
+
+test_cgroup_made_anew() {
+    make_cgroup
+    build chain.c
+    start sh -c "exec flamewalk record -o out.zst --cgroup $cgroup 2>log"
+    wait_until grep -qs recording log
+    rmdir "$cgroup" && mkdir "$cgroup"
+    sh -c "$JOIN" "$cgroup" ./chain plain 600
+    kill -INT $!
+    wait $!
+    unfold out.zst
+    expect_share '^chain;_start;.*;main;plain;outer;middle;leaf$' 90
+}
+
 test_not_a_cgroup() {
     need_root
     expect_status 125 flamewalk record --cgroup missing
@@ -92,6 +123,12 @@ test_keep_deletes_only_our_own() {
     expect_equal "$(cat "$theirs")" theirs
     expect_equal "$(find . -type f | wc -l)" 3
     [[ ! -e ${theirs%.svg}_0002.svg ]] || fail "the oldest file was kept"
+}
+
+test_keep_goes_on_when_an_output_fails() {
+    expect_status 125 bash -c 'ulimit -f 20; exec flamewalk record -q --every 100ms --keep 2 \
+        -o "part-%Y.folded" -o "large-%Y.html" -- sleep 0.8'
+    expect_equal "$(find . -name 'part-*' | wc -l)" 2
 }
 
 test_labels() {

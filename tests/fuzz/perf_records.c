@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct cursor input = cursor_over(data, size);
     struct perf_event_attr attributes = {.sample_type = cursor_u32(&input)};
-    attributes.read_format = cursor_u32(&input);
+    attributes.sample_max_stack = cursor_u32(&input);
     AUTO_FREE void *record = memcpy(must_allocate(input.left, 1), input.next, input.left);
 
     struct event event;

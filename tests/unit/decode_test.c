@@ -24,9 +24,9 @@ struct record {
 
 static const struct perf_event_attr attributes = {
     .sample_period = 1000,
-    .sample_type = DECODE_COMMON_FIELDS | PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN |
-                   PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
-    .read_format = READ_FORMAT_LOST,
+    .sample_type = DECODE_COMMON_FIELDS | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
+                   PERF_SAMPLE_STACK_USER,
+    .sample_max_stack = 4,
 };
 
 static struct event_registers registers;
@@ -40,7 +40,7 @@ static bool decode(const struct record *record, size_t size, struct event *event
 static struct record make_sample(void)
 {
     struct record record = {0};
-    ADD(record, PERF_RECORD_SAMPLE, 77, PAIR(10, 11), 123456, 0, 0);
+    ADD(record, PERF_RECORD_SAMPLE, 77, PAIR(10, 11), 123456);
     ADD(record, 6, PERF_CONTEXT_KERNEL, 0xffff1, PERF_CONTEXT_USER, 99, PERF_CONTEXT_KERNEL, 0x41);
     ADD(record, PERF_SAMPLE_REGS_ABI_64);
     for (int i = 0; i < __builtin_popcountll(sample_machine.register_mask); i++)
@@ -63,6 +63,7 @@ TEST(a_sample_keeps_only_the_stack_that_was_copied)
     assert_true(sample->kernel_depth == 1 && sample->kernel_chain[0] == 0xffff1);
     // What looks like a marker in the user's chain is just a bad return address.
     assert_true(sample->user_depth == 3 && sample->user_chain[2] == 0x41);
+    assert_true(sample->is_chain_full);
     assert_int_equal(sample->registers->pc, 99);
     assert_int_equal(sample->registers->general[3], 103);
     assert_int_equal(sample->registers->stack_pointer, 100 + sample_machine.stack_pointer);

@@ -1,11 +1,14 @@
 // Call chains of a known shape. Usage: chain MODE [AMOUNT], where AMOUNT is usually milliseconds.
 
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -210,6 +213,32 @@ FRAME static void faults(void)
     KEEP_FRAME();
 }
 
+FRAME static void descend(int depth)
+{
+    if (depth)
+        descend(depth - 1);
+    else
+        outer(amount);
+    KEEP_FRAME();
+}
+
+FRAME static void deep(void)
+{
+    descend(300);
+}
+
+// Gives up root, as a daemon does, and only then loads ./plugin.so and runs its main.
+FRAME static void drop_root(void)
+{
+    void *library =
+        setgroups(0, NULL) || setgid(65534) || setuid(65534) || prctl(PR_SET_DUMPABLE, 1)
+            ? NULL
+            : dlopen("./plugin.so", RTLD_NOW);
+    if (!library)
+        exit(1);
+    ((int (*)(int, char **))dlsym(library, "main"))(2, (char *[]){"", "plain", NULL});
+}
+
 // Leaves pages of its stack untouched, between the leaf and main.
 FRAME static void gap(void)
 {
@@ -237,6 +266,8 @@ int main(int argc, char **argv)
         {"kernel", in_kernel},
         {"faults", faults},
         {"gap", gap},
+        {"deep", deep},
+        {"drop-root", drop_root},
     };
     program = argv[0];
     if (argc > 2)

@@ -28,8 +28,7 @@ static int refusal(long number, const struct perf_event_attr *attributes)
         return EPERM;
     if (number != SYS_perf_event_open)
         return 0;
-    bool is_new = attributes->read_format >= 1 << 4 ||
-                  (attributes->inherit && (attributes->sample_type & PERF_SAMPLE_READ));
+    bool is_new = attributes->read_format >= 1 << 4;
     return pretends("paranoid") ? EACCES : pretends("linux-5.4") && is_new ? EINVAL : 0;
 }
 

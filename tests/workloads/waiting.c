@@ -73,16 +73,18 @@ FRAME static void *echo(void *unused)
     return unused;
 }
 
-// Two threads that wake each other as fast as they can, for a second.
+// Two threads that wake each other as fast as they can, for a second. Prints how often they did.
 FRAME static void ping_pong(void)
 {
     pthread_t thread;
     if (pipe(there) || pipe(back) || pthread_create(&thread, NULL, echo, NULL))
         exit(1);
     char byte = 0;
-    for (double end = wall_milliseconds() + 1000; wall_milliseconds() < end;)
+    long trips = 0;
+    for (double end = wall_milliseconds() + 1000; wall_milliseconds() < end; trips++)
         if (write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1)
             exit(1);
+    printf("%ld\n", trips);
 }
 
 int main(int argc, char **argv)

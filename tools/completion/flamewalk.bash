@@ -15,6 +15,8 @@ _flamewalk() {
         choices=$("$1" --help | sed -n 's/^  \([a-z]*\) .*/\1/p')
     elif [[ $before == --unwind ]]; then
         choices='auto dwarf fp'
+    elif [[ $before == --format ]]; then
+        choices=$("$1" export --format '?' -o - 2>&1 | sed -n 's/.*use one of://p')
     elif [[ $before == -e || $before == --event ]]; then
         choices=$("$1" record -e '?' 2>&1 | sed -n 's/.*use one of://p')
     elif [[ $before == -p || $before == --pid ]]; then

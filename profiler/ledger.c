@@ -1,0 +1,96 @@
+#include "ledger.h"
+
+#include <sys/param.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "sample/machine.h"
+
+// The kernel's count is of the present, so it can be set against the samples only while we are no
+// further behind than this.
+#define LONGEST_LAG (10 * MILLISECOND)
+
+// Reading it is spaced out so that it takes no more than this fraction of our time.
+#define READING_SHARE 200
+
+static void note_setup(const struct ledger *ledger, struct profile *profile)
+{
+    const struct sampler_setup *setup = sampler_setup(ledger->sampler);
+    if (setup->is_stack_reduced)
+        profile_add_note(profile,
+                         "Only %s of each stack was copied, so that no samples would be lost from "
+                         "buffers of %s. A lower -F%s allows more.",
+                         text_size(setup->stack_size).text, text_size(setup->ring_size).text,
+                         setup->is_short_of_memory ? " or a higher ulimit -l" : "");
+    if (ledger->options->is_wall_clock && !setup->has_switch_stacks)
+        profile_add_note(profile, "Waiting time has no stacks, because this user may not sample in "
+                                  "the kernel. Root, CAP_PERFMON or kernel.perf_event_paranoid=1 "
+                                  "would add them.");
+}
+
+void ledger_begin(struct ledger *ledger, struct profile *profile, uint64_t time)
+{
+    const struct recorder_options *options = ledger->options;
+    const struct sampler_setup *setup = sampler_setup(ledger->sampler);
+    struct utsname system;
+    uname(&system);
+    profile->info = (struct profile_info){
+        .command = profile_add_string(profile, ledger->description),
+        .host = profile_add_string(profile, system.nodename),
+        .kernel_release = profile_add_string(profile, system.release),
+        .architecture = profile_add_string(profile, sample_machine.name),
+        .event = profile_add_string(profile, options->counter->name),
+        .unwind_mode = profile_add_string(profile, recorder_mode_names[options->unwind_mode]),
+        .start_time = clock_read(CLOCK_REALTIME) - (clock_now() - time),
+        .frequency = options->frequency,
+        .period = setup->period,
+        .stack_size = setup->stack_size,
+        .excludes_kernel = !setup->has_kernel,
+    };
+    vector_for_each (label, &options->labels) {
+        AUTO_FREE char *key = must_have(strndup(*label, strcspn(*label, "=")));
+        profile_add_label(profile, key, *label + strlen(key) + 1);
+    }
+    note_setup(ledger, profile);
+}
+
+static uint64_t growth(uint64_t earlier, uint64_t now)
+{
+    return now - MIN(earlier, now);
+}
+
+void ledger_update(struct ledger *ledger, struct profile *profile, uint64_t time, bool is_last)
+{
+    uint64_t now = clock_now();
+    bool asks_kernel = is_last || (now >= ledger->next_reading && now < time + LONGEST_LAG);
+    struct sampler_totals totals = sampler_totals(ledger->sampler, asks_kernel);
+    const struct sampler_totals *earlier = &ledger->earlier_of_sampler;
+    struct profile_info *info = &profile->info;
+    info->lost_samples = growth(earlier->lost_samples, totals.lost_samples);
+    info->dropped_samples = growth(earlier->dropped_samples, totals.dropped_samples);
+    info->throttled_time = growth(earlier->throttled_time, totals.throttled_time);
+    info->short_thread_time = growth(earlier->short_thread_time, totals.short_thread_time);
+    info->rejected_jit_lines =
+        ledger->totals.rejected_jit_lines - ledger->earlier.rejected_jit_lines;
+    if (asks_kernel && totals.counted) {
+        ledger->next_reading = now + READING_SHARE * (clock_now() - now);
+        info->event_total = growth(earlier->counted, totals.counted);
+        info->sampled_total = ledger->totals.sampled - ledger->earlier.sampled;
+        // The kernel counts lost records of every kind, and only so many can have been samples.
+        if (info->period)
+            info->lost_samples = MIN(info->lost_samples,
+                                     growth(info->sampled_total, info->event_total) / info->period);
+    }
+    if (is_last) {
+        ledger->earlier = ledger->totals;
+        ledger->earlier_of_sampler = totals;
+    }
+}
+
+uint64_t ledger_lost_samples(const struct ledger *ledger)
+{
+    struct sampler_totals totals = sampler_totals(ledger->sampler, false);
+    return MAX(totals.lost_samples, ledger->earlier_of_sampler.lost_samples) +
+           totals.dropped_samples;
+}
