@@ -18,15 +18,15 @@ static void note_setup(const struct ledger *ledger, struct profile *profile)
 {
     const struct sampler_setup *setup = sampler_setup(ledger->sampler);
     if (setup->is_stack_reduced)
-        profile_add_note(profile,
-                         "Only %s of each stack was copied, so that no samples would be lost from "
-                         "buffers of %s. A lower -F%s allows more.",
-                         text_size(setup->stack_size).text, text_size(setup->ring_size).text,
-                         setup->is_short_of_memory ? " or a higher ulimit -l" : "");
+        profile_warn(profile,
+                     "Only %s of each stack was copied, so that no samples would be lost from "
+                     "buffers of %s. A lower -F%s allows more.",
+                     text_size(setup->stack_size).text, text_size(setup->ring_size).text,
+                     setup->is_short_of_memory ? " or a higher ulimit -l" : "");
     if (ledger->options->is_wall_clock && !setup->has_switch_stacks)
-        profile_add_note(profile, "Waiting time has no stacks, because this user may not sample in "
-                                  "the kernel. Root, CAP_PERFMON or kernel.perf_event_paranoid=1 "
-                                  "would add them.");
+        profile_warn(profile, "Waiting time has no stacks, because this user may not sample in "
+                              "the kernel. Root, CAP_PERFMON or kernel.perf_event_paranoid=1 "
+                              "would add them.");
 }
 
 void ledger_begin(struct ledger *ledger, struct profile *profile, uint64_t time)

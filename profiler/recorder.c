@@ -9,6 +9,7 @@
 #include "process/members.h"
 #include "process/status.h"
 #include "process/walk.h"
+#include "sample/machine.h"
 #include "symbol/debug_server.h"
 #include "symbol/waits.h"
 
@@ -186,9 +187,9 @@ static void take_sample(struct recorder *recorder, struct thread *thread, const 
     recorder->statistics.samples++;
     waits_note_running(&recorder->waits, thread);
     if (profile_is_truncated(&sample) && thread->process->machine == EM_386)
-        profile_add_note(profile_of(recorder),
-                         "A 32-bit process can be walked only by its frame pointers, under "
-                         "--unwind auto or fp. Build it with -fno-omit-frame-pointer.");
+        profile_warn(profile_of(recorder),
+                     "A 32-bit process can be walked only by its frame pointers, under "
+                     "--unwind auto or fp. Build it with -fno-omit-frame-pointer.");
 }
 
 // ---- Other events ----
@@ -227,7 +228,7 @@ static void take_exit(struct recorder *recorder, const struct event *event)
     const struct process *ended =
         census_exit(&recorder->census, event->pid, event->tid, event->time);
     if (ended && recorder->target_kind <= TARGET_PROCESSES && status_is_running(event->pid))
-        profile_add_note(
+        profile_warn(
             profile_of(recorder),
             "%s ran a set-user-ID, privileged or unreadable program. The kernel lets no "
             "profiler follow that, so it ran unsampled; root can see it with -a or --cgroup.",
@@ -293,9 +294,9 @@ static bool begin_journal(struct recorder *recorder, FILE *stream)
     return scribe_flush(recorder->scribe, recorder->horizon);
 }
 
-static void add_jit_note(void *profile, const char *text)
+static void add_jit_note(void *profile, const char *text, bool is_warning)
 {
-    profile_add_note(profile, "%s", text);
+    profile_add_note(profile, text, is_warning);
 }
 
 static bool write_journal(struct recorder *recorder, bool is_last)
@@ -378,10 +379,10 @@ static void attach_to_process(struct recorder *recorder, pid_t pid)
     const struct process *process =
         census_thread(&recorder->census, pid, pid, recorder->start_time)->process;
     if (process_is_unreadable(process))
-        profile_add_note(profile_of(recorder),
-                         "This user may not read the target's memory, so stacks end at generated "
-                         "code that keeps no frame pointer. Root, CAP_SYS_PTRACE or "
-                         "kernel.yama.ptrace_scope=0 would help.");
+        profile_warn(profile_of(recorder),
+                     "This user may not read the target's memory, so stacks end at generated "
+                     "code that keeps no frame pointer. Root, CAP_SYS_PTRACE or "
+                     "kernel.yama.ptrace_scope=0 would help.");
 }
 
 // Processes are met at their first event, but one that only sleeps makes none. Nor does any event
@@ -457,9 +458,9 @@ bool recorder_finish(struct recorder *recorder)
     jit_watch_finish(recorder->jit_watch);
     if (recorder->command && !recorder_follows(recorder, recorder->command) &&
         census_count_live(&recorder->census))
-        profile_add_note(profile_of(recorder),
-                         "The command ended, but processes that it started run on, unsampled from "
-                         "then. To follow a daemon, keep it in the foreground or attach with -p.");
+        profile_warn(profile_of(recorder),
+                     "The command ended, but processes that it started run on, unsampled from "
+                     "then. To follow a daemon, keep it in the foreground or attach with -p.");
     return write_journal(recorder, true);
 }
 

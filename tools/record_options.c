@@ -26,7 +26,7 @@ static const struct argp_option option_table[] = {
     {"cgroup", OPTION_CGROUP, "PATH", 0, "Everything in a cgroup", 0},
     {"all", 'a', NULL, 0, "The whole machine", 0},
 
-    {NULL, 0, NULL, 0, "Sampling:", 2},
+    {NULL, 0, NULL, 0, "What to sample:", 2},
     {"duration", 'd', "DURATION", 0, "Stop sampling after this long, such as 30s or 500ms", 0},
     {"event", 'e', "EVENT", 0, "cpu-clock (the default), page-faults, cycles, instructions, ...",
      0},
@@ -175,7 +175,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 void record_options_init(struct record_options *options, int argc, char **argv)
 {
-    static const struct argp_child children[] = {{&sampling_argp, .group = 2}, {0}};
+    static const struct argp_child children[] = {
+        {&sampling_argp, .header = "Rate, stacks and names:", .group = 2}, {0}};
     static const struct argp argp = {
         .options = option_table,
         .parser = parse_option,

@@ -455,8 +455,8 @@ uint64_t jit_watch_rejected(const struct jit_watch *watch)
     return watch->rejected;
 }
 
-void jit_watch_notes(const struct jit_watch *watch, void (*note)(void *context, const char *text),
-                     void *context)
+void jit_watch_notes(const struct jit_watch *watch,
+                     void (*note)(void *context, const char *text, bool is_warning), void *context)
 {
     jit_notes_tell(&watch->notes, &watch->launch, note, context);
 }

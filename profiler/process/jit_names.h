@@ -43,8 +43,8 @@ uint64_t jit_watch_rejected(const struct jit_watch *watch);
 
 // Gives one sentence for each thing that the user should know: what was turned on for the runtimes
 // that ran, files that were refused, and the switch that would name what stayed unnamed.
-void jit_watch_notes(const struct jit_watch *watch, void (*note)(void *context, const char *text),
-                     void *context);
+void jit_watch_notes(const struct jit_watch *watch,
+                     void (*note)(void *context, const char *text, bool is_warning), void *context);
 
 // ---- For one address space: a process from its fork or exec to its exec or exit ----
 

@@ -21,4 +21,4 @@ void jit_notes_deinit(struct jit_notes *notes);
 void jit_notes_refuse(struct jit_notes *notes, const char *path, const char *reason);
 
 void jit_notes_tell(const struct jit_notes *notes, const struct jit_launch *launch,
-                    void (*note)(void *context, const char *text), void *context);
+                    void (*note)(void *context, const char *text, bool is_warning), void *context);

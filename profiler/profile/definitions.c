@@ -230,9 +230,11 @@ bool definitions_read(struct definitions *definitions, uint64_t tag, struct curs
         profile_add_label(profile, key, profile_string(profile, take_string(definitions, &body)));
         break;
     }
-    case RECORD_NOTE:
-        profile_add_note(profile, "%s", profile_string(profile, take_string(definitions, &body)));
+    case RECORD_NOTE: {
+        const char *text = profile_string(profile, take_string(definitions, &body));
+        profile_add_note(profile, text, cursor_varint(&body) & 1);
         break;
+    }
     case RECORD_STRINGS:
         for (uint64_t id = cursor_varint(&body); body.left; id++)
             define(&definitions->strings, id, take_string(definitions, &body));

@@ -155,7 +155,8 @@ static void write_info(struct journal *journal, bool is_last)
         end_record(journal, RECORD_LABEL);
     }
     for (size_t *i = &journal->written.notes; *i < profile->notes.count; ++*i) {
-        append_string(journal, profile->notes.items[*i]);
+        append_string(journal, profile->notes.items[*i].text);
+        buffer_append_varint(&journal->body, profile->notes.items[*i].is_warning);
         end_record(journal, RECORD_NOTE);
     }
 }

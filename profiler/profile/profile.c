@@ -229,18 +229,23 @@ void profile_add_label(struct profile *profile, const char *key, const char *val
     vector_push(&profile->labels, added);
 }
 
-void profile_add_note(struct profile *profile, const char *format, ...)
+void profile_add_note(struct profile *profile, const char *text, bool is_warning)
 {
-    char note[PROFILE_MAX_STRING + 1];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(note, sizeof note, format, arguments);
-    va_end(arguments);
-    uint32_t added = profile_add_string(profile, note);
+    struct profile_note added = {profile_add_string(profile, text), is_warning};
     vector_for_each (known, &profile->notes)
-        if (*known == added)
+        if (known->text == added.text)
             return;
     vector_push(&profile->notes, added);
+}
+
+void profile_warn(struct profile *profile, const char *format, ...)
+{
+    char text[PROFILE_MAX_STRING + 1];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    profile_add_note(profile, text, true);
 }
 
 uint32_t profile_add_nameless_place(struct profile *profile, uint32_t object, uint64_t start,

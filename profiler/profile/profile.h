@@ -119,6 +119,12 @@ struct profile_label {
     uint32_t key, value; // strings
 };
 
+// What the recorder wants every reader to know.
+struct profile_note {
+    uint32_t text;   // string
+    bool is_warning; // something is missing from the profile
+};
+
 // How the profile was taken and what it missed. A field is 0 where the source does not say.
 struct profile_info {
     // Strings.
@@ -157,7 +163,7 @@ struct profile_strings {
 struct profile {
     struct profile_info info;
     VECTOR(struct profile_label) labels;
-    VECTOR(uint32_t) notes; // strings: what the recorder wants every reader to know
+    VECTOR(struct profile_note) notes;
 
     struct profile_strings strings;
     struct profile_strings blobs;
@@ -206,7 +212,8 @@ void profile_add_sample(struct profile *profile, struct profile_sample sample);
 
 // Each of these is kept once, however often it is added.
 void profile_add_label(struct profile *profile, const char *key, const char *value);
-void profile_add_note(struct profile *profile, const char *format, ...) PRINTF_LIKE(2);
+void profile_add_note(struct profile *profile, const char *text, bool is_warning);
+void profile_warn(struct profile *profile, const char *format, ...) PRINTF_LIKE(2);
 
 // A place for code that has no name. `start` is its function's first address or, failing that, the
 // frame's own; `size` may be 0. Generated code takes its memfd's name if it has one.

@@ -95,6 +95,13 @@ static void remark_on_unsampled(struct quality *quality, const struct profile *p
     vector_push(&quality->remarks, buffer_text(&text));
 }
 
+static void add_notes(struct quality *quality, const struct profile *profile, bool are_warnings)
+{
+    vector_for_each (note, &profile->notes)
+        if (note->is_warning == are_warnings)
+            vector_push(&quality->remarks, must_duplicate(profile_string(profile, note->text)));
+}
+
 void quality_init(struct quality *quality, const struct profile *profile)
 {
     *quality = (struct quality){.lost = profile->info.lost_samples + profile->info.dropped_samples};
@@ -110,9 +117,14 @@ void quality_init(struct quality *quality, const struct profile *profile)
     count_frames(quality, profile);
     remark_on_damage(quality, &profile->info);
     remark_on_unsampled(quality, profile);
+    if (profile->info.frequency && !profile->info.sampled_total && !quality->samples &&
+        !quality->remarks.count)
+        vector_push(&quality->remarks,
+                    must_duplicate("The target did too little to be sampled. Give it more work, "
+                                   "raise -F, or use --wall to see where it waits."));
+    add_notes(quality, profile, true);
     quality->grave_remarks = quality->remarks.count;
-    vector_for_each (note, &profile->notes)
-        vector_push(&quality->remarks, must_duplicate(profile_string(profile, *note)));
+    add_notes(quality, profile, false);
 }
 
 void quality_deinit(struct quality *quality)

@@ -16,7 +16,7 @@ struct quality {
     // Plain sentences, the gravest first: a cut or damaged recording, time that went unsampled with
     // its causes and remedies, and the recorder's notes.
     VECTOR(char *) remarks;
-    size_t grave_remarks; // how many come before the notes, and deserve a warning colour
+    size_t grave_remarks; // how many of them deserve a warning colour
 };
 
 void quality_init(struct quality *quality, const struct profile *profile);

@@ -87,9 +87,8 @@ static uint32_t add_object(struct scribe *scribe, const struct process *process,
         .kind = is_generated ? PROFILE_JIT : PROFILE_NATIVE,
     };
     if (image->kind == IMAGE_MISSING && image->failure)
-        profile_add_note(&scribe->profile,
-                         "%s could not be opened (%s), so its frames have no names.", image->name,
-                         strerror(image->failure));
+        profile_warn(&scribe->profile, "%s could not be opened (%s), so its frames have no names.",
+                     image->name, strerror(image->failure));
     if (!object.build_id)
         object.serial = is_generated ? process->serial : image->serial;
     id = profile_add_object(&scribe->profile, object);
@@ -315,8 +314,8 @@ bool scribe_finish(struct scribe *scribe, uint64_t time)
 {
     namer_exchange(scribe->namer, NAMER_FOR_EVER, take_answer, scribe);
     if (scribe->kernel && namer_is_kernel_hidden(scribe->namer))
-        profile_add_note(&scribe->profile,
-                         "Kernel frames have no names, because the kernel hides its addresses from "
-                         "this user. Run with CAP_SYSLOG, with kernel.kptr_restrict below 2.");
+        profile_warn(&scribe->profile,
+                     "Kernel frames have no names, because the kernel hides its addresses from "
+                     "this user. Run with CAP_SYSLOG, with kernel.kptr_restrict below 2.");
     return write_journal(scribe, time, journal_finish);
 }

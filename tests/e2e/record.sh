@@ -185,6 +185,7 @@ test_touched_binary_keeps_its_names() {
 test_no_samples() {
     flamewalk record -F 1 -o out.zst -o out.html -o out.svg -o out.folded -- true 2>log
     expect_text log '[Nn]o samples'
+    expect_text log 'raise -F'
     expect_equal "$(zstd -dcq out.zst)$(cat out.folded)" ''
     expect_text out.svg '</svg>'
     expect_text out.html '</html>'

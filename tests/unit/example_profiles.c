@@ -99,7 +99,7 @@ void example_service(struct profile *profile)
         {true, 100, 200, .stack = "work|wait", .state = PROFILE_SLEEPING},
     };
     describe(profile, "./service --port 80", 800 * MILLISECOND);
-    profile_add_note(profile, "A note from the recorder.");
+    profile_add_note(profile, "A note from the recorder.", false);
     uint32_t threads[] = {add_thread(profile, "service", "service", 10, 10),
                           add_thread(profile, "service", "worker", 10, 11)};
     array_for_each (phase, phases) {
@@ -136,7 +136,7 @@ void example_awkward(struct profile *profile)
     describe(profile, names[2], 0);
     array_for_each (name, names) {
         example_add(profile, *name, *name, 10);
-        profile_add_note(profile, *name);
+        profile_add_note(profile, *name, true);
         profile_add_label(profile, *name, *name);
     }
 }

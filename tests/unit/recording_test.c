@@ -150,7 +150,7 @@ TEST(random_profiles_read_back_the_same)
         written.info.lost_samples = random_number(&seed);
         written.info.host = random_string(&written, &seed);
         profile_add_label(&written, "key", "value");
-        profile_add_note(&written, "A note.");
+        profile_add_note(&written, "A note.", true);
         recording_write(&written, file.stream);
         fflush(file.stream);
 
@@ -165,7 +165,8 @@ TEST(random_profiles_read_back_the_same)
         assert_string_equal(profile_string(&read, read.info.host),
                             profile_string(&written, written.info.host));
         assert_string_equal(profile_string(&read, read.labels.items[0].value), "value");
-        assert_string_equal(profile_string(&read, read.notes.items[0]), "A note.");
+        assert_string_equal(profile_string(&read, read.notes.items[0].text), "A note.");
+        assert_true(read.notes.items[0].is_warning);
         assert_int_equal(read.info.cut_recordings + read.info.damaged_blocks, 0);
     }
 }

@@ -196,7 +196,7 @@ TEST(only_grave_remarks_look_like_warnings)
     CLEANUP(profile_deinit) struct profile profile;
     text_profile_init(&profile, "p;main 1\n");
     profile.info.cut_recordings = 1;
-    profile_add_note(&profile, "A note.");
+    profile_add_note(&profile, "A note.", false);
     struct terminal terminal = begin_printing(TERMINAL_UNLIMITED);
     terminal.has_color = true;
     summary_write_header(&profile, &terminal);
