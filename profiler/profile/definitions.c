@@ -232,7 +232,7 @@ bool definitions_read(struct definitions *definitions, uint64_t tag, struct curs
     }
     case RECORD_NOTE: {
         const char *text = profile_string(profile, take_string(definitions, &body));
-        profile_add_note(profile, text, cursor_varint(&body) & 1);
+        profile_add_note(profile, text, body.left && cursor_varint(&body) & 1);
         break;
     }
     case RECORD_STRINGS:
