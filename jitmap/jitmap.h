@@ -69,6 +69,10 @@ struct jitmap_clock {
 
 void jitmap_reader_set_clock(struct jitmap_reader *reader, const struct jitmap_clock *clock);
 
+// The lines that come next may have been written up to this long before the time that they are
+// given. It becomes their functions' `doubt`.
+void jitmap_reader_set_doubt(struct jitmap_reader *reader, uint64_t nanoseconds);
+
 // Takes the file's next bytes, which were written at `time`. A line or record that they leave
 // unfinished waits for its end.
 int jitmap_read(struct jitmap_reader *reader, const void *bytes, size_t size, uint64_t time);
@@ -91,6 +95,7 @@ struct jitmap_function {
     // map has no times, so there it is when the line was written, which can be long after.
     uint64_t time;
     bool has_exact_time;
+    uint32_t doubt; // for this long before `time`, it may or may not have been listed already
 
     const char *name; // untrusted
 

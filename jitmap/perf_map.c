@@ -106,7 +106,7 @@ static int read_line(struct jitmap_reader *reader, struct text line, uint64_t ti
     if (!length_of(name))
         return 0;
 
-    struct jitmap_function function = {.time = time};
+    struct jitmap_function function = {.time = time, .doubt = state->doubt};
     if (!take_number(&name, &function.start) || !take_number(&name, &function.size) ||
         memchr(name.start, '\0', length_of(name))) {
         if (state->may_continue)

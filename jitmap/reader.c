@@ -45,6 +45,11 @@ void jitmap_reader_set_clock(struct jitmap_reader *reader, const struct jitmap_c
     reader->jitdump.clock = *clock;
 }
 
+void jitmap_reader_set_doubt(struct jitmap_reader *reader, uint64_t nanoseconds)
+{
+    reader->perf_map.doubt = nanoseconds < UINT32_MAX ? nanoseconds : UINT32_MAX;
+}
+
 int jitmap_read(struct jitmap_reader *reader, const void *bytes, size_t size, uint64_t time)
 {
     return reader->format == JITMAP_PERF_MAP ? jitmap_perf_map_read(reader, bytes, size, time)

@@ -12,6 +12,7 @@ struct jitmap_bytes {
 int jitmap_bytes_append(struct jitmap_bytes *bytes, const void *data, size_t size);
 
 struct jitmap_perf_map_state {
+    uint32_t doubt;
     uint64_t total_size;
     uint64_t unfinished_time;    // when the unfinished line was begun
     bool is_skipping;            // the rest of a line that is too long

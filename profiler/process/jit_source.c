@@ -148,6 +148,28 @@ static void feed(struct jit_source *source, const struct jit_piece *piece, uint6
     }
 }
 
+static bool is_one_line(const struct jit_piece *piece)
+{
+    return piece->bytes &&
+           memchr(piece->bytes, '\n', piece->size) == piece->bytes + piece->size - 1;
+}
+
+// Tells the reader how early the piece's lines may have been written, and returns how late.
+static uint64_t date_lines(struct jit_source *source, const struct jit_piece *piece)
+{
+    uint64_t earliest = piece->quiet.time, latest = piece->time;
+    if (source->is_rewritten) {
+        // Code that a new edition lacks went cold before it was freed, so the samples since the
+        // last edition belong to whatever took its place.
+        earliest = latest = source->rewriting_time ? source->rewriting_time + 1 : latest;
+    } else if (is_one_line(piece)) {
+        earliest = MAX(earliest, piece->stamp);
+        latest = piece->quiet.is_exact ? MIN(earliest, latest) : latest;
+    }
+    jitmap_reader_set_doubt(source->reader, latest - MIN(earliest, latest));
+    return latest;
+}
+
 static uint64_t read_piece(struct jit_source *source, const struct jit_piece *piece)
 {
     if (!piece->offset || !source->reader) {
@@ -167,15 +189,14 @@ static uint64_t read_piece(struct jit_source *source, const struct jit_piece *pi
         source->first_time = piece->time;
     source->last_time = piece->time;
 
+    uint64_t before = jitmap_reader_rejected(source->reader);
     if (source->format == JITMAP_JITDUMP) {
         struct jitmap_clock clock = read_clock(source->start_time);
         jitmap_reader_set_clock(source->reader, &clock);
+        feed(source, piece, piece->time);
+    } else {
+        feed(source, piece, date_lines(source, piece));
     }
-    // Code that a new edition lacks went cold before it was freed, so the samples since the last
-    // edition belong to whatever took its place.
-    bool is_edition = source->is_rewritten && source->rewriting_time;
-    uint64_t before = jitmap_reader_rejected(source->reader);
-    feed(source, piece, is_edition ? source->rewriting_time + 1 : piece->time);
     return jitmap_reader_rejected(source->reader) - before;
 }
 

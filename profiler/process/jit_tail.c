@@ -55,18 +55,20 @@ static uint64_t fingerprint(int descriptor, uint64_t size)
     return hash_bytes(ends, sizeof ends);
 }
 
-// The latest moment that a file's time can stand for. Those times come from a clock that lags by up
-// to two ticks, except that recent kernels give an exact one where that clock would repeat itself.
+// The earliest moment that a file's time can stand for.
+static uint64_t earliest_moment(struct statx_timestamp stamp, uint64_t now)
+{
+    uint64_t present = clock_read(CLOCK_REALTIME);
+    return now - MIN(now, present - MIN(present, stamp.tv_sec * SECOND + stamp.tv_nsec));
+}
+
+// The latest. Those times come from a clock that lags by up to two ticks. One that looks finer may
+// be no better, since recent kernels pass the last exact time of any file on to the others.
 static uint64_t latest_moment(struct statx_timestamp stamp, uint64_t now)
 {
-    uint64_t time = stamp.tv_sec * SECOND + stamp.tv_nsec;
-    if (time <= clock_read(CLOCK_REALTIME_COARSE)) {
-        struct timespec tick = {0};
-        clock_getres(CLOCK_REALTIME_COARSE, &tick);
-        time += 2 * clock_from_timespec(tick);
-    }
-    uint64_t present = clock_read(CLOCK_REALTIME);
-    return now - MIN(now, present - MIN(present, time));
+    struct timespec tick = {0};
+    clock_getres(CLOCK_REALTIME_COARSE, &tick);
+    return MIN(now, earliest_moment(stamp, now) + 2 * clock_from_timespec(tick));
 }
 
 // The file holds other bytes now, so the pieces that were not copied are lost.
@@ -97,11 +99,15 @@ static bool measure(const struct jit_tail *tail, struct statx *file)
 
 // The writer may start afresh between any two of these steps. So the old fingerprint is checked
 // after the new one is taken, and what was measured before a failed check is measured again.
-void jit_tail_look(struct jit_tail *tail)
+void jit_tail_look(struct jit_tail *tail, struct jit_quiet quiet)
 {
+    uint64_t start = clock_now();
     struct statx file;
     if (!measure(tail, &file))
         return;
+    if (quiet.time <= tail->look_time)
+        quiet = (struct jit_quiet){.time = MAX(quiet.time, tail->look_start)};
+    tail->look_start = start;
     uint64_t earlier = tail->fingerprint, last_look = tail->look_time;
     if (file.stx_size != tail->size)
         tail->fingerprint = fingerprint(tail->descriptor, file.stx_size);
@@ -118,6 +124,8 @@ void jit_tail_look(struct jit_tail *tail)
     uint64_t written = latest_moment(file.stx_mtime, now);
     struct jit_piece piece = {.offset = tail->size, .size = file.stx_size - tail->size};
     piece.earliest = piece.time = MAX(written, last_look);
+    piece.quiet = quiet;
+    piece.stamp = earliest_moment(file.stx_mtime, now);
     if (!last_look && (file.stx_mask & STATX_BTIME))
         piece.earliest = MIN(latest_moment(file.stx_btime, now), piece.time);
     copy_bytes(tail, &piece);

@@ -10,16 +10,25 @@
 
 #include "base/vector.h"
 
+// What is known of the time before a write.
+struct jit_quiet {
+    uint64_t time; // it came no earlier
+    bool is_exact; // it came just then
+};
+
 struct jit_piece {
     uint64_t offset, size;   // a piece at offset 0 starts the file afresh, and may be empty
-    uint64_t earliest, time; // when its first and its last byte were written
+    uint64_t earliest, time; // by when its first and its last byte were written
+    struct jit_quiet quiet;  // before its first write
+    uint64_t stamp;          // its last write came no earlier
     uint8_t *bytes;          // or null, if they are to be read from the file
 };
 
 // A zeroed one with a descriptor is ready for its first look.
 struct jit_tail {
     int descriptor; // -1 while it is closed
-    uint64_t size, fingerprint, look_time;
+    uint64_t size, fingerprint;
+    uint64_t look_start, look_time;  // when the last look began and ended
     VECTOR(struct jit_piece) pieces; // oldest first
     size_t taken;                    // how many of them have been handed out
     size_t closed;                   // how many it had when it was last closed
@@ -28,8 +37,9 @@ struct jit_tail {
 
 void jit_tail_deinit(struct jit_tail *tail);
 
-// Notes what has been written since the last look, and tells appending from rewriting.
-void jit_tail_look(struct jit_tail *tail);
+// Notes what has been written since the last look, and tells appending from rewriting. `quiet`
+// is about the first of those writes, and is zeroed if nothing is known.
+void jit_tail_look(struct jit_tail *tail, struct jit_quiet quiet);
 
 // Hands out the next piece. The caller frees its bytes.
 bool jit_tail_take(struct jit_tail *tail, struct jit_piece *piece);

@@ -3,22 +3,14 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <stdatomic.h>
-#include <sys/eventfd.h>
-#include <sys/inotify.h>
-#include <sys/param.h>
 #include <sys/queue.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/map.h"
-#include "base/thread.h"
+#include "process/jit_listener.h"
 #include "process/viewpoint.h"
-
-// Between two rounds of looks once a burst of them is used up, so that a busy writer costs little.
-#define PAUSE MILLISECOND
-#define BURST 16
 
 // How long a map stays open for its first claim, and for the next one.
 #define FIRST_CLAIM_PATIENCE (10 * SECOND)
@@ -52,9 +44,8 @@ struct jit_directory {
 };
 
 struct jit_tracker {
-    pthread_t thread;
     pthread_mutex_t lock; // over everything here that is not atomic
-    int events, stop;
+    struct jit_listener *listener;
     struct viewpoint *viewpoint;
     LIST_HEAD(, jit_directory) directories;
     LIST_HEAD(, jit_file) open_files;
@@ -94,8 +85,7 @@ static pid_t pid_in(const char *name)
 static int add_watch(struct jit_tracker *tracker, struct map *watched, void *item, int descriptor,
                      uint32_t events)
 {
-    int watch = inotify_add_watch(tracker->events, file_name("/proc/self/fd/%d", descriptor).text,
-                                  events | IN_MASK_CREATE);
+    int watch = jit_listener_watch(tracker->listener, descriptor, events);
     if (watch >= 0)
         map_put_pointer(watched, watch, item);
     return watch;
@@ -105,7 +95,7 @@ static void remove_watch(struct jit_tracker *tracker, struct map *watched, int w
 {
     if (watch < 0)
         return;
-    inotify_rm_watch(tracker->events, watch);
+    jit_listener_unwatch(tracker->listener, watch);
     map_remove(watched, watch);
 }
 
@@ -113,7 +103,10 @@ static void remove_watch(struct jit_tracker *tracker, struct map *watched, int w
 
 static void look(struct jit_file *file)
 {
-    jit_tail_look(&file->tail);
+    // The listener hears nothing of a file without a watch. There the last look is all we know.
+    bool is_unheard = file->watch < 0 && file->tail.look_time;
+    jit_tail_look(&file->tail,
+                  is_unheard ? (struct jit_quiet){0} : jit_listener_quiet(file->tracker->listener));
     file->has_news = true;
 }
 
@@ -271,83 +264,51 @@ static void recover_from_overflow(struct jit_tracker *tracker)
         ((struct jit_directory *)entry->pointer)->revision++;
 }
 
-static void handle_events(struct jit_tracker *tracker)
+static void handle_event(void *context, const struct inotify_event *event)
 {
-    _Alignas(struct inotify_event) char events[16384];
-    ssize_t size = read(tracker->events, events, sizeof events);
-    for (ssize_t at = 0; at < size;) {
-        const struct inotify_event *event = (const struct inotify_event *)(events + at);
-        at += sizeof *event + event->len;
-        struct jit_file *file = map_get_pointer(&tracker->watched_files, event->wd);
-        struct jit_directory *directory = map_get_pointer(&tracker->watched_directories, event->wd);
-        if (file)
-            look(file);
-        else if (directory)
-            handle_entry(directory, event);
-        else if (event->mask & IN_Q_OVERFLOW)
-            recover_from_overflow(tracker);
-    }
-}
-
-static void *track(void *argument)
-{
-    struct jit_tracker *tracker = argument;
-    thread_wake_promptly();
-    struct pollfd waits[] = {{.fd = tracker->stop, .events = POLLIN},
-                             {.fd = tracker->events, .events = POLLIN}};
-    uint64_t next_round = 0;
-    while (TEMP_FAILURE_RETRY(poll(waits, ARRAY_LENGTH(waits), -1)) > 0 && !waits[0].revents) {
-        pthread_mutex_lock(&tracker->lock);
-        handle_events(tracker);
-        pthread_mutex_unlock(&tracker->lock);
-        uint64_t now = clock_now();
-        next_round = MAX(next_round, now - BURST * PAUSE) + PAUSE;
-        if (next_round > now)
-            usleep((next_round - now) / MICROSECOND);
-    }
-    return NULL;
+    struct jit_tracker *tracker = context;
+    struct jit_file *file = map_get_pointer(&tracker->watched_files, event->wd);
+    struct jit_directory *directory = map_get_pointer(&tracker->watched_directories, event->wd);
+    if (file)
+        look(file);
+    else if (directory)
+        handle_entry(directory, event);
+    else if (event->mask & IN_Q_OVERFLOW)
+        recover_from_overflow(tracker);
 }
 
 // ---- For the walking thread ----
-
-static void free_tracker(struct jit_tracker *tracker)
-{
-    map_deinit(&tracker->watched_files);
-    map_deinit(&tracker->watched_directories);
-    close_indirect(&tracker->events);
-    close_indirect(&tracker->stop);
-    viewpoint_release(tracker->viewpoint);
-    free(tracker);
-}
 
 struct jit_tracker *jit_tracker_create(struct error *error)
 {
     struct jit_tracker *tracker = must_allocate(1, sizeof *tracker);
     pthread_mutex_init(&tracker->lock, NULL);
+    tracker->listener = jit_listener_create(&tracker->lock, handle_event, tracker, error);
+    if (!tracker->listener) {
+        free(tracker);
+        return NULL;
+    }
     tracker->viewpoint = viewpoint_own();
-    tracker->stop = eventfd(0, EFD_CLOEXEC);
-    if (tracker->stop < 0)
-        error_set(error, "cannot follow perf maps: %m");
-    tracker->events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-    if (tracker->stop >= 0 && thread_start(&tracker->thread, "jit-files", track, tracker, error))
-        return tracker;
-    free_tracker(tracker);
-    return NULL;
+    return tracker;
 }
 
 void jit_tracker_destroy(struct jit_tracker *tracker)
 {
-    eventfd_write(tracker->stop, 1);
-    pthread_join(tracker->thread, NULL);
+    pthread_mutex_lock(&tracker->lock);
     while (!LIST_EMPTY(&tracker->directories))
         destroy_directory(LIST_FIRST(&tracker->directories));
-    free_tracker(tracker);
+    pthread_mutex_unlock(&tracker->lock);
+    jit_listener_destroy(tracker->listener);
+    map_deinit(&tracker->watched_files);
+    map_deinit(&tracker->watched_directories);
+    viewpoint_release(tracker->viewpoint);
+    free(tracker);
 }
 
 void jit_tracker_update(struct jit_tracker *tracker)
 {
     LOCK(tracker);
-    handle_events(tracker);
+    jit_listener_catch_up(tracker->listener);
     uint64_t now = clock_now();
     if (now < tracker->sweep_time)
         return;

@@ -1,4 +1,4 @@
-// Notes when perf maps and jitdump files are written, on a thread of its own.
+// Notes when perf maps and jitdump files are written, with the help of a `jit_listener`.
 //
 // A perf map holds no times, and the thread that walks stacks runs too far behind to supply them.
 // It even learns of a process only after the first lines are there. So the tracker watches whole
@@ -20,7 +20,7 @@ struct jit_tracker *jit_tracker_create(struct error *error);
 // Release all files and leave all directories first.
 void jit_tracker_destroy(struct jit_tracker *tracker);
 
-// Catches up with the thread, and lets go of the files that nobody has claimed for a while.
+// Catches up with the listener, and lets go of the files that nobody has claimed for a while.
 void jit_tracker_update(struct jit_tracker *tracker);
 
 // Watches a /tmp for perf maps until it is left as often as it was entered. Takes the descriptor

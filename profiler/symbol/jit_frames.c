@@ -131,19 +131,26 @@ static bool fits(struct jit_frames *frames, const struct jitmap_function *functi
 static const struct jitmap_function *identify(struct jit_frames *frames, uint64_t address,
                                               const struct span *span, uint64_t *until)
 {
-    uint64_t time = MAX(span->first, frames->horizon);
+    uint64_t time = MAX(span->first, frames->horizon), later;
     const struct jitmap_function *listed =
         process_find_function(frames->process, address, time, until);
-    if (!listed || fits(frames, listed, address, span))
+    if (!listed)
+        return NULL;
+    const struct jitmap_function *next =
+        *until == UINT64_MAX ? NULL
+                             : process_find_function(frames->process, address, *until, &later);
+    // While the address was changing hands, it may have held either function, or one in between.
+    if (next && next->time == *until) {
+        if (*until - time <= next->doubt)
+            return NULL;
+        *until -= next->doubt;
+    }
+    if (fits(frames, listed, address, span))
         return listed;
     if (listed->time > time)
         return NULL; // a name for the code that came after
 
     // The code has changed under its name. The line for the new code may have been written late.
-    uint64_t later;
-    const struct jitmap_function *next =
-        *until == UINT64_MAX ? NULL
-                             : process_find_function(frames->process, address, *until, &later);
     if (next && !next->has_exact_time && next->time > span->read_time + PUBLISHING_DELAY &&
         fits(frames, next, address, span))
         return next;

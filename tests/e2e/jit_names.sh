@@ -32,9 +32,21 @@ test_xbyak_reuses_an_address() {
     expect_share ';main;drive;short_kernel_\[j\]$' 18 32 '_\[j\]$'
 }
 
+# On a busy machine some lines can't be timed, and the samples around them get no name.
 test_address_reused_every_few_milliseconds() {
     publish churn 3.7
-    expect_share ';run_even;even_|;run_odd;odd_' 92 100 '_\[j\]$'
+    local right=';run_even;even_|;run_odd;odd_'
+    expect_share "$right" 95 100 ';(even|odd)_\[j\]$'
+    expect_share "$right" 60 100 '_\[j\]$'
+}
+
+test_reuse_that_went_unwatched_gets_no_name() {
+    build_publisher
+    record --unwind fp -- ./publisher emit list first run 100 \
+        freeze emit list missed run 100 emit list last thaw run 100
+    expect_name first 15 36
+    expect_name '\[jit\]' 30 60
+    expect_name last 20 36
 }
 
 test_map_written_at_exit() {

@@ -8,10 +8,12 @@
 //   remap         map a memfd over the area       fork         go on in a child, and wait for it
 //   remap-data    the same, not yet executable    pause        sleep for a millisecond
 //   exec          go on in a new program          ready FILE   create a file
+//   freeze        stop the parent process         thaw         let it go on
 //   churn MS      swap two functions that often, for 600 ms; each has a caller of its own
 //   scatter N     make, list and call N functions in mappings of their own
 #include <elf.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -179,6 +181,10 @@ static bool step(const char *verb)
         remap(PROT_READ | PROT_WRITE);
     else if (!strcmp(verb, "pause"))
         usleep(1000);
+    else if (!strcmp(verb, "freeze"))
+        kill(getppid(), SIGSTOP), usleep(20000);
+    else if (!strcmp(verb, "thaw"))
+        kill(getppid(), SIGCONT);
     else if (!strcmp(verb, "fork"))
         continue_in_child();
     else
