@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <sys/queue.h>
 #include <sys/stat.h>
@@ -17,6 +18,9 @@
 #define NEXT_CLAIM_PATIENCE (1 * SECOND)
 #define SWEEP_PERIOD (250 * MILLISECOND)
 
+// Anyone can make maps appear. Past this many, a map is opened only when it is claimed.
+#define MAX_AWAITING 128
+
 struct jit_file {
     struct jit_tracker *tracker;
     struct jit_directory *directory; // null unless it is listed there
@@ -26,6 +30,7 @@ struct jit_file {
     struct jit_tail tail;
     atomic_bool has_news;
     bool is_claimed;
+    bool is_awaiting; // open because of an event, and not claimed since
     enum jit_verdict verdict;
     uint64_t closing_time;
     LIST_ENTRY(jit_file) link; // while it is open
@@ -50,6 +55,7 @@ struct jit_tracker {
     LIST_HEAD(, jit_directory) directories;
     LIST_HEAD(, jit_file) open_files;
     struct map watched_files, watched_directories;
+    unsigned awaiting_count;
     uint64_t sweep_time;
 };
 
@@ -129,10 +135,17 @@ static void open_file(struct jit_file *file, int descriptor)
     look(file);
 }
 
+static void set_awaiting(struct jit_file *file, bool is_awaiting)
+{
+    file->tracker->awaiting_count += is_awaiting - file->is_awaiting;
+    file->is_awaiting = is_awaiting;
+}
+
 static void close_file(struct jit_file *file)
 {
     if (file->tail.descriptor < 0)
         return;
+    set_awaiting(file, false);
     remove_watch(file->tracker, &file->tracker->watched_files, file->watch);
     file->watch = -1;
     LIST_REMOVE(file, link);
@@ -244,16 +257,34 @@ static void destroy_directory(struct jit_directory *directory)
 
 // ---- Events ----
 
+// Whether a closed map that someone has opened is as we left it, and has no process to write it.
+static bool is_abandoned(const struct jit_file *file, const char *name)
+{
+    struct stat entry;
+    return kill(file->pid, 0) && errno == ESRCH &&
+           !fstatat(file->directory->descriptor, name, &entry, AT_SYMLINK_NOFOLLOW) &&
+           entry.st_ino == file->inode && (uint64_t)entry.st_size == file->tail.size;
+}
+
 static void handle_entry(struct jit_directory *directory, const struct inotify_event *event)
 {
     pid_t pid = event->len ? pid_in(event->name) : 0;
     if (!pid)
         return;
     struct jit_file *file = map_get_pointer(&directory->files, pid);
-    if (!(event->mask & (IN_DELETE | IN_MOVED_FROM)))
-        find_map(directory, pid);
-    else if (file && file->tail.descriptor < 0)
-        drop_file(file);
+    bool is_closed = file && file->tail.descriptor < 0;
+    if (event->mask & (IN_DELETE | IN_MOVED_FROM)) {
+        if (is_closed)
+            drop_file(file);
+    } else if (directory->tracker->awaiting_count >= MAX_AWAITING ||
+               (is_closed && is_abandoned(file, event->name))) {
+        directory->revision++;
+    } else {
+        ino_t open_inode = file && !is_closed ? file->inode : 0;
+        file = find_map(directory, pid);
+        if (file && file->inode != open_inode)
+            set_awaiting(file, true);
+    }
 }
 
 static void recover_from_overflow(struct jit_tracker *tracker)
@@ -378,8 +409,10 @@ struct jit_file *jit_directory_claim(struct jit_directory *directory, pid_t pid)
         errno = EBUSY;
         return NULL;
     }
-    if (file)
+    if (file) {
+        set_awaiting(file, false);
         file->has_news = file->is_claimed = true;
+    }
     return file;
 }
 
