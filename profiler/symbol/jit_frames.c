@@ -8,6 +8,7 @@ enum {
     FINGERPRINT_SIZE = 16,
     MAX_KEPT_FUNCTION = 1 << 20, // of a longer one, only the sampled pages are kept
     LONGEST_INSTRUCTION = 16,
+    SHORTEST_CODE = 8, // so that a patched displacement alone never makes other code
 };
 
 // A name, once given, can be corrected for this long. A frame without one waits for ever.
@@ -97,16 +98,21 @@ static const struct sighting *sight(struct jit_frames *frames,
     return sighting;
 }
 
-// Runtimes patch calls and guards in place, so code counts as the same while most bytes are. Filler
-// is where code was yet to be put.
+// Runtimes patch calls and guards in place, so code counts as the same while most bytes are. The
+// padding that two functions share says nothing. Filler is where code was yet to be put.
 static bool is_same_code(const uint8_t *earlier, const uint8_t *later, size_t size)
 {
     size_t changed = 0, filler = 0;
-    for (size_t i = 0; i < size; i++) {
-        changed += earlier[i] != later[i];
+    for (size_t i = 0; i < size; i++)
         filler += earlier[i] == earlier[0];
-    }
-    return 2 * changed <= size || filler == size;
+    if (filler == size)
+        return true;
+    size_t end = size;
+    while (end && earlier[end - 1] == later[end - 1] && earlier[end - 1] == earlier[size - 1])
+        end--;
+    for (size_t i = 0; i < end; i++)
+        changed += earlier[i] != later[i];
+    return 2 * changed <= MAX(end, MIN(size, SHORTEST_CODE));
 }
 
 // Whether the span's code is the function's, as far as can be told.
@@ -122,8 +128,10 @@ static bool fits(struct jit_frames *frames, const struct jitmap_function *functi
         return is_same_code(sighting->bytes + offset, span->fingerprint, size);
     if (function->time <= span->first)
         return true;
+    // The line came late, and the process may be gone. The last that was seen there must do.
     uint8_t bytes[FINGERPRINT_SIZE];
-    size = process_read_code(frames->process, address, function->time, bytes, size);
+    size_t found = process_read_code(frames->process, address, function->time, bytes, size);
+    size = found ? found : process_read_code(frames->process, address, span->first, bytes, size);
     return is_same_code(bytes, span->fingerprint, size);
 }
 

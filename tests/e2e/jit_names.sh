@@ -54,6 +54,11 @@ test_map_written_at_exit() {
     expect_name late 100
 }
 
+test_map_written_at_exit_names_only_the_last_code() {
+    publish write '' emit run 200 emit run 100 write $'10000000 40 early\n10000000 40 late\n'
+    expect_name late 28 60
+}
+
 test_map_started_afresh() {
     publish emit list one run 100 emit rewrite list two run 100
     expect_name one 40 60
@@ -77,6 +82,11 @@ test_protecting_keeps_names_and_mapping_ends_them() {
     publish emit list kept protect run 100 remap emit run 100
     expect_name kept 40 60
     expect_name replacement 40 60
+}
+
+test_tiny_function_does_not_take_an_unmapped_name() {
+    publish emit-tiny 2 list gone run 150 unmap emit-tiny 0 run 150
+    expect_name gone 30 60
 }
 
 test_name_published_before_new_memory_is_executable() {
@@ -162,6 +172,28 @@ test_container_with_its_own_tmp() {
         sleep 0.05 && exec ./publisher write "0 1 a
         " emit run 200'
     expect_name '\[jit\]' 100
+}
+
+# shellcheck disable=SC2016
+test_maps_of_other_processes_take_few_descriptors() {
+    need_root
+    unshare --mount true 2>/dev/null || skip "namespaces are not allowed"
+    build_publisher
+    # No process can have these pids.
+    cat >inside <<'END'
+held() { sleep 0.2; find /proc/$PPID/fd -lname '/tmp/perf-*' | wc -l; }
+cat /tmp/perf-*.map
+held >read
+touch /tmp/perf-{6000001..6000300}.map
+held >created
+exec ./publisher emit list named run 100
+END
+    unshare --mount bash -c 'mount -t tmpfs none /tmp && touch /tmp/perf-{5000001..5000300}.map &&
+        exec flamewalk record -q -o out.zst -- bash inside'
+    unfold out.zst
+    expect_equal "$(cat read)" 0
+    expect_between "$(cat created)" 1 128
+    expect_name named 100
 }
 
 test_unnamed_code_gets_advice() {

@@ -9,6 +9,7 @@
 //   remap-data    the same, not yet executable    pause        sleep for a millisecond
 //   exec          go on in a new program          ready FILE   create a file
 //   freeze        stop the parent process         thaw         let it go on
+//   emit-tiny N   put N no-ops, a loop and zeros  unmap        unmap the area, and map it again
 //   churn MS      swap two functions that often, for 600 ms; each has a caller of its own
 //   scatter N     make, list and call N functions in mappings of their own
 #include <elf.h>
@@ -27,6 +28,7 @@
 
 enum {
     CODE_SIZE = 64,
+    PROLOGUE_SIZE = 4,
     ALL = PROT_READ | PROT_WRITE | PROT_EXEC,
 };
 
@@ -50,12 +52,23 @@ static char map_path[64], dump_path[64];
 static FILE *map, *dump;
 static bool counts_cycles;
 
+// push rbp; mov rbp, rsp; 1: dec rdi; jnz 1b; pop rbp; ret
+static const uint8_t loop[] = {0x55, 0x48, 0x89, 0xe5, 0x48, 0xff, 0xcf, 0x75, 0xfb, 0x5d, 0xc3};
+
 static void emit(uint8_t *code)
 {
     static uint8_t serial;
     memset(code, ++serial, CODE_SIZE);
     memcpy(code, loop, sizeof loop);
     __builtin___clear_cache((char *)code, (char *)code + CODE_SIZE);
+}
+
+static void emit_tiny(size_t no_ops)
+{
+    memset(area, 0, CODE_SIZE);
+    memcpy(area, loop, PROLOGUE_SIZE);
+    memset(area + PROLOGUE_SIZE, 0x90, no_ops);
+    memcpy(area + PROLOGUE_SIZE + no_ops, loop + PROLOGUE_SIZE, sizeof loop - PROLOGUE_SIZE);
 }
 
 static FILE *open_map(const char *mode)
@@ -146,6 +159,13 @@ static void remap(int protection)
         exit(1);
 }
 
+static void map_area(void)
+{
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
+    if (mmap(area, 2 * PAGE, PROT_NONE, flags, -1, 0) != area || mprotect(area, PAGE, ALL))
+        exit(1);
+}
+
 static void remove_files(void)
 {
     unlink(map_path);
@@ -179,6 +199,8 @@ static bool step(const char *verb)
         remap(ALL);
     else if (!strcmp(verb, "remap-data"))
         remap(PROT_READ | PROT_WRITE);
+    else if (!strcmp(verb, "unmap"))
+        munmap(area, 2 * PAGE), map_area();
     else if (!strcmp(verb, "pause"))
         usleep(1000);
     else if (!strcmp(verb, "freeze"))
@@ -197,6 +219,8 @@ static void step_with(const char *verb, const char *argument)
     double number = strtod(argument, NULL);
     if (!strcmp(verb, "run"))
         run(number);
+    else if (!strcmp(verb, "emit-tiny"))
+        emit_tiny(number);
     else if (!strcmp(verb, "list"))
         list(area, argument);
     else if (!strcmp(verb, "write"))
@@ -215,9 +239,7 @@ static void step_with(const char *verb, const char *argument)
 
 int main(int argc, char **argv)
 {
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
-    if (mmap(area, 2 * PAGE, PROT_NONE, flags, -1, 0) != area || mprotect(area, PAGE, ALL))
-        return 1;
+    map_area();
     atexit(remove_files);
     for (int i = 1; i < argc; i++) {
         if (!strcmp(argv[i], "exec")) {
