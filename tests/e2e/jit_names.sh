@@ -41,7 +41,7 @@ test_address_reused_every_few_milliseconds() {
 }
 
 test_reuse_that_went_unwatched_gets_no_name() {
-    build_publisher
+    build publisher.c
     record --unwind fp -- ./publisher emit list first run 100 \
         freeze emit list missed run 100 emit list last thaw run 100
     expect_name first 15 36
@@ -85,6 +85,7 @@ test_protecting_keeps_names_and_mapping_ends_them() {
 }
 
 test_tiny_function_does_not_take_an_unmapped_name() {
+    [[ $(uname -m) == x86_64 ]] || skip "the workload generates x86-64 code"
     publish emit-tiny 2 list gone run 150 unmap emit-tiny 0 run 150
     expect_name gone 30 60
 }
@@ -178,7 +179,7 @@ test_container_with_its_own_tmp() {
 test_maps_of_other_processes_take_few_descriptors() {
     need_root
     unshare --mount true 2>/dev/null || skip "namespaces are not allowed"
-    build_publisher
+    build publisher.c
     # No process can have these pids.
     cat >inside <<'END'
 held() { sleep 0.2; find /proc/$PPID/fd -lname '/tmp/perf-*' | wc -l; }

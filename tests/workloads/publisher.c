@@ -52,9 +52,6 @@ static char map_path[64], dump_path[64];
 static FILE *map, *dump;
 static bool counts_cycles;
 
-// push rbp; mov rbp, rsp; 1: dec rdi; jnz 1b; pop rbp; ret
-static const uint8_t loop[] = {0x55, 0x48, 0x89, 0xe5, 0x48, 0xff, 0xcf, 0x75, 0xfb, 0x5d, 0xc3};
-
 static void emit(uint8_t *code)
 {
     static uint8_t serial;
@@ -63,12 +60,14 @@ static void emit(uint8_t *code)
     __builtin___clear_cache((char *)code, (char *)code + CODE_SIZE);
 }
 
+// For x86-64 only.
 static void emit_tiny(size_t no_ops)
 {
     memset(area, 0, CODE_SIZE);
     memcpy(area, loop, PROLOGUE_SIZE);
     memset(area + PROLOGUE_SIZE, 0x90, no_ops);
-    memcpy(area + PROLOGUE_SIZE + no_ops, loop + PROLOGUE_SIZE, sizeof loop - PROLOGUE_SIZE);
+    memcpy(area + PROLOGUE_SIZE + no_ops, (const uint8_t *)loop + PROLOGUE_SIZE,
+           sizeof loop - PROLOGUE_SIZE);
 }
 
 static FILE *open_map(const char *mode)
