@@ -59,6 +59,19 @@ static bool find_unlinked_caller(struct unwinder *unwinder, const struct unwind_
     return find_caller(unwinder, *pc, site->caller_flags | UNWIND_SITE_RETURNED_TO);
 }
 
+// With a link register, code that keeps no frame pointer seldom touches it. The chain then looks
+// sound but skips that code's caller, which only its tables can show.
+static bool hides_caller(struct unwinder *unwinder, const struct unwind_frame *frame)
+{
+    struct unwind_site *site =
+        unwind_arch_has_link(unwinder->arch) ? site_of(unwinder, frame) : NULL;
+    if (!site)
+        return false;
+    unwind_learn_rule(unwinder, site);
+    return site->method == UNWIND_BY_CFI && !site->rule->is_signal_frame &&
+           !unwind_rule_has_frame_record(site->rule, unwinder->arch);
+}
+
 void unwind_chain_walk(struct unwinder *unwinder, const struct unwind_sample *sample,
                        struct unwind_frame *frames, size_t capacity, struct unwind_result *result)
 {
@@ -69,6 +82,8 @@ void unwind_chain_walk(struct unwinder *unwinder, const struct unwind_sample *sa
         frames[result->depth++] = (struct unwind_frame){pc, UNWIND_BY_CHAIN, true};
 
     for (size_t index = 1; index < sample->chain_length; index++, result->depth++) {
+        if (hides_caller(unwinder, &frames[result->depth - 1]))
+            break;
         pc = sample->chain[index];
         if (result->depth == capacity) {
             result->end = UNWIND_END_TOO_DEEP;

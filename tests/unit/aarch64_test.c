@@ -135,6 +135,20 @@ TEST(a_return_address_above_the_cfa_extends_the_frame)
     EXPECT_CALLERS(UNWIND_MODE_CFI, resolver, caller, end);
 }
 
+TEST(the_chain_stops_where_it_would_skip_a_caller)
+{
+    static const uint8_t common[] = {4, 0x78, X30, DW_CFA_def_cfa, SP, 0};
+    static const uint8_t rows[] = {DW_CFA_def_cfa_offset, 32, DW_CFA_offset | X30, 4};
+    registers[X30] = AFTER(MADE_UP_FUNCTION(frameless), 2);
+    made_up_tables(common, sizeof common, rows, sizeof rows);
+    const uint64_t chain[] = {MADE_UP_FUNCTION(leaf), end};
+    made_up.sample.chain = chain;
+    made_up.sample.chain_length = 2;
+    EXPECT_CALLERS(UNWIND_MODE_CHAIN, chain[0], registers[X30]);
+    assert_int_equal(made_up.result.end, UNWIND_END_NO_RULE);
+    made_up.sample.chain = NULL;
+}
+
 TEST(the_chain_takes_no_stale_link_register)
 {
     uint64_t pc = AFTER(MADE_UP_FUNCTION(frameless), 2);
@@ -278,6 +292,7 @@ int main(void)
         cmocka_unit_test_setup(tables_and_code_give_the_caller_at_every_instruction, set_up),
         cmocka_unit_test_setup(the_chain_has_the_caller_once_at_every_instruction, set_up),
         cmocka_unit_test_setup(a_return_address_above_the_cfa_extends_the_frame, set_up),
+        cmocka_unit_test_setup(the_chain_stops_where_it_would_skip_a_caller, set_up),
         cmocka_unit_test_setup(the_chain_takes_no_stale_link_register, set_up),
         cmocka_unit_test_setup(a_leaf_needs_no_stack, set_up),
         cmocka_unit_test_setup(a_link_register_that_follows_no_call_is_refused, set_up),
