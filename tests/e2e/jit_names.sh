@@ -143,7 +143,7 @@ test_root_reads_only_what_the_user_can() {
     local pid=$!
     wait_until test -e go
     (umask 077 && echo 10000000 40 secret >"/tmp/perf-$pid.map")
-    record -p "$pid" -d 0.3
+    record -p "$pid" -d 0.3 -F 5000
     rm "/tmp/perf-$pid.map"
     expect_name '\[jit\]' 100
     expect_text log "was not used: the process's user may not read it"
@@ -155,7 +155,7 @@ test_attach_reads_existing_files() {
     local first=$!
     start ./publisher emit dump dumped hide-dump ready second run 9000
     wait_until test -e first -a -e second
-    record -p "$first,$!" -d 0.5
+    record -p "$first,$!" -d 0.5 -F 5000
     rm "/tmp/perf-$first.map"
     expect_name listed 20 80
     expect_name '(listed|dumped)' 100
