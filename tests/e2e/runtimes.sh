@@ -141,7 +141,7 @@ test_running_java() {
     start java -XX:-Inline Nest 20000 >output
     local pid=$!
     wait_until test -s output
-    record -p "$pid" -d 0.5
+    record -p "$pid" -d 0.5 -F 5000
     expect_share 'Nest\.inner[^;]*_\[j\]$' 60 100 '_\[j\]$'
     kill "$pid"
     wait "$pid" || true
