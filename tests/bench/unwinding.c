@@ -139,15 +139,15 @@ static size_t walk_libunwind(void)
     return depth;
 }
 
-static Dwfl *libdw_session;
+static Dwfl *libdw_process;
 
-static pid_t next_thread(Dwfl *session __attribute__((unused)), void *context, void **thread)
+static pid_t next_thread(Dwfl *process __attribute__((unused)), void *context, void **thread)
 {
     *thread = context;
     return 1;
 }
 
-static bool read_memory(Dwfl *session __attribute__((unused)), Dwarf_Addr address, Dwarf_Word *word,
+static bool read_memory(Dwfl *process __attribute__((unused)), Dwarf_Addr address, Dwarf_Word *word,
                         void *context __attribute__((unused)))
 {
     *word = read_word(address);
@@ -167,10 +167,10 @@ static void set_up_libdw(void)
     static const Dwfl_Thread_Callbacks threads = {.next_thread = next_thread,
                                                   .memory_read = read_memory,
                                                   .set_initial_registers = set_registers};
-    libdw_session = dwfl_begin(&files);
-    dwfl_linux_proc_report(libdw_session, getpid());
-    dwfl_report_end(libdw_session, NULL, NULL);
-    dwfl_attach_state(libdw_session, NULL, 1, &threads, NULL);
+    libdw_process = dwfl_begin(&files);
+    dwfl_linux_proc_report(libdw_process, getpid());
+    dwfl_report_end(libdw_process, NULL, NULL);
+    dwfl_attach_state(libdw_process, NULL, 1, &threads, NULL);
 }
 
 static int count_frame(Dwfl_Frame *frame __attribute__((unused)), void *depth)
@@ -181,7 +181,7 @@ static int count_frame(Dwfl_Frame *frame __attribute__((unused)), void *depth)
 static size_t walk_libdw(void)
 {
     size_t depth = 0;
-    dwfl_getthread_frames(libdw_session, 1, count_frame, &depth);
+    dwfl_getthread_frames(libdw_process, 1, count_frame, &depth);
     return depth;
 }
 
@@ -237,7 +237,7 @@ int main(int argc __attribute__((unused)), char **argv)
     printf("%.0f times libunwind's speed, %.0f times libdw's\n", theirs / ours, libdw / ours);
     unwinder_destroy(unwinder);
     own_process_destroy(process);
-    dwfl_end(libdw_session);
+    dwfl_end(libdw_process);
     unw_destroy_addr_space(libunwind_space);
     return ours > 20 || theirs < 20 * ours;
 }

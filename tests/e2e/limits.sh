@@ -172,10 +172,11 @@ END
     expect_share '^other;_start;.*;main;plain;outer;middle;leaf$' 80
 }
 
+# Perf maps are left out of the count: other programs on the machine may be writing some.
 test_many_short_processes_leak_nothing() {
     build chain.c
     # shellcheck disable=SC2016 # for the inner shell
-    record -F 4000 -- sh -c 'held() { sleep 0.7; ls /proc/$PPID/fd | wc -l; }
+    record -F 4000 -- sh -c 'held() { sleep 0.7; ls -l /proc/$PPID/fd | grep -vc /tmp/perf-; }
         ./chain children 20; held >/dev/null; held >before; ./chain children 1000; held >after'
     expect_share '^chain;_start;.*;main;plain;outer' 90 100 ';plain;outer'
     expect_between "$(cat after)" 1 $(($(cat before) + 2))
