@@ -304,9 +304,8 @@ static void note_runtime(struct jit_names *names, enum jit_runtime runtime)
 }
 
 void jit_names_note_mapping(struct jit_names *names, const struct mapping *mapping,
-                            bool is_generated, uint64_t time)
+                            bool is_generated)
 {
-    (void)time;
     if (mapping->inode && !fnmatch("jit-*.dump*", text_base_name(mapping->path), 0))
         follow_dump(names, mapping);
     else if (is_generated)
@@ -432,14 +431,16 @@ char *jit_watch_exit_file(const struct jit_watch *watch, pid_t command)
 void jit_watch_update(struct jit_watch *watch)
 {
     jit_tracker_update(watch->tracker);
-    for_each_active(names, watch) read_news(names);
+    for_each_active (names, watch)
+        read_news(names);
 }
 
 void jit_watch_finish(struct jit_watch *watch)
 {
-    for_each_active(names, watch) if (names->jvm) jit_jvm_request_last(names->jvm);
-    for_each_active(names, watch)
-    {
+    for_each_active (names, watch)
+        if (names->jvm)
+            jit_jvm_request_last(names->jvm);
+    for_each_active (names, watch) {
         if (names->jvm)
             jit_jvm_wait(names->jvm);
         claim_perf_map(names);
@@ -447,7 +448,8 @@ void jit_watch_finish(struct jit_watch *watch)
             jit_file_look(names->perf_map.file);
     }
     jit_watch_update(watch);
-    for_each_active(names, watch) conclude(names);
+    for_each_active (names, watch)
+        conclude(names);
 }
 
 uint64_t jit_watch_rejected(const struct jit_watch *watch)

@@ -58,10 +58,10 @@ struct jit_names *jit_names_create(struct jit_watch *watch, pid_t pid, uint64_t 
 struct jit_names *jit_names_fork(struct jit_names *parent, pid_t pid, uint64_t time);
 void jit_names_destroy(struct jit_names *names);
 
-// Tells of an executable mapping, made at `time` or found then: it may be a runtime's library, a
+// Tells of an executable mapping: it may be a runtime's library, a
 // jitdump file announcing itself, or, if `is_generated`, memory that is no ELF binary.
 void jit_names_note_mapping(struct jit_names *names, const struct mapping *mapping,
-                            bool is_generated, uint64_t time);
+                            bool is_generated);
 
 // Tells that something else was mapped over [start, end) at `time`, which ends the names there.
 void jit_names_note_replaced(struct jit_names *names, uint64_t start, uint64_t end, uint64_t time);

@@ -65,8 +65,7 @@ static void apply(struct process *process, const struct region *region,
     process->images->has_generated |= region->image->kind == IMAGE_GENERATED;
     if (!process->machine && region->image->object)
         process->machine = region->image->object->machine;
-    jit_names_note_mapping(process->jit, mapping, region->image->kind == IMAGE_GENERATED,
-                           region->time);
+    jit_names_note_mapping(process->jit, mapping, region->image->kind == IMAGE_GENERATED);
 }
 
 void process_map(struct process *process, const struct mapping *mapping, uint64_t time)

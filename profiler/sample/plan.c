@@ -148,11 +148,14 @@ enum ring_outcome {
     RINGS_TOO_LARGE,
 };
 
-static enum ring_outcome add_rings(struct channel *channel, const cpu_list *cpus, size_t size)
+static enum ring_outcome add_rings(struct channel *channel, const cpu_list *cpus, size_t size,
+                                   uint64_t wanted)
 {
+    // The rest of the ring is for the time that the reader takes to wake.
+    size_t wake_size = size >= wanted ? size / 2 : size / 4;
     vector_for_each (cpu, cpus) {
         struct ring ring;
-        if (!ring_open(&ring, *cpu, size))
+        if (!ring_open(&ring, *cpu, size, wake_size))
             return RINGS_REFUSED;
         vector_push(&channel->rings, ring);
         if (!ring_map(&vector_last(&channel->rings)))
@@ -169,9 +172,9 @@ static bool make_rings(struct plan *plan, const cpu_list *cpus, uint64_t wanted,
     while (size < wanted && size < MAX_RING_SIZE && 2 * size * cpus->count <= MAX_TOTAL_SIZE)
         size *= 2;
     for (;; size /= 2) {
-        enum ring_outcome outcome = add_rings(&plan->samples, cpus, size);
+        enum ring_outcome outcome = add_rings(&plan->samples, cpus, size, wanted);
         if (outcome == RINGS_MADE && plan->setup.has_switch_stacks)
-            outcome = add_rings(&plan->switch_stacks, cpus, size);
+            outcome = add_rings(&plan->switch_stacks, cpus, size, wanted);
         if (outcome == RINGS_MADE)
             break;
         if (outcome == RINGS_REFUSED)

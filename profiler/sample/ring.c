@@ -16,7 +16,7 @@ int ring_open_event(struct perf_event_attr *attributes, int pid, int cpu, unsign
     return syscall(SYS_perf_event_open, attributes, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
 }
 
-bool ring_open(struct ring *ring, int cpu, size_t size)
+bool ring_open(struct ring *ring, int cpu, size_t size, size_t wake_size)
 {
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
@@ -25,7 +25,7 @@ bool ring_open(struct ring *ring, int cpu, size_t size)
         .exclude_kernel = true,
         .exclude_hv = true,
         .watermark = true,
-        .wakeup_watermark = size / 4,
+        .wakeup_watermark = wake_size,
     };
     *ring = (struct ring){.cpu = cpu, .size = size};
     ring->descriptor = ring_open_event(&attributes, 0, cpu, 0);

@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 struct ring {
-    int descriptor; // becomes readable each time a quarter of the ring has been filled
+    int descriptor; // becomes readable each time `wake_size` more bytes have been written
     int cpu;
     size_t size;
     struct perf_event_mmap_page *control;
@@ -24,7 +24,7 @@ struct ring {
 int ring_open_event(struct perf_event_attr *attributes, int pid, int cpu, unsigned long flags);
 
 // Both fail with errno set. `size` is a power of two, and at least a page.
-bool ring_open(struct ring *ring, int cpu, size_t size);
+bool ring_open(struct ring *ring, int cpu, size_t size, size_t wake_size);
 bool ring_map(struct ring *ring);
 void ring_deinit(struct ring *ring);
 

@@ -1,8 +1,16 @@
 #include "symbol/inflater.h"
 
+#include <limits.h>
 #include <sys/param.h>
-#include <zlib.h>
 #include <zstd.h>
+
+#ifdef HAVE_ISAL
+#include <isa-l/igzip_lib.h>
+typedef struct inflate_state deflate_stream;
+#else
+#include <zlib.h>
+typedef z_stream deflate_stream;
+#endif
 
 #include "base/memory.h"
 
@@ -17,10 +25,49 @@ struct inflater {
     uint64_t next, end;
     bool has_ended;
     ZSTD_DStream *zstd; // null for zlib
-    z_stream zlib;
+    deflate_stream zlib;
     ZSTD_inBuffer input; // for either
     uint8_t bytes[INPUT_SIZE];
 };
+
+// The C library's debug file alone holds megabytes to inflate, which ISA-L does in a third of the
+// time.
+#ifdef HAVE_ISAL
+
+static bool begin_stream(deflate_stream *stream)
+{
+    isal_inflate_init(stream);
+    return true;
+}
+
+static bool continue_stream(deflate_stream *stream)
+{
+    return isal_inflate(stream) == ISAL_DECOMP_OK && stream->block_state != ISAL_BLOCK_FINISH;
+}
+
+static void end_stream(deflate_stream *stream)
+{
+    (void)stream;
+}
+
+#else
+
+static bool begin_stream(deflate_stream *stream)
+{
+    return inflateInit2(stream, -MAX_WBITS) == Z_OK;
+}
+
+static bool continue_stream(deflate_stream *stream)
+{
+    return inflate(stream, Z_NO_FLUSH) == Z_OK;
+}
+
+static void end_stream(deflate_stream *stream)
+{
+    inflateEnd(stream);
+}
+
+#endif
 
 struct inflater *inflater_create(enum inflater_format format, inflater_source *source,
                                  void *context, uint64_t from, uint64_t to)
@@ -36,7 +83,7 @@ struct inflater *inflater_create(enum inflater_format format, inflater_source *s
     } else {
         // Raw, to save summing for a checksum at the end, which is seldom reached.
         inflater->next = MIN(from + ZLIB_HEADER_SIZE, to);
-        inflater->has_ended = inflateInit2(&inflater->zlib, -MAX_WBITS) != Z_OK;
+        inflater->has_ended = !begin_stream(&inflater->zlib);
     }
     return inflater;
 }
@@ -48,7 +95,7 @@ void inflater_destroy(struct inflater *inflater)
     if (inflater->zstd)
         ZSTD_freeDStream(inflater->zstd);
     else
-        inflateEnd(&inflater->zlib);
+        end_stream(&inflater->zlib);
     free(inflater);
 }
 
@@ -66,15 +113,16 @@ static bool refill(struct inflater *inflater)
 
 static bool step_zlib(struct inflater *inflater, ZSTD_outBuffer *output)
 {
-    z_stream *stream = &inflater->zlib;
+    deflate_stream *stream = &inflater->zlib;
+    size_t before = output->pos + inflater->input.pos;
     stream->next_in = inflater->bytes + inflater->input.pos;
     stream->avail_in = inflater->input.size - inflater->input.pos;
     stream->next_out = (uint8_t *)output->dst + output->pos;
     stream->avail_out = MIN(output->size - output->pos, UINT_MAX);
-    int status = inflate(stream, Z_NO_FLUSH);
+    bool goes_on = continue_stream(stream);
     inflater->input.pos = stream->next_in - inflater->bytes;
     output->pos = stream->next_out - (uint8_t *)output->dst;
-    return status == Z_OK;
+    return goes_on && output->pos + inflater->input.pos > before;
 }
 
 static bool step_zstd(struct inflater *inflater, ZSTD_outBuffer *output)

@@ -9,7 +9,7 @@ set -euo pipefail
 
 guest=(bash coreutils dash diffutils findutils grep sed mawk mount util-linux bsdutils procps zstd
     gzip base-files libc-bin gcc libc6-dev libdw-dev libelf-dev libzstd-dev zlib1g-dev libzydis-dev
-    libcapstone-dev libiberty-dev libjansson-dev libcmocka-dev libsqlite3-0 libssl3)
+    libcapstone-dev libisal-dev libiberty-dev libjansson-dev libcmocka-dev libsqlite3-0 libssl3)
 cross=(gcc-12-aarch64-linux-gnu cpp-12-aarch64-linux-gnu libgcc-12-dev-arm64-cross)
 
 # apt_for ARCHITECTURE COMMAND ARGUMENT...
