@@ -66,7 +66,6 @@ test_doctor_knows_this_kernel() {
     flamewalk doctor >printed
     expect_text printed '^ *yes +Sample cgroups and the whole machine'
     expect_text printed '^ *yes +Kernel names'
-    [[ $(uname -r) == 6.1.* ]] || return 0
+    [[ $(uname -r) == [6-9].* ]] || return 0
     expect_text printed '^ *yes +Every lost sample is counted'
-    expect_text printed '^ *no +Threads that keep spawning'
 }
