@@ -261,7 +261,7 @@ static void take_thread_event(struct recorder *recorder, const struct event *eve
 static void take_round(struct recorder *recorder, const struct round *round)
 {
     recorder->round_count++;
-    jit_watch_update(recorder->jit_watch);
+    jit_names_update_all(recorder->jit_watch);
     if (round->has_gap)
         census_doubt(&recorder->census);
     vector_for_each (event, &round->events) {
@@ -302,11 +302,12 @@ static void add_jit_note(void *profile, const char *text, bool is_warning)
 static bool write_journal(struct recorder *recorder, bool is_last)
 {
     waits_catch_up(&recorder->waits, recorder->horizon);
-    recorder->ledger.totals.rejected_jit_lines = jit_watch_rejected(recorder->jit_watch);
+    recorder->ledger.totals.rejected_jit_lines = recorder->jit_watch->rejected;
     ledger_update(&recorder->ledger, profile_of(recorder), recorder->horizon, is_last);
     if (!is_last)
         return scribe_flush(recorder->scribe, recorder->horizon);
-    jit_watch_notes(recorder->jit_watch, add_jit_note, profile_of(recorder));
+    jit_notes_tell(&recorder->jit_watch->notes, &recorder->jit_watch->launch, add_jit_note,
+                   profile_of(recorder));
     return scribe_finish(recorder->scribe, recorder->horizon);
 }
 
@@ -353,8 +354,7 @@ void recorder_destroy(struct recorder *recorder)
     waits_deinit(&recorder->waits);
     census_deinit(&recorder->census);
     scribe_destroy(recorder->scribe);
-    if (recorder->jit_watch)
-        jit_watch_destroy(recorder->jit_watch);
+    jit_watch_destroy(recorder->jit_watch);
     free(recorder->description);
     free(recorder);
 }
@@ -455,7 +455,7 @@ bool recorder_finish(struct recorder *recorder)
     sampler_stop(recorder->sampler);
     for (const struct round *round; (round = sampler_next_round(recorder->sampler));)
         take_round(recorder, round);
-    jit_watch_finish(recorder->jit_watch);
+    jit_names_finish_all(recorder->jit_watch);
     if (recorder->command && !recorder_follows(recorder, recorder->command) &&
         census_count_live(&recorder->census))
         profile_warn(profile_of(recorder),

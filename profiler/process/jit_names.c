@@ -3,12 +3,10 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <sys/param.h>
-#include <sys/queue.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "process/jit_jvm.h"
-#include "process/jit_notes.h"
 #include "process/jit_source.h"
 #include "process/status.h"
 
@@ -28,16 +26,6 @@ enum {
 
 // How long the ends of ranges are kept for lines that may yet come.
 #define NAMELESS_MEMORY (120 * SECOND)
-
-struct jit_watch {
-    bool leaves_runtimes_alone;
-    struct jit_tracker *tracker;
-    struct jit_directory *directory; // our own /tmp, watched from the start
-    struct jit_launch launch;
-    struct jit_notes notes;
-    uint64_t rejected;
-    LIST_HEAD(, jit_names) active;
-};
 
 struct dump {
     ino_t inode;
@@ -372,7 +360,7 @@ struct jitmap *jit_names_map(const struct jit_names *names)
     return jitmap_is_empty(names->map) ? NULL : names->map;
 }
 
-// ---- For the whole recording ----
+// ---- For all of them ----
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `names` is a name being declared
 #define for_each_active(names, watch)                                   \
@@ -380,62 +368,14 @@ struct jitmap *jit_names_map(const struct jit_names *names)
          names = LIST_NEXT(names, link))
 // NOLINTEND(bugprone-macro-parentheses)
 
-struct jit_watch *jit_watch_create(bool leaves_runtimes_alone, struct error *error)
-{
-    struct jit_tracker *tracker = jit_tracker_create(error);
-    if (!tracker)
-        return NULL;
-    struct jit_watch *watch = must_allocate(1, sizeof *watch);
-    watch->leaves_runtimes_alone = leaves_runtimes_alone;
-    watch->tracker = tracker;
-    struct viewpoint *own = viewpoint_own();
-    watch->directory = jit_directory_enter(tracker, viewpoint_open_directory(own, "/tmp"));
-    viewpoint_release(own);
-    return watch;
-}
-
-void jit_watch_destroy(struct jit_watch *watch)
-{
-    if (!watch)
-        return;
-    jit_directory_leave(watch->directory);
-    jit_tracker_destroy(watch->tracker);
-    jit_launch_deinit(&watch->launch);
-    jit_notes_deinit(&watch->notes);
-    free(watch);
-}
-
-static const struct jit_launch *prepare_launch(struct jit_watch *watch, char *const *command)
-{
-    if (!watch->launch.command.count)
-        jit_launch_init(&watch->launch, command);
-    return &watch->launch;
-}
-
-char **jit_watch_environment(struct jit_watch *watch, char *const *command)
-{
-    return watch->leaves_runtimes_alone ? environ
-                                        : prepare_launch(watch, command)->environment.items;
-}
-
-char *const *jit_watch_command(struct jit_watch *watch, char *const *command)
-{
-    return watch->leaves_runtimes_alone ? command : prepare_launch(watch, command)->command.items;
-}
-
-char *jit_watch_exit_file(const struct jit_watch *watch, pid_t command)
-{
-    return watch->launch.switches[JIT_JVM] ? must_format("/tmp/perf-%d.map", command) : NULL;
-}
-
-void jit_watch_update(struct jit_watch *watch)
+void jit_names_update_all(struct jit_watch *watch)
 {
     jit_tracker_update(watch->tracker);
     for_each_active (names, watch)
         read_news(names);
 }
 
-void jit_watch_finish(struct jit_watch *watch)
+void jit_names_finish_all(struct jit_watch *watch)
 {
     for_each_active (names, watch)
         if (names->jvm)
@@ -447,18 +387,7 @@ void jit_watch_finish(struct jit_watch *watch)
         if (names->perf_map.file)
             jit_file_look(names->perf_map.file);
     }
-    jit_watch_update(watch);
+    jit_names_update_all(watch);
     for_each_active (names, watch)
         conclude(names);
-}
-
-uint64_t jit_watch_rejected(const struct jit_watch *watch)
-{
-    return watch->rejected;
-}
-
-void jit_watch_notes(const struct jit_watch *watch,
-                     void (*note)(void *context, const char *text, bool is_warning), void *context)
-{
-    jit_notes_tell(&watch->notes, &watch->launch, note, context);
 }

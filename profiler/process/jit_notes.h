@@ -20,5 +20,7 @@ void jit_notes_deinit(struct jit_notes *notes);
 
 void jit_notes_refuse(struct jit_notes *notes, const char *path, const char *reason);
 
+// Gives one sentence for each thing that the user should know: what was turned on for the runtimes
+// that ran, files that were refused, and the switch that would name what stayed unnamed.
 void jit_notes_tell(const struct jit_notes *notes, const struct jit_launch *launch,
                     void (*note)(void *context, const char *text, bool is_warning), void *context);

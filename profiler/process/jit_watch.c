@@ -1,0 +1,51 @@
+#include "process/jit_watch.h"
+
+#include "process/viewpoint.h"
+
+struct jit_watch *jit_watch_create(bool leaves_runtimes_alone, struct error *error)
+{
+    struct jit_tracker *tracker = jit_tracker_create(error);
+    if (!tracker)
+        return NULL;
+    struct jit_watch *watch = must_allocate(1, sizeof *watch);
+    watch->leaves_runtimes_alone = leaves_runtimes_alone;
+    watch->tracker = tracker;
+    struct viewpoint *own = viewpoint_own();
+    watch->directory = jit_directory_enter(tracker, viewpoint_open_directory(own, "/tmp"));
+    viewpoint_release(own);
+    return watch;
+}
+
+void jit_watch_destroy(struct jit_watch *watch)
+{
+    if (!watch)
+        return;
+    jit_directory_leave(watch->directory);
+    jit_tracker_destroy(watch->tracker);
+    jit_launch_deinit(&watch->launch);
+    jit_notes_deinit(&watch->notes);
+    free(watch);
+}
+
+static const struct jit_launch *prepare_launch(struct jit_watch *watch, char *const *command)
+{
+    if (!watch->launch.command.count)
+        jit_launch_init(&watch->launch, command);
+    return &watch->launch;
+}
+
+char **jit_watch_environment(struct jit_watch *watch, char *const *command)
+{
+    return watch->leaves_runtimes_alone ? environ
+                                        : prepare_launch(watch, command)->environment.items;
+}
+
+char *const *jit_watch_command(struct jit_watch *watch, char *const *command)
+{
+    return watch->leaves_runtimes_alone ? command : prepare_launch(watch, command)->command.items;
+}
+
+char *jit_watch_exit_file(const struct jit_watch *watch, pid_t command)
+{
+    return watch->launch.switches[JIT_JVM] ? must_format("/tmp/perf-%d.map", command) : NULL;
+}
