@@ -262,7 +262,8 @@ TEST(real_libraries_read_as_their_tables_say)
     need_reader();
     const char *libraries[] = {"libc.so.6", "libsqlite3.so.0", "libcrypto.so.3"};
     for (size_t i = 0; i < sizeof libraries / sizeof *libraries; i++) {
-        struct hidden_cfi_trial trial = {.library = libraries[i], .stride = 197};
+        // Over 10,000 instructions each, so that the luck of the draw is small beside the limits.
+        struct hidden_cfi_trial trial = {.library = libraries[i], .stride = 23};
         if (!hidden_cfi_run(&trial)) {
             print_message("%s is not installed\n", libraries[i]);
             continue;
