@@ -135,7 +135,8 @@ test_chains_are_complete_at_stripped_start_code() {
 
 test_32_bit_process() {
     need_machine x86_64
-    build shapes.c -m32 -O0 2>/dev/null || skip "no 32-bit C library"
+    build shapes.c -m32 -O0 -idirafter "/usr/include/$(gcc -dumpmachine)" 2>/dev/null ||
+        skip "no 32-bit C library"
     ./shapes || (($? == 2)) || skip "this kernel runs no 32-bit programs"
     expect_stack plain ";main;plain;$LEAF"
     expect_no_stack 'truncated.*leaf$'
