@@ -17,6 +17,10 @@
 #define LONG_PAUSE (4 * MILLISECOND)
 #define BURST 16
 
+// The thread sets an alarm whenever it sleeps: soon after an event, and ever later without one.
+#define SHORTEST_SLEEP (4 * MILLISECOND)
+#define LONGEST_SLEEP SECOND
+
 struct jit_listener {
     pthread_t thread;
     pthread_mutex_t *lock;
@@ -54,28 +58,38 @@ static uint64_t read_delay(int statistics)
     return strtoull(delay, NULL, 10);
 }
 
+enum waking {
+    WOKEN_BY_ALARM,
+    WOKEN_BY_EVENT,
+    WOKEN_TO_STOP,
+};
+
 // Waits for an event, and works out when it came: a busy machine runs the thread milliseconds
-// later. `sleep` stays zeroed if that can't be known. Returns false when it is time to stop.
-static bool await_event(const struct jit_listener *listener, int statistics,
-                        struct jit_quiet *sleep)
+// later. `sleep` stays zeroed if that can't be known.
+static enum waking await_event(const struct jit_listener *listener, int statistics,
+                               uint64_t patience, struct jit_quiet *sleep)
 {
     struct pollfd waits[] = {{.fd = listener->stop, .events = POLLIN},
                              {.fd = listener->events, .events = POLLIN}};
     struct rusage before, after;
     getrusage(RUSAGE_THREAD, &before);
-    uint64_t delay = read_delay(statistics);
+    uint64_t delay = read_delay(statistics), began = clock_now();
     if (poll(waits, ARRAY_LENGTH(waits), 0) > 0)
-        return !waits[0].revents;
-    if (TEMP_FAILURE_RETRY(poll(waits, ARRAY_LENGTH(waits), -1)) < 0)
-        return false;
-    uint64_t now = clock_now();
-    delay = read_delay(statistics) - delay;
+        return waits[0].revents ? WOKEN_TO_STOP : WOKEN_BY_EVENT;
+    struct timespec timeout = clock_to_timespec(patience);
+    if (ppoll(waits, ARRAY_LENGTH(waits), &timeout, NULL) <= 0)
+        return WOKEN_BY_ALARM;
+    uint64_t woken = clock_now();
+    woken -= read_delay(statistics) - delay;
     getrusage(RUSAGE_THREAD, &after);
-    // One that slept twice may have been stopped. One that was preempted waited before the event
+    // A virtual machine's host can hold an idle CPU back, which shows only in a missed alarm. A
+    // thread that slept twice may have been stopped. One that was preempted waited before the event
     // too.
-    if (after.ru_nvcsw - before.ru_nvcsw <= 1)
-        *sleep = (struct jit_quiet){now - delay, after.ru_nivcsw == before.ru_nivcsw};
-    return !waits[0].revents;
+    if (woken > began + patience || after.ru_nvcsw - before.ru_nvcsw > 1)
+        *sleep = (struct jit_quiet){.time = began};
+    else
+        *sleep = (struct jit_quiet){woken, after.ru_nivcsw == before.ru_nivcsw};
+    return waits[0].revents ? WOKEN_TO_STOP : WOKEN_BY_EVENT;
 }
 
 static void *run(void *argument)
@@ -83,11 +97,17 @@ static void *run(void *argument)
     struct jit_listener *listener = argument;
     thread_wake_promptly();
     AUTO_CLOSE int statistics = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
-    uint64_t next_round = 0;
+    uint64_t next_round = 0, patience = LONGEST_SLEEP;
     for (bool has_paused = false;;) {
         struct jit_quiet sleep = {0};
-        if (!await_event(listener, statistics, &sleep))
+        enum waking waking = await_event(listener, statistics, patience, &sleep);
+        if (waking == WOKEN_TO_STOP)
             return NULL;
+        if (waking == WOKEN_BY_ALARM) {
+            patience = MIN(2 * patience, LONGEST_SLEEP);
+            continue;
+        }
+        patience = SHORTEST_SLEEP;
         pthread_mutex_lock(listener->lock);
         handle_events(listener, sleep);
         pthread_mutex_unlock(listener->lock);
