@@ -23,15 +23,21 @@ Elf_Scn *unwind_find_section(Elf *elf, const char *name)
     return NULL;
 }
 
+static Elf_Data *raw_section(Elf *elf, const char *name, uint64_t *address)
+{
+    Elf_Scn *section = unwind_find_section(elf, name);
+    GElf_Shdr header;
+    if (!section || !gelf_getshdr(section, &header))
+        return NULL;
+    *address = header.sh_addr;
+    return elf_rawdata(section, NULL);
+}
+
 void unwind_cfi_open_eh_frame(struct unwind_cfi *cfi, Elf *elf)
 {
     *cfi = (struct unwind_cfi){.table = dwarf_getcfi_elf(elf), .elf = elf, .is_eh_frame = true};
-    Elf_Scn *section = unwind_find_section(elf, ".eh_frame");
-    GElf_Shdr header;
-    if (section && gelf_getshdr(section, &header)) {
-        cfi->data = elf_rawdata(section, NULL);
-        cfi->address = header.sh_addr;
-    }
+    cfi->data = raw_section(elf, ".eh_frame", &cfi->address);
+    cfi->header = raw_section(elf, ".eh_frame_hdr", &cfi->header_address);
 }
 
 // libdw takes only whole ELF files, and loads every debug section of one. So a section is given to

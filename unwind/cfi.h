@@ -14,6 +14,8 @@ struct unwind_cfi {
     Elf_Data *data;
     uint64_t address;
     bool is_eh_frame;
+    Elf_Data *header; // `.eh_frame_hdr`, or null
+    uint64_t header_address;
 
     // Private: what `table` rests on.
     void *image;

@@ -73,39 +73,100 @@ static uint8_t address_encoding(const Dwarf_CIE *cie, size_t address_size)
     return DW_EH_PE_absptr;
 }
 
-void unwind_extents_load_cfi(struct unwind_extents *extents, const struct unwind_cfi *cfi)
+// Most entries share the CIE of the one before.
+struct entry_reader {
+    const struct unwind_cfi *cfi;
+    Dwarf_Off known_cie;
+    uint8_t encoding;
+};
+
+// Reads the entry at `*offset`, and moves past it. One that is no function's has an empty extent.
+static bool read_entry(struct entry_reader *reader, Dwarf_Off *offset, struct unwind_extent *extent)
 {
-    extents->is_loaded = true;
-    if (!cfi->data || !cfi->data->d_buf)
-        return;
+    const struct unwind_cfi *cfi = reader->cfi;
     const uint8_t *identity = (const uint8_t *)elf_getident(cfi->elf, NULL);
     size_t address_size = identity[EI_CLASS] == ELFCLASS32 ? 4 : 8;
-    Dwarf_Off known_cie = -1, next;
-    uint8_t encoding = 0;
-
+    *extent = (struct unwind_extent){0};
     Dwarf_CFI_Entry entry, cie;
-    for (Dwarf_Off offset = 0;
-         dwarf_next_cfi(identity, cfi->data, cfi->is_eh_frame, offset, &next, &entry) == 0;
-         offset = next) {
-        if (dwarf_cfi_cie_p(&entry))
-            continue;
-        if (entry.fde.CIE_pointer != known_cie) {
-            Dwarf_Off unused;
-            known_cie = entry.fde.CIE_pointer;
-            if (dwarf_next_cfi(identity, cfi->data, cfi->is_eh_frame, known_cie, &unused, &cie) ||
-                !dwarf_cfi_cie_p(&cie))
-                break;
-            encoding = address_encoding(&cie.cie, address_size);
-        }
-        size_t size = encoded_size(encoding, address_size);
-        if (size == 0 || entry.fde.end - entry.fde.start < (ptrdiff_t)(2 * size))
-            continue;
-        uint64_t start = decode(entry.fde.start, size, encoding);
-        if ((encoding & 0x70) == DW_EH_PE_pcrel)
-            start += cfi->address + (entry.fde.start - (const uint8_t *)cfi->data->d_buf);
-        add(extents, start, decode(entry.fde.start + size, size, encoding));
+    if (dwarf_next_cfi(identity, cfi->data, cfi->is_eh_frame, *offset, offset, &entry) != 0)
+        return false;
+    if (dwarf_cfi_cie_p(&entry))
+        return true;
+    if (entry.fde.CIE_pointer != reader->known_cie) {
+        Dwarf_Off unused;
+        reader->known_cie = entry.fde.CIE_pointer;
+        if (dwarf_next_cfi(identity, cfi->data, cfi->is_eh_frame, reader->known_cie, &unused,
+                           &cie) != 0 ||
+            !dwarf_cfi_cie_p(&cie))
+            return false;
+        reader->encoding = address_encoding(&cie.cie, address_size);
     }
+    size_t size = encoded_size(reader->encoding, address_size);
+    if (size == 0 || entry.fde.end - entry.fde.start < (ptrdiff_t)(2 * size))
+        return true;
+    extent->start = decode(entry.fde.start, size, reader->encoding);
+    if ((reader->encoding & 0x70) == DW_EH_PE_pcrel)
+        extent->start += cfi->address + (entry.fde.start - (const uint8_t *)cfi->data->d_buf);
+    extent->end = extent->start + decode(entry.fde.start + size, size, reader->encoding);
+    return true;
+}
+
+static void load_cfi(struct unwind_extents *extents, const struct unwind_cfi *cfi)
+{
+    extents->is_loaded = true;
+    struct entry_reader reader = {cfi, -1, 0};
+    struct unwind_extent extent;
+    for (Dwarf_Off offset = 0; read_entry(&reader, &offset, &extent);)
+        add(extents, extent.start, extent.end - extent.start);
     sort(extents);
+}
+
+// `.eh_frame_hdr` as every linker writes it. The rows are in order of `start`, and both numbers
+// count from the section's address.
+struct search_table {
+    uint32_t encodings;
+    int32_t eh_frame;
+    uint32_t count;
+    struct {
+        int32_t start, entry;
+    } rows[];
+} __attribute__((packed));
+
+static const struct search_table *search_table_of(const struct unwind_cfi *cfi)
+{
+    const uint32_t usual_encodings = 0x3b031b01;
+    const struct search_table *table = cfi->header ? cfi->header->d_buf : NULL;
+    return table && cfi->header->d_size >= sizeof *table && table->encodings == usual_encodings &&
+                   table->count <= (cfi->header->d_size - sizeof *table) / sizeof *table->rows
+               ? table
+               : NULL;
+}
+
+bool unwind_extents_find_in_cfi(struct unwind_extents *extents, const struct unwind_cfi *cfi,
+                                uint64_t address, struct unwind_extent *found)
+{
+    if (!cfi->data || !cfi->data->d_buf)
+        return false;
+    const struct search_table *table = search_table_of(cfi);
+    if (!table) {
+        if (!extents->is_loaded)
+            load_cfi(extents, cfi);
+        const struct unwind_extent *extent = unwind_extents_find(extents, address);
+        *found = extent ? *extent : (struct unwind_extent){0};
+        return extent;
+    }
+
+    size_t low = 0, high = table->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (cfi->header_address + table->rows[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    Dwarf_Off offset = low ? cfi->header_address + table->rows[low - 1].entry - cfi->address : 0;
+    return low && read_entry(&(struct entry_reader){cfi, -1, 0}, &offset, found) &&
+           address >= found->start && address < found->end;
 }
 
 void unwind_extents_load_symbols(struct unwind_extents *extents, Elf *elf)

@@ -15,7 +15,10 @@ struct unwind_extents {
     bool is_loaded;
 };
 
-void unwind_extents_load_cfi(struct unwind_extents *extents, const struct unwind_cfi *cfi);
+// The function around `address`. Where the linker left no table to search, `extents` becomes one.
+bool unwind_extents_find_in_cfi(struct unwind_extents *extents, const struct unwind_cfi *cfi,
+                                uint64_t address, struct unwind_extent *found);
+
 void unwind_extents_load_symbols(struct unwind_extents *extents, Elf *elf);
 void unwind_extents_clear(struct unwind_extents *extents);
 

@@ -63,7 +63,7 @@ static bool grow(struct unwind_sites *sites)
 
 struct unwind_site *unwind_sites_add(struct unwind_sites *sites, uint64_t key)
 {
-    if (2 * sites->count > sites->mask && !grow(sites))
+    if (8 * sites->count > 5 * sites->mask && !grow(sites))
         return NULL;
     struct unwind_site *site = unwind_sites_probe(sites, key);
     site->key = key;

@@ -43,7 +43,7 @@ struct unwind_site {
 
 #define UNWIND_PAGE_FILTER_BITS 16384
 
-// Open addressing, at most half full.
+// Open addressing, at most five eighths full.
 struct unwind_sites {
     struct unwind_site *entries;
     size_t count, mask;

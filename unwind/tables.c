@@ -91,17 +91,14 @@ const struct unwind_rule *unwind_tables_find_rule(struct unwind_tables *tables, 
     return kept;
 }
 
-static const struct unwind_extent *find_function(struct unwind_tables *tables, uint64_t address,
-                                                 const struct unwind_cfi **cfi)
+// Returns the call-frame information that has it, or null.
+static const struct unwind_cfi *find_function(struct unwind_tables *tables, uint64_t address,
+                                              struct unwind_extent *function)
 {
     for (size_t i = 0; i < SOURCE_COUNT; i++) {
         struct source *source = open_source(tables, i);
-        if (!source->functions.is_loaded)
-            unwind_extents_load_cfi(&source->functions, &source->cfi);
-        const struct unwind_extent *function = unwind_extents_find(&source->functions, address);
-        *cfi = &source->cfi;
-        if (function)
-            return function;
+        if (unwind_extents_find_in_cfi(&source->functions, &source->cfi, address, function))
+            return &source->cfi;
     }
     return NULL;
 }
@@ -109,13 +106,12 @@ static const struct unwind_extent *find_function(struct unwind_tables *tables, u
 bool unwind_tables_find_function(struct unwind_tables *tables, uint64_t address, uint64_t *start,
                                  uint64_t *end)
 {
-    const struct unwind_cfi *cfi;
-    const struct unwind_extent *function = find_function(tables, address, &cfi);
-    if (function) {
-        *start = function->start;
-        *end = function->end;
-    }
-    return function;
+    struct unwind_extent function;
+    if (!find_function(tables, address, &function))
+        return false;
+    *start = function.start;
+    *end = function.end;
+    return true;
 }
 
 const struct unwind_extent *unwind_tables_find_symbol(struct unwind_tables *tables,
@@ -128,9 +124,9 @@ const struct unwind_extent *unwind_tables_find_symbol(struct unwind_tables *tabl
 
 bool unwind_tables_never_returns(struct unwind_tables *tables, uint64_t address)
 {
-    const struct unwind_cfi *cfi;
-    const struct unwind_extent *function = find_function(tables, address, &cfi);
-    return function && unwind_cfi_lacks_epilogue(cfi, function->start, function->end);
+    struct unwind_extent function;
+    const struct unwind_cfi *cfi = find_function(tables, address, &function);
+    return cfi && unwind_cfi_lacks_epilogue(cfi, function.start, function.end);
 }
 
 bool unwind_tables_is_go(struct unwind_tables *tables, uint64_t address)
@@ -149,9 +145,9 @@ bool unwind_tables_is_entry(struct unwind_tables *tables, uint64_t address)
     };
     if (!tables->entry || address - tables->entry >= LONGEST_ENTRY)
         return false;
-    const struct unwind_cfi *cfi;
-    const struct unwind_extent *function = find_function(tables, address, &cfi);
-    if (!function)
-        function = unwind_tables_find_symbol(tables, address);
+    struct unwind_extent described;
+    const struct unwind_extent *function = find_function(tables, address, &described)
+                                               ? &described
+                                               : unwind_tables_find_symbol(tables, address);
     return !function || function->start == tables->entry;
 }
