@@ -1,6 +1,7 @@
 #include "base/buffer.h"
 
 #include <stdarg.h>
+#include <sys/param.h>
 
 #include "base/vector.h"
 
@@ -37,20 +38,28 @@ void buffer_append_text(struct buffer *buffer, const char *text)
 
 void buffer_append_format(struct buffer *buffer, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text;
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    buffer_append(buffer, must_have(length < 0 ? NULL : text), length);
-    free(text);
+    for (size_t room = 64;;) {
+        va_list arguments;
+        va_start(arguments, format);
+        int length = vsnprintf((char *)buffer_reserve(buffer, room), room, format, arguments);
+        va_end(arguments);
+        if (length < 0)
+            must_have(NULL);
+        if ((size_t)length < room) {
+            buffer->size += length;
+            return;
+        }
+        room = (size_t)length + 1;
+    }
 }
 
 void buffer_append_varint(struct buffer *buffer, uint64_t value)
 {
+    uint8_t *next = buffer_reserve(buffer, howmany(64, 7));
     for (; value >= 0x80; value >>= 7)
-        buffer_append_byte(buffer, value | 0x80);
-    buffer_append_byte(buffer, value);
+        *next++ = value | 0x80;
+    *next++ = value;
+    buffer->size = next - buffer->bytes;
 }
 
 void buffer_append_signed_varint(struct buffer *buffer, int64_t value)

@@ -27,13 +27,29 @@ static size_t printable_length(const uint8_t *text, size_t left)
     return is_character && !moves_text && !is_order_mark ? length : 0;
 }
 
+// How many bytes at `text` are printable ASCII.
+static size_t plain_length(const uint8_t *text, size_t left)
+{
+    const uint64_t ones = UINT64_MAX / 0xff;
+    size_t length = 0;
+    for (uint64_t word; left - length >= sizeof word; length += sizeof word) {
+        memcpy(&word, text + length, sizeof word);
+        if (((word - ' ' * ones) | (word + ones) | word) & 0x80 * ones)
+            break;
+    }
+    while (length < left && text[length] >= ' ' && text[length] < 0x7f)
+        length++;
+    return length;
+}
+
 void text_clean(struct buffer *out, const char *text, size_t length)
 {
     const uint8_t *bytes = (const uint8_t *)text;
     size_t copied = 0;
     for (size_t at = 0; at < length;) {
         uint8_t byte = bytes[at];
-        size_t good = byte >= ' ' && byte < 0x7f ? 1 : printable_length(bytes + at, length - at);
+        size_t good =
+            plain_length(bytes + at, length - at) ?: printable_length(bytes + at, length - at);
         if (good) {
             at += good;
             continue;

@@ -5,21 +5,17 @@
 
 void call_list_clear(struct call_list *list)
 {
-    vector_for_each (file, &list->files)
-        free(*file);
-    list->files.count = list->calls.count = 0;
+    list->calls.count = 0;
 }
 
 void call_list_deinit(struct call_list *list)
 {
-    call_list_clear(list);
     vector_for_each (name, &list->names) {
         free(name->given);
         free(name->brief);
         free(name->whole);
     }
     table_deinit(&list->names);
-    vector_deinit(&list->files);
     vector_deinit(&list->calls);
 }
 
@@ -33,22 +29,25 @@ static bool is_wanted(const void *context, uint32_t id)
 {
     const struct wanted *wanted = context;
     const struct spelled_name *name = &wanted->list->names.items[id];
-    return name->kind == wanted->kind && !strcmp(name->suffix, wanted->suffix) &&
-           !strcmp(name->given, wanted->name);
+    return name->kind == wanted->kind && !strcmp(name->given, wanted->name) &&
+           (name->suffix && wanted->suffix ? !strcmp(name->suffix, wanted->suffix)
+                                           : name->suffix == wanted->suffix);
 }
 
 static struct spelled_name spell_wanted(const struct wanted *wanted)
 {
+    struct spelled_name name = {must_duplicate(wanted->name), wanted->kind, wanted->suffix, NULL,
+                                NULL};
+    if (!wanted->suffix)
+        return name;
     CLEANUP(buffer_deinit) struct buffer brief = {0}, whole = {0};
     spell(wanted->name, wanted->kind, &brief, &whole);
-    bool are_same = !strcmp(buffer_text(&brief), buffer_text(&whole));
-    return (struct spelled_name){
-        .given = must_duplicate(wanted->name),
-        .kind = wanted->kind,
-        .suffix = wanted->suffix,
-        .brief = must_format("%s%s", brief.bytes, wanted->suffix),
-        .whole = are_same ? NULL : must_format("%s%s", whole.bytes, wanted->suffix),
-    };
+    buffer_append_text(&brief, wanted->suffix);
+    buffer_append_text(&whole, wanted->suffix);
+    name.brief = must_duplicate(buffer_text(&brief));
+    if (strcmp(name.brief, buffer_text(&whole)) != 0)
+        name.whole = must_duplicate(buffer_text(&whole));
+    return name;
 }
 
 static const struct spelled_name *look_up(struct call_list *list, const char *name,
@@ -71,15 +70,16 @@ bool call_list_leaves_mangled(struct call_list *list, const char *name)
     return is_mangled(name) && is_mangled(look_up(list, name, NAME_LINKED, "")->brief);
 }
 
+const char *call_list_keep(struct call_list *list, const char *text)
+{
+    return text ? look_up(list, text, NAME_LINKED, NULL)->given : NULL;
+}
+
 void call_list_add(struct call_list *list, const char *name, enum name_kind kind,
                    const char *suffix, const char *file, uint32_t line)
 {
     const struct spelled_name *spelled = look_up(list, name, kind, suffix);
-    struct symbol_call call = {spelled->brief, spelled->whole, NULL, 0};
-    if (file) {
-        vector_push(&list->files, must_duplicate(file));
-        call.file = vector_last(&list->files);
-        call.line = line;
-    }
+    struct symbol_call call = {spelled->brief, spelled->whole, NULL, file ? line : 0};
+    call.file = call_list_keep(list, file);
     vector_push(&list->calls, call);
 }

@@ -15,9 +15,8 @@ struct spelled_name {
 
 struct call_list {
     VECTOR(struct symbol_call) calls;
-    VECTOR(char *) files;
     // Kept between searches: demangling costs more than the rest, and a function has many
-    // addresses.
+    // addresses. Paths are among them, with no suffix and no spellings.
     TABLE(struct spelled_name) names;
 };
 
@@ -26,6 +25,9 @@ void call_list_clear(struct call_list *list);
 
 // Whether a linker's name stays mangled, as those of a newer language than the demangler's do.
 bool call_list_leaves_mangled(struct call_list *list, const char *name);
+
+// A copy of `text` that lasts as long as the list. Null stays null.
+const char *call_list_keep(struct call_list *list, const char *text);
 
 // Adds the caller of those before it. `suffix`, a constant, follows both spellings of the name.
 // `file` may be null.

@@ -45,7 +45,7 @@ bool kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address, struc
     call_list_clear(&symbols->result);
     call_list_add(&symbols->result, function.name, NAME_LINKED, "", NULL, 0);
     *symbol = (struct symbol){symbols->result.calls.items, 1, function.start, function.size,
-                              function.module};
+                              call_list_keep(&symbols->result, function.module)};
     return true;
 }
 

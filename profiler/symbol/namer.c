@@ -27,39 +27,18 @@ static void move_jobs(job_list *to, job_list *from)
     from->count = 0;
 }
 
-static char *duplicate_or_null(const char *text)
+static void keep_calls(struct symbol *symbol)
 {
-    return text ? must_duplicate(text) : NULL;
-}
-
-// A symbol lasts only until the next search.
-static void keep_symbol(struct symbol *symbol)
-{
-    struct symbol_call *calls = must_allocate(symbol->count, sizeof *calls);
-    for (size_t i = 0; i < symbol->count; i++)
-        calls[i] = (struct symbol_call){
-            .name = must_duplicate(symbol->calls[i].name),
-            .whole_name = duplicate_or_null(symbol->calls[i].whole_name),
-            .file = duplicate_or_null(symbol->calls[i].file),
-            .line = symbol->calls[i].line,
-        };
-    symbol->calls = calls;
-    symbol->module = duplicate_or_null(symbol->module);
+    size_t size = symbol->count * sizeof *symbol->calls;
+    symbol->calls = memcpy(must_have(malloc(size)), symbol->calls, size);
 }
 
 static void free_jobs(job_list *jobs)
 {
     vector_for_each (job, jobs) {
         object_release(job->object);
-        if (!job->is_named)
-            continue;
-        for (size_t i = 0; i < job->symbol.count; i++) {
-            free((char *)job->symbol.calls[i].name);
-            free((char *)job->symbol.calls[i].whole_name);
-            free((char *)job->symbol.calls[i].file);
-        }
-        free((void *)job->symbol.calls);
-        free((char *)job->symbol.module);
+        if (job->is_named)
+            free((void *)job->symbol.calls);
     }
     vector_deinit(jobs);
 }
@@ -79,7 +58,7 @@ static void do_job(struct namer *namer, struct naming_job *job)
     job->is_named = object ? symbols_find(object->symbols, job->address, &job->symbol)
                            : kernel_symbols_find(namer->kernel, job->address, &job->symbol);
     if (job->is_named)
-        keep_symbol(&job->symbol);
+        keep_calls(&job->symbol);
 }
 
 static void hand_over(struct namer *namer, job_list *done)

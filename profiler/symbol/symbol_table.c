@@ -77,6 +77,8 @@ static void add_symbols(struct symbol_table *table, struct elf_file *file, const
     struct cursor versions =
         section_read_all(source.is_whole ? NULL : elf_file_section(file, ".gnu.version"));
     size_t size = symbol_size(file), count = symbols->header.sh_size / size;
+    vector_reserve(&table->ranges, table->ranges.count + count);
+    vector_reserve(&table->entries, table->entries.count + count);
     uint8_t block[SYMBOLS_PER_READ * sizeof(Elf64_Sym)];
     for (size_t i = 0; i < count; i++) {
         if (i % SYMBOLS_PER_READ == 0 &&

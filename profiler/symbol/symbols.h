@@ -12,7 +12,7 @@ struct symbol_call {
     uint32_t line;
 };
 
-// What it points at lasts until the next search with the same handle.
+// `calls` lasts until the next search with the same handle, and all text as long as the handle.
 struct symbol {
     // Innermost first. The last is the function that holds the code; the others were inlined. Each
     // call's file and line say where in it the address lies.

@@ -2,7 +2,6 @@
 
 #include <stddef.h>
 
-#include "base/map.h"
 #include "base/text.h"
 #include "profile/outline.h"
 
@@ -22,7 +21,7 @@ struct ranker {
     struct profile *profile;
     const struct ranking_request *request;
     TABLE(struct ranking_row) rows;
-    struct map place_rows;
+    uint32_t *place_rows;
     VECTOR(struct step) steps; // of one stack, leaf first
 };
 
@@ -87,18 +86,17 @@ static uint32_t add_place_row(struct ranker *ranker, const struct profile_place 
 static void push_place(struct ranker *ranker, uint32_t id)
 {
     const struct profile_place *place = &ranker->profile->places.items[id];
-    uint32_t row = map_get(&ranker->place_rows, id);
+    uint32_t row = ranker->place_rows[id];
     if (!row) {
-        row = add_place_row(ranker, place);
-        map_put(&ranker->place_rows, id, row);
+        row = ranker->place_rows[id] = add_place_row(ranker, place);
         bool is_inlined = place->caller && ranker->request->key == RANKING_FUNCTION;
         ranker->rows.items[row].is_inlined |= is_inlined;
         ranker->rows.items[row].is_called |= !is_inlined;
     }
     const struct profile_function *function = &ranker->profile->functions.items[place->function];
     uint32_t wanted = ranker->request->function;
-    vector_push(&ranker->steps,
-                (struct step){row, function->name == wanted || function->whole_name == wanted});
+    vector_push(&ranker->steps, (struct step){row, wanted && (function->name == wanted ||
+                                                              function->whole_name == wanted)});
 }
 
 static void push_name(struct ranker *ranker, const char *text)
@@ -189,6 +187,7 @@ void ranking_init(struct ranking *ranking, struct profile *profile,
     }
 
     struct ranker ranker = {.profile = profile, .request = request};
+    ranker.place_rows = must_allocate(profile->places.count, sizeof *ranker.place_rows);
     table_init(&ranker.rows);
     for (uint32_t id = 1; id < bundles.count; id++)
         count_bundle(&ranker, &bundles.items[id], id);
@@ -199,7 +198,7 @@ void ranking_init(struct ranking *ranking, struct profile *profile,
 
     table_deinit(&bundles);
     table_deinit(&ranker.rows);
-    map_deinit(&ranker.place_rows);
+    free(ranker.place_rows);
     vector_deinit(&ranker.steps);
 }
 
