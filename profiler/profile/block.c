@@ -7,7 +7,7 @@
 
 enum {
     SKIPPABLE_MAGIC = 0x184d2a57,
-    COMPRESSION_LEVEL = 3,
+    COMPRESSION_LEVEL = 1, // columns of differences hold few repeats for higher levels to find
 };
 
 // The same in every version, so that any reader can tell a later version from damage.

@@ -1,11 +1,11 @@
 #include "sample/decode.h"
 
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/sysmacros.h>
 
 #include "base/cursor.h"
-#include "base/memory.h"
 #include "sample/machine.h"
 
 // The chain is a run of addresses after a marker, for the kernel and then for user space.
@@ -170,33 +170,27 @@ bool decode_record(const struct perf_event_attr *attributes, const void *record,
     return decode_body(header, &cursor, event) && !cursor.failed;
 }
 
-// Copies bytes to `*next`, moves that past them, and returns where they went.
-static void *move(uint8_t **next, const void *bytes, size_t size)
+static const void *keep(struct obstack *storage, size_t *total, const void *bytes, size_t size)
 {
-    if (!size)
-        return NULL;
-    *next += size;
-    return memcpy(*next - size, bytes, size);
+    *total += size;
+    return size ? obstack_copy(storage, bytes, size) : NULL;
 }
 
-size_t decode_detach(struct event *event)
+size_t decode_detach(struct event *event, struct obstack *storage)
 {
+    size_t size = 0;
     if (event->kind == EVENT_MAPPING) {
-        event->mapping.path = event->storage = must_duplicate(event->mapping.path);
-        return strlen(event->mapping.path) + 1;
+        const char *path = event->mapping.path;
+        event->mapping.path = keep(storage, &size, path, strlen(path) + 1);
+    } else if (event->kind == EVENT_SAMPLE || event->kind == EVENT_SWITCH_STACK) {
+        struct event_sample *sample = &event->sample;
+        sample->registers = keep(storage, &size, sample->registers,
+                                 sample->registers ? sizeof *sample->registers : 0);
+        sample->kernel_chain =
+            keep(storage, &size, sample->kernel_chain, sample->kernel_depth * sizeof(uint64_t));
+        sample->user_chain =
+            keep(storage, &size, sample->user_chain, sample->user_depth * sizeof(uint64_t));
+        sample->stack = keep(storage, &size, sample->stack, sample->stack_size);
     }
-    if (event->kind != EVENT_SAMPLE && event->kind != EVENT_SWITCH_STACK)
-        return 0;
-
-    struct event_sample *sample = &event->sample;
-    size_t registers_size = sample->registers ? sizeof *sample->registers : 0;
-    size_t kernel_size = sample->kernel_depth * sizeof(uint64_t);
-    size_t user_size = sample->user_depth * sizeof(uint64_t);
-    size_t size = registers_size + kernel_size + user_size + sample->stack_size;
-    uint8_t *next = event->storage = must_have(malloc(size + 1));
-    sample->registers = move(&next, sample->registers, registers_size);
-    sample->kernel_chain = move(&next, sample->kernel_chain, kernel_size);
-    sample->user_chain = move(&next, sample->user_chain, user_size);
-    sample->stack = move(&next, sample->stack, sample->stack_size);
     return size;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <obstack.h>
 
 #include "sample/event.h"
 
@@ -14,5 +15,5 @@
 bool decode_record(const struct perf_event_attr *attributes, const void *record, size_t size,
                    struct event *event, struct event_registers *registers);
 
-// Copies what the event points at into its own `storage`, which the caller frees. Returns its size.
-size_t decode_detach(struct event *event);
+// Moves what the event points at into `storage`, and returns its size.
+size_t decode_detach(struct event *event, struct obstack *storage);

@@ -71,5 +71,4 @@ struct event {
         bool is_preempted;
         uint64_t amount;
     };
-    void *storage; // holds all that the event points at
 };

@@ -18,6 +18,8 @@
 #define GATHERING_TIME (200 * MILLISECOND)
 #define GATHERING_SIZE (1 << 20)
 
+#define STORAGE_BLOCK (256 << 10)
+
 // Past this, samples are dropped; past twice this, everything is.
 #define QUEUE_LIMIT (48 << 20)
 
@@ -58,7 +60,7 @@ static void keep_event(struct reader *reader, struct round *round, struct event 
     }
     reader->is_urgent |= has_stack ? reader->is_prompt : event->kind < EVENT_SWITCH_STACK;
     event->sequence = round->events.count;
-    round->size += sizeof *event + decode_detach(event);
+    round->size += sizeof *event + decode_detach(event, &round->storage);
     vector_push(&round->events, *event);
 }
 
@@ -101,10 +103,23 @@ static void ration_switch_stacks(struct reader *reader, uint64_t elapsed)
         ring_pause(ring, reader->is_rationing);
 }
 
+static void *allocate_block(long size)
+{
+    return must_have(malloc(size));
+}
+
+static struct round *create_round(void)
+{
+    struct round *round = must_allocate(1, sizeof *round);
+    round->size = STORAGE_BLOCK;
+    obstack_specify_allocation(&round->storage, STORAGE_BLOCK, 0, allocate_block, free);
+    return round;
+}
+
 static void drain(struct reader *reader, bool is_last)
 {
     if (!reader->gathering)
-        reader->gathering = must_allocate(1, sizeof *reader->gathering);
+        reader->gathering = create_round();
     struct round *round = reader->gathering;
     round->horizon = clock_now();
     struct channel *channels[] = {&reader->plan->switch_stacks, &reader->plan->samples};
@@ -220,8 +235,7 @@ void reader_give_back(struct reader *reader, struct round *round)
     if (!round)
         return;
     reader->queued_size -= round->size;
-    vector_for_each (event, &round->events)
-        free(event->storage);
+    obstack_free(&round->storage, NULL);
     vector_deinit(&round->events);
     free(round);
 }

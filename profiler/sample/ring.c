@@ -8,6 +8,11 @@
 
 #include "base/memory.h"
 
+enum {
+    CACHE_LINE = 64,
+    PREFETCHED_SIZE = 512,
+};
+
 int ring_open_event(struct perf_event_attr *attributes, int pid, int cpu, unsigned long flags)
 {
     attributes->size = PERF_ATTR_SIZE_VER5;
@@ -50,6 +55,15 @@ void ring_deinit(struct ring *ring)
     close_indirect(&ring->descriptor);
 }
 
+// Another CPU wrote the next record, which is most likely a sample of the same size. What is read
+// first is at its two ends, many pages apart.
+static void prefetch_after(const struct ring *ring, size_t next, size_t size)
+{
+    for (size_t within = 0; within < PREFETCHED_SIZE; within += CACHE_LINE)
+        __builtin_prefetch(ring->data + ((next + within) & (ring->size - 1)));
+    __builtin_prefetch(ring->data + ((next + size - 1) & (ring->size - 1)));
+}
+
 const struct perf_event_header *ring_peek(struct ring *ring, void *scratch)
 {
     if (ring->tail == ring->head)
@@ -60,6 +74,7 @@ const struct perf_event_header *ring_peek(struct ring *ring, void *scratch)
     // Records are whole multiples of the header's size, so a header never wraps.
     size_t offset = ring->tail & (ring->size - 1), to_end = ring->size - offset;
     const struct perf_event_header *record = (const void *)(ring->data + offset);
+    prefetch_after(ring, offset + record->size, record->size);
     if (record->size <= to_end)
         return record;
     memcpy(scratch, record, to_end);

@@ -149,10 +149,8 @@ const struct round *sampler_next_round(struct sampler *sampler)
         if (sampler->target.kind <= TARGET_PROCESSES)
             spawners_note(&sampler->spawners, event);
         // Thread 0 is the idle task, and a thread that has been reaped is -1.
-        if (count_unseen(sampler, event) || (pid_t)event->tid <= 0 || (pid_t)event->pid <= 0 ||
-            (sampler->attachment.may_overlap && is_duplicate(sampler, event)))
-            free(event->storage);
-        else
+        if (!count_unseen(sampler, event) && (pid_t)event->tid > 0 && (pid_t)event->pid > 0 &&
+            !(sampler->attachment.may_overlap && is_duplicate(sampler, event)))
             round->events.items[kept++] = *event;
     }
     round->events.count = kept;

@@ -4,6 +4,8 @@
 // time. If it takes too long, whole samples are dropped and counted.
 #pragma once
 
+#include <obstack.h>
+
 #include "base/vector.h"
 #include "sample/counter.h"
 #include "sample/event.h"
@@ -57,6 +59,7 @@ struct round {
     bool has_gap; // records other than samples may be missing
 
     // Private.
+    struct obstack storage; // holds all that the events point at
     size_t size;
     struct round *next;
 };

@@ -150,11 +150,6 @@ void namer_ask(struct namer *namer, struct object *object, uint64_t address, uin
                                 });
 }
 
-static int compare_frames(const void *a, const void *b)
-{
-    return COMPARE(((const struct naming_job *)a)->frame, ((const struct naming_job *)b)->frame);
-}
-
 void namer_exchange(struct namer *namer, uint64_t patience,
                     void (*answer)(void *context, const struct naming_job *job), void *context)
 {
@@ -172,7 +167,6 @@ void namer_exchange(struct namer *namer, uint64_t patience,
     namer->answered = (job_list){0};
     pthread_mutex_unlock(&namer->lock);
 
-    vector_sort(&answered, compare_frames); // which makes the journal smaller
     vector_for_each (job, &answered)
         answer(context, job);
     free_jobs(&answered);

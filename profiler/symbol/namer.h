@@ -25,7 +25,7 @@ void namer_ask(struct namer *namer, struct object *object, uint64_t address, uin
 #define NAMER_FOR_EVER (UINT64_C(1) << 62)
 
 // Hands over what has been asked, waits up to `patience` nanoseconds for all of it to be done, and
-// calls `answer` for each job that is.
+// calls `answer` for each job that is. Neighbouring addresses come one after the other.
 void namer_exchange(struct namer *namer, uint64_t patience,
                     void (*answer)(void *context, const struct naming_job *job), void *context);
 

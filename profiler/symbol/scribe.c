@@ -27,6 +27,7 @@ struct scribe {
     uint64_t next_exchange;
 
     uint32_t kernel;         // its object
+    uint32_t last_nameless;  // a place
     struct map objects;      // by image; see add_object
     struct map threads;      // the profile's, by serial
     struct map jit_frames;   // by process serial
@@ -268,18 +269,31 @@ static uint32_t add_named_place(struct profile *profile, uint32_t object,
     return id;
 }
 
+// Code without a name is known by its function's start, which is most often the last one's.
+static uint32_t add_nameless_place(struct scribe *scribe, uint32_t object,
+                                   const struct naming_job *job)
+{
+    struct profile *profile = &scribe->profile;
+    const struct profile_function *last =
+        &profile->functions.items[profile->places.items[scribe->last_nameless].function];
+    if (last->object == object && job->address - last->start < last->size)
+        return scribe->last_nameless;
+    uint64_t start, end;
+    if (!unwind_tables_find_function(object_tables(job->object), job->address, &start, &end))
+        return 0;
+    return scribe->last_nameless = profile_add_nameless_place(profile, object, start, end - start);
+}
+
 static void take_answer(void *context, const struct naming_job *job)
 {
     struct scribe *scribe = context;
     uint32_t object = scribe->profile.frames.items[job->frame].object, place = 0;
-    uint64_t start, end;
     if (job->is_named && job->symbol.module)
         object = add_kernel_object(scribe, job->symbol.module);
     if (job->is_named)
         place = add_named_place(&scribe->profile, object, &job->symbol);
-    else if (job->object &&
-             unwind_tables_find_function(object_tables(job->object), job->address, &start, &end))
-        place = profile_add_nameless_place(&scribe->profile, object, start, end - start);
+    else if (job->object)
+        place = add_nameless_place(scribe, object, job);
     if (place)
         journal_name_frame(scribe->output.journal, job->frame, 0, place, 0);
 }

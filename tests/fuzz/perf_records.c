@@ -15,8 +15,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct event event;
     struct event_registers registers;
     if (decode_record(&attributes, record, input.left, &event, &registers)) {
-        decode_detach(&event);
-        free(event.storage);
+        struct obstack storage;
+        obstack_specify_allocation(&storage, 0, 0, malloc, free);
+        decode_detach(&event, &storage);
+        obstack_free(&storage, NULL);
     }
     return 0;
 }
