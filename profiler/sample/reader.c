@@ -10,8 +10,11 @@
 #include "sample/decode.h"
 
 // The rings are emptied at least this often, since binaries and generated code must be read while
-// their process still lives.
+// their process still lives. Waking is half of this thread's cost, so it slows down once nothing
+// but samples of native code has come for a while.
 #define TICK (20 * MILLISECOND)
+#define CALM_TICK (40 * MILLISECOND)
+#define CALM_AFTER (250 * MILLISECOND)
 
 // Mere samples are left to gather for this long, or up to this size, unless the other side wants
 // them at once. Handling many together keeps its caches warm, which halves its cost.
@@ -44,7 +47,7 @@ struct reader {
     // The thread's own.
     struct round *gathering;
     bool is_urgent;
-    uint64_t start_time, horizon, last_delivery;
+    uint64_t start_time, horizon, last_delivery, last_urgent;
     double switch_stack_ration;
     bool is_rationing;
     uint64_t scratch[RING_MAX_RECORD / sizeof(uint64_t)];
@@ -134,6 +137,8 @@ static void drain(struct reader *reader, bool is_last)
     if (!reader->is_urgent && !is_last && round->size < GATHERING_SIZE &&
         round->horizon < reader->last_delivery + patience)
         return;
+    if (reader->is_urgent)
+        reader->last_urgent = round->horizon;
     reader->gathering = NULL;
     reader->is_urgent = false;
     reader->last_delivery = round->horizon;
@@ -157,7 +162,8 @@ static void *run(void *context)
         vector_push(&watched, (struct pollfd){ring->descriptor, POLLIN, 0});
 
     for (bool is_last = false; !is_last;) {
-        poll(watched.items, watched.count, TICK / MILLISECOND);
+        bool is_calm = !reader->is_prompt && reader->horizon > reader->last_urgent + CALM_AFTER;
+        poll(watched.items, watched.count, (is_calm ? CALM_TICK : TICK) / MILLISECOND);
         is_last = watched.items[0].revents;
         drain(reader, is_last);
     }
@@ -169,7 +175,7 @@ struct reader *reader_start(struct plan *plan, struct error *error)
 {
     struct reader *reader = must_allocate(1, sizeof *reader);
     reader->plan = plan;
-    reader->start_time = clock_now();
+    reader->start_time = reader->last_urgent = clock_now();
     reader->last = &reader->first;
     pthread_mutex_init(&reader->lock, NULL);
     reader->stop_signal = eventfd(0, EFD_CLOEXEC);

@@ -66,7 +66,8 @@ static void hand_over(struct namer *namer, job_list *done)
     pthread_mutex_lock(&namer->lock);
     namer->unanswered -= done->count;
     move_jobs(&namer->answered, done);
-    pthread_cond_broadcast(&namer->changed);
+    if (!namer->unanswered)
+        pthread_cond_broadcast(&namer->changed);
     pthread_mutex_unlock(&namer->lock);
 }
 
