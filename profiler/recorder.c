@@ -13,7 +13,8 @@
 #include "symbol/debug_server.h"
 #include "symbol/waits.h"
 
-#define FLUSH_INTERVAL (500 * MILLISECOND)
+// With the time that samples gather, this must stay under a second.
+#define FLUSH_INTERVAL (600 * MILLISECOND)
 
 // With a backlog, the caller still gets a turn this often.
 #define LONGEST_WORK (100 * MILLISECOND)

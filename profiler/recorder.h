@@ -65,7 +65,7 @@ char *recorder_exit_file(const struct recorder *recorder, pid_t command);
 bool recorder_start(struct recorder *recorder, const struct sampler_target *target,
                     const char *description, FILE *journal, struct error *error);
 
-// Readable when there is work, which is at least four times a second.
+// Readable when there is work, which is at least twice a second.
 int recorder_descriptor(const struct recorder *recorder);
 
 // These three return false, with errno set, if the journal could not be written.

@@ -17,9 +17,9 @@
 #define CALM_AFTER (250 * MILLISECOND)
 
 // Mere samples are left to gather for this long, or up to this size, unless the other side wants
-// them at once. Handling many together keeps its caches warm, which halves its cost.
-#define GATHERING_TIME (200 * MILLISECOND)
-#define GATHERING_SIZE (1 << 20)
+// them at once. Handling many together saves it wake-ups, and keeps its caches warm.
+#define GATHERING_TIME (350 * MILLISECOND)
+#define GATHERING_SIZE (3 << 20)
 
 #define STORAGE_BLOCK (256 << 10)
 
@@ -133,7 +133,7 @@ static void drain(struct reader *reader, bool is_last)
     reader->horizon = round->horizon;
 
     // A short run should not spend most of its time gathering.
-    uint64_t patience = MIN(GATHERING_TIME, (round->horizon - reader->start_time) / 8);
+    uint64_t patience = MIN(GATHERING_TIME, (round->horizon - reader->start_time) / 3);
     if (!reader->is_urgent && !is_last && round->size < GATHERING_SIZE &&
         round->horizon < reader->last_delivery + patience)
         return;
