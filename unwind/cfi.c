@@ -179,13 +179,13 @@ static bool import_row(Dwarf_Frame *row, const struct unwind_arch *arch, struct 
         rule->return_address = (struct unwind_location){UNWIND_VALUE, return_column, 0};
 
     for (unsigned number = 0; number < arch->register_count; number++) {
-        if (number == arch->link && !is_signal_frame) // the call overwrote the caller's
-            continue;
         struct unwind_location otherwise = {UNWIND_LOST, 0, 0};
         if (number == arch->sp)
             otherwise = (struct unwind_location){UNWIND_VALUE, UNWIND_CFA, 0};
         else if (arch->preserved >> number & 1)
             otherwise = (struct unwind_location){UNWIND_VALUE, number, 0};
+        else if (!is_signal_frame) // a caller keeps nothing there across its call
+            continue;
         rule->registers[number] = import_register(row, number, rule, otherwise);
     }
     cover_return_address(rule, &rule->registers[arch->sp]);
