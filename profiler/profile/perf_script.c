@@ -129,6 +129,11 @@ static void end_sample(struct reader *reader)
     if (reader->state != BETWEEN_SAMPLES && sample.time >= request->from &&
         (!request->to || sample.time < request->to)) {
         sample.time += reader->profile->info.duration - request->from;
+        // Where perf's unwinder runs out of stack, it prints one more frame, at address -1.
+        if (reader->calls.count > 1 && vector_last(&reader->calls).address == UINT64_MAX) {
+            reader->calls.count--;
+            sample.end = PROFILE_END_UNKNOWN;
+        }
         sample.stack = add_stack(reader);
         profile_add_sample(reader->profile, sample);
     }

@@ -52,6 +52,13 @@ TEST(tells_kinds_of_frames_apart)
                     "JS:*run /a b.js:1:2_[j];ext4_read_[k] 1\n");
 }
 
+TEST(marks_a_walk_that_perf_gave_up)
+{
+    assert_reads_as("app 7 1.0: cycles:\n\t 1193 leaf (/bin/app)\n"
+                    "\tffffffffffffffff [unknown] ([unknown])\n",
+                    "app;[truncated];leaf 1\n");
+}
+
 TEST(keeps_source_lines)
 {
     CLEANUP(profile_deinit) struct profile profile;
@@ -119,6 +126,7 @@ int main(void)
         cmocka_unit_test(finds_the_fields_of_any_header),
         cmocka_unit_test(reads_samples_without_chains),
         cmocka_unit_test(tells_kinds_of_frames_apart),
+        cmocka_unit_test(marks_a_walk_that_perf_gave_up),
         cmocka_unit_test(keeps_source_lines),
         cmocka_unit_test(names_a_process_after_its_main_thread),
         cmocka_unit_test(weighs_samples_by_their_periods),
