@@ -22,6 +22,9 @@ void jit_listener_destroy(struct jit_listener *listener);
 int jit_listener_watch(struct jit_listener *listener, int descriptor, uint32_t events);
 void jit_listener_unwatch(struct jit_listener *listener, int watch);
 
+// While only directories are watched, the thread may let events wait.
+void jit_listener_set_has_files(struct jit_listener *listener, bool has_files);
+
 // Handles the events that the thread has not come to yet.
 void jit_listener_catch_up(struct jit_listener *listener);
 

@@ -94,6 +94,7 @@ static int add_watch(struct jit_tracker *tracker, struct map *watched, void *ite
     int watch = jit_listener_watch(tracker->listener, descriptor, events);
     if (watch >= 0)
         map_put_pointer(watched, watch, item);
+    jit_listener_set_has_files(tracker->listener, tracker->watched_files.count);
     return watch;
 }
 
@@ -103,6 +104,7 @@ static void remove_watch(struct jit_tracker *tracker, struct map *watched, int w
         return;
     jit_listener_unwatch(tracker->listener, watch);
     map_remove(watched, watch);
+    jit_listener_set_has_files(tracker->listener, tracker->watched_files.count);
 }
 
 // ---- Files ----

@@ -21,7 +21,8 @@ int __wrap_ppoll(struct pollfd *waits, nfds_t count, const struct timespec *time
 int __wrap_ppoll(struct pollfd *waits, nfds_t count, const struct timespec *timeout,
                  const sigset_t *mask)
 {
-    (void)timeout;
+    if (count == 1) // a pause, in which it does not listen
+        return __real_ppoll(waits, count, timeout, mask);
     sem_post(&is_asleep);
     int ready = __real_ppoll(waits, count, NULL, mask);
     uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
@@ -59,6 +60,8 @@ TEST(a_stalled_processor_does_not_make_a_write_seem_late)
     pthread_mutex_unlock(&lock);
     assert_true(watch >= 0);
 
+    sem_wait(&is_asleep);
+    jit_listener_set_has_files(listener, true);
     uint64_t first = write_line(file), second = write_line(file);
     assert_in_range(heard.time, first, second);
     assert_false(heard.is_exact);
