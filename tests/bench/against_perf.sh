@@ -30,9 +30,9 @@ for _ in 1 2 3 4 5; do
 done
 
 row() {
-    calculate "%-36s %9.3f %9.3f   1/%.1f" "\"$1\"" "$2" "$3" "$3 / $2"
+    calculate "%-36s %9.3f %9.3f   %.3f" "\"$1\"" "$2" "$3" "($2) / ($3)"
 }
-printf '%-36s %9s %9s\n' '' flamewalk perf
+printf '%-36s %9s %9s   %s\n' '' flamewalk perf ratio
 row 'Profiler CPU, s' "$(median <ours.cpu)" "$(median <perf.cpu)"
 row "Wait after the target's exit, s" "$(median <ours.wait)" "$(median <perf.wait)"
 row 'File, MB' "$(median <ours.size)" "$(median <perf.size)"
@@ -43,7 +43,7 @@ for size in 8192 65528; do
         flamewalk record -q -F 4000 --stack-size $size -o out.zst -- ./gaps >>"ours.$size"
         $PERF -F 4000 -m 4M --call-graph dwarf,$size -o /dev/null -- ./gaps >>"perf.$size"
     done
-    row "One sample of $size bytes, us" "$(median <ours.$size) / 1e3" "($(median <perf.$size) / 1e3)"
+    row "One sample of $size bytes, us" "$(median <ours.$size) / 1e3" "$(median <perf.$size) / 1e3"
 done
 
 gcc -O2 -D_GNU_SOURCE -pthread "$TESTS/workloads/waiting.c" -o waiting
@@ -51,4 +51,4 @@ for _ in 1 2 3 4 5; do
     flamewalk record -q -o out.zst -- taskset -c 0 ./waiting ping-pong >>ours.trips
     $PERF -F 999 --call-graph dwarf -o /dev/null -- taskset -c 0 ./waiting ping-pong >>perf.trips
 done
-row "Two threads' round trip, us" "1e6 / $(median <ours.trips)" "(1e6 / $(median <perf.trips))"
+row "Two threads' round trip, us" "1e6 / $(median <ours.trips)" "1e6 / $(median <perf.trips)"
