@@ -143,7 +143,7 @@ struct profile_info {
     uint64_t event_total;        // the event's own count: nanoseconds, for a clock
     uint64_t sampled_total;      // how much of that the samples stand for, before any filter
     uint64_t excludes_kernel;    // nonzero if time in the kernel could not be sampled
-    uint64_t short_thread_time;  // an estimate of the last, unfinished periods of threads
+    uint64_t short_thread_time;  // the most that the last, unfinished periods of threads took
     uint64_t throttled_time;     // nanoseconds for which the kernel held sampling back
     uint64_t lost_samples;       // the kernel found its ring full
     uint64_t dropped_samples;    // the profiler found its queue full

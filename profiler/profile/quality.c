@@ -44,10 +44,17 @@ static struct quantity amount_text(const struct profile_info *info, uint64_t amo
     return info->period ? text_duration(amount) : text_count(amount);
 }
 
-struct cause {
-    uint64_t amount;
-    const char *text;
-};
+// Takes its share of `*left`, and returns whether that was worth a word.
+static bool blame(struct buffer *text, const struct profile_info *info, uint64_t *left,
+                  uint64_t amount, const char *before, const char *after)
+{
+    amount = MIN(amount, *left);
+    *left -= amount;
+    bool matters = amount >= (info->event_total - info->sampled_total) / 20;
+    if (matters)
+        buffer_append_format(text, " %s%s %s;", before, amount_text(info, amount).text, after);
+    return matters;
+}
 
 static void remark_on_unsampled(struct quality *quality, const struct profile *profile)
 {
@@ -67,17 +74,6 @@ static void remark_on_unsampled(struct quality *quality, const struct profile *p
     uint64_t missing = info->event_total - MIN(info->sampled_total, info->event_total);
     if (missing < info->event_total / 50 || missing < MAX(8 * info->period, 1000))
         return;
-    struct cause causes[] = {
-        {quality->lost * info->period, "in lost samples"},
-        {info->throttled_time, "while the kernel throttled sampling (a lower -F would help)"},
-        {info->short_thread_time,
-         "in threads that ended before their next sample (a higher -F would help)"},
-        {UINT64_MAX, info->excludes_kernel
-                         ? "in the kernel, which this user may not sample (root, CAP_PERFMON or "
-                           "kernel.perf_event_paranoid=1 would help)"
-                     : info->period ? "in runs too short to interrupt, or with interrupts held off"
-                                    : "after each thread's last sample"},
-    };
     struct buffer text = {0};
     buffer_append_format(
         &text,
@@ -85,12 +81,21 @@ static void remark_on_unsampled(struct quality *quality, const struct profile *p
         info->period ? "CPU time" : profile_unit(profile), amount_text(info, missing).text,
         amount_text(info, info->event_total).text);
     uint64_t left = missing;
-    array_for_each (cause, causes) {
-        uint64_t amount = MIN(cause->amount, left);
-        left -= amount;
-        if (amount >= missing / 20)
-            buffer_append_format(&text, " %s %s;", amount_text(info, amount).text, cause->text);
-    }
+    blame(&text, info, &left, quality->lost * info->period, "", "in lost samples");
+    blame(&text, info, &left, info->throttled_time, "",
+          "while the kernel throttled sampling (a lower -F would help)");
+    const char *otherwise =
+        info->excludes_kernel ? "in the kernel, which this user may not sample (root, "
+                                "CAP_PERFMON or kernel.perf_event_paranoid=1 would help)"
+        : info->period        ? "in runs too short to interrupt, or with interrupts held off"
+                              : "after each thread's last sample";
+    bool is_bound =
+        blame(&text, info, &left, info->short_thread_time, "up to ",
+              "in threads that ended before their next sample (a higher -F would help)");
+    if (is_bound && info->excludes_kernel)
+        buffer_append_format(&text, " the rest %s;", otherwise);
+    else
+        blame(&text, info, &left, left, "", otherwise);
     text.bytes[text.size - 1] = '.';
     vector_push(&quality->remarks, buffer_text(&text));
 }

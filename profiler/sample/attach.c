@@ -41,7 +41,7 @@ static int open_event(const struct opening *opening, const struct channel *chann
     struct perf_event_attr attributes = channel->attributes;
     attributes.enable_on_exec = kind == TARGET_COMMAND;
     if (kind == TARGET_CGROUP || kind == TARGET_MACHINE)
-        attributes.inherit = attributes.inherit_stat = false;
+        attributes.inherit = false;
     AUTO_CLOSE int descriptor = ring_open_event(&attributes, subject, ring->cpu,
                                                 kind == TARGET_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
     struct rlimit limit;

@@ -130,11 +130,6 @@ static bool decode_body(const struct perf_event_header *header, struct cursor *c
         cursor_u64(cursor); // whose
         event->amount = cursor_u64(cursor);
         return true;
-    case PERF_RECORD_READ:
-        event->kind = EVENT_FINAL_COUNT;
-        decode_subject(cursor, event);
-        event->amount = cursor_u64(cursor);
-        return true;
     case PERF_RECORD_THROTTLE:
     case PERF_RECORD_UNTHROTTLE:
         event->kind = header->type == PERF_RECORD_THROTTLE ? EVENT_THROTTLE : EVENT_UNTHROTTLE;

@@ -27,7 +27,6 @@ enum event_kind {
     EVENT_LOST, // `amount` records of any kind
     EVENT_THROTTLE,
     EVENT_UNTHROTTLE,
-    EVENT_FINAL_COUNT, // a thread ended, having counted `amount` on one CPU
 };
 
 struct event_registers {

@@ -54,7 +54,6 @@ static struct perf_event_attr sampling_attributes(const struct sampler_options *
     if (counter->is_clock) {
         attributes.sample_period = SECOND / options->frequency;
         attributes.exclude_idle = true;
-        attributes.inherit_stat = true; // for EVENT_FINAL_COUNT
     } else {
         attributes.freq = true;
         attributes.sample_freq = options->frequency;

@@ -42,7 +42,7 @@ struct reader {
     atomic_size_t queued_size;
     atomic_uint_least64_t dropped_samples, sample_bytes;
 
-    atomic_bool is_prompt;
+    atomic_bool is_prompt, has_found_full;
 
     // The thread's own.
     struct round *gathering;
@@ -129,6 +129,9 @@ static void drain(struct reader *reader, bool is_last)
     array_for_each (channel, channels)
         vector_for_each (ring, &(*channel)->rings)
             drain_ring(reader, *channel, ring, round);
+    vector_for_each (ring, &reader->plan->samples.rings)
+        if (ring->was_full)
+            reader->has_found_full = true;
     ration_switch_stacks(reader, round->horizon - reader->horizon);
     reader->horizon = round->horizon;
 
@@ -250,4 +253,9 @@ void reader_count(const struct reader *reader, struct sampler_totals *totals)
 {
     totals->dropped_samples = reader->dropped_samples;
     totals->sample_bytes = reader->sample_bytes;
+}
+
+bool reader_has_found_full(const struct reader *reader)
+{
+    return reader->has_found_full;
 }

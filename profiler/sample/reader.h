@@ -22,3 +22,6 @@ void reader_give_back(struct reader *reader, struct round *round);
 
 // Sets `dropped_samples` and `sample_bytes`.
 void reader_count(const struct reader *reader, struct sampler_totals *totals);
+
+// Whether a ring of samples has ever been so full that it may have lost some.
+bool reader_has_found_full(const struct reader *reader);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -66,8 +67,11 @@ static void prefetch_after(const struct ring *ring, size_t next, size_t size)
 
 const struct perf_event_header *ring_peek(struct ring *ring, void *scratch)
 {
-    if (ring->tail == ring->head)
+    if (ring->tail == ring->head) {
         ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+        size_t room = ring->size - (ring->head - ring->tail);
+        ring->was_full |= room <= MIN(RING_MAX_RECORD, ring->size / 2);
+    }
     if (ring->tail == ring->head)
         return NULL;
 

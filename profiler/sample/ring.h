@@ -16,6 +16,7 @@ struct ring {
     struct perf_event_mmap_page *control;
     const uint8_t *data;
     uint64_t head, tail;
+    bool was_full; // it has been found with no room to spare
 };
 
 #define RING_MAX_RECORD (64 << 10)

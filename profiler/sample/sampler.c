@@ -14,6 +14,8 @@
 // The kernel lifts a throttle at its next tick, at 100 Hz or more, or when the thread next runs.
 #define LONGEST_THROTTLE (10 * MILLISECOND)
 
+#define CGROUP_CHECK_INTERVAL (200 * MILLISECOND)
+
 struct sampler {
     const struct counter *counter;
     struct plan plan;
@@ -22,6 +24,7 @@ struct sampler {
     struct round *round;
     struct sampler_target target; // without its pids
     struct spawners spawners;
+    uint64_t next_cgroup_check;
 
     struct map sources;         // (tid, ring) -> the one event whose samples count there
     struct map throttled_since; // by ring
@@ -111,10 +114,6 @@ static bool count_unseen(struct sampler *sampler, const struct event *event)
         totals->lost_samples += event->amount;
         sampler->round->has_gap = true;
         return true;
-    case EVENT_FINAL_COUNT:
-        if (sampler->plan.setup.period)
-            totals->short_thread_time += event->amount % sampler->plan.setup.period;
-        return true;
     case EVENT_THROTTLE:
         map_put(&sampler->throttled_since, event->ring, event->time);
         return true;
@@ -127,6 +126,17 @@ static bool count_unseen(struct sampler *sampler, const struct event *event)
     default:
         return false;
     }
+}
+
+// Each thread that inherits the event starts a period of its own, and takes the last one with it.
+// The kernel would tell how much that is (`inherit_stat`), but then it slows each switch of
+// threads.
+static void follow_threads(struct sampler *sampler, const struct event *event)
+{
+    if (event->kind == EVENT_EXIT)
+        sampler->totals.short_thread_time +=
+            MIN(spawners_age(&sampler->spawners, event), sampler->plan.setup.period);
+    spawners_note(&sampler->spawners, event);
 }
 
 static int compare_events(const void *a, const void *b)
@@ -147,7 +157,7 @@ const struct round *sampler_next_round(struct sampler *sampler)
     size_t kept = 0;
     vector_for_each (event, &round->events) {
         if (sampler->target.kind <= TARGET_PROCESSES)
-            spawners_note(&sampler->spawners, event);
+            follow_threads(sampler, event);
         // Thread 0 is the idle task, and a thread that has been reaped is -1.
         if (!count_unseen(sampler, event) && (pid_t)event->tid > 0 && (pid_t)event->pid > 0 &&
             !(sampler->attachment.may_overlap && is_duplicate(sampler, event)))
@@ -155,8 +165,10 @@ const struct round *sampler_next_round(struct sampler *sampler)
     }
     round->events.count = kept;
     spawners_sweep(&sampler->spawners, round->horizon);
-    if (sampler->target.kind == TARGET_CGROUP)
+    if (sampler->target.kind == TARGET_CGROUP && round->horizon >= sampler->next_cgroup_check) {
+        sampler->next_cgroup_check = round->horizon + CGROUP_CHECK_INTERVAL;
         attachment_follow_cgroup(&sampler->attachment, &sampler->plan, &sampler->target);
+    }
     return round;
 }
 
@@ -169,7 +181,10 @@ struct sampler_totals sampler_totals(struct sampler *sampler, bool asks_kernel)
         attachment_read(&sampler->attachment, &counted, &lost);
     if (sampler->target.kind != TARGET_MACHINE || !sampler->counter->is_clock) // counts idle time
         totals.counted = counted;
-    totals.lost_samples = MAX(totals.lost_samples, lost);
+    // A loss gets its record only with the next write to that ring. The kernel's total has no such
+    // delay, but can include periods for which a virtual machine was not run at all.
+    if (totals.lost_samples || reader_has_found_full(sampler->reader))
+        totals.lost_samples = MAX(totals.lost_samples, lost);
     return totals;
 }
 

@@ -70,7 +70,7 @@ struct sampler_totals {
     uint64_t dropped_samples; // for want of room in the queue
     uint64_t sample_bytes;    // that samples took in the rings
     uint64_t throttled_time;
-    uint64_t short_thread_time; // from each ended thread's last sample to its end
+    uint64_t short_thread_time; // at most, from each ended thread's last sample to its end
 };
 
 struct sampler;

@@ -64,6 +64,12 @@ static int open_guard(const struct spawners *spawners, pid_t tid)
     return ring_open_event(&attributes, tid, -1, 0);
 }
 
+uint64_t spawners_age(const struct spawners *spawners, const struct event *event)
+{
+    const struct relative *child = map_get_pointer(&spawners->births, event->tid);
+    return child ? event->time - child->time : UINT64_MAX;
+}
+
 void spawners_note(struct spawners *spawners, const struct event *event)
 {
     if (event->kind == EVENT_FORK) {
@@ -80,7 +86,7 @@ void spawners_note(struct spawners *spawners, const struct event *event)
         *self = (struct relative){.guard = -1};
     }
     const struct relative *child = map_get_pointer(&spawners->births, event->tid);
-    if (!child || child->parent <= 0 || event->time > child->time + YOUTH)
+    if (spawners_age(spawners, event) > YOUTH || child->parent <= 0)
         return;
     struct relative *parent = find_or_add(&spawners->parents, child->parent);
     parent->time = event->time;

@@ -22,6 +22,9 @@ struct spawners {
 
 void spawners_deinit(struct spawners *spawners);
 
+// How long the event's thread has lived; UINT64_MAX may stand for more than 50 ms.
+uint64_t spawners_age(const struct spawners *spawners, const struct event *event);
+
 // Takes events in order of time.
 void spawners_note(struct spawners *spawners, const struct event *event);
 void spawners_sweep(struct spawners *spawners, uint64_t time);

@@ -142,6 +142,13 @@ test_unsampled_kernel_time_is_reported() {
     expect_text out.html 'went unsampled'
 }
 
+test_missed_periods_are_not_blamed_on_buffers() {
+    build chain.c
+    pretending stalls flamewalk record -o out.zst -- ./chain plain 150 2>log
+    expect_text log 'no samples lost'
+    expect_text <(tr -s ' \n' ' ' <log) 'went unsampled'
+}
+
 test_brief_threads_are_reported() {
     build chain.c
     record -F 99 -- ./chain brief-threads 1500

@@ -2,12 +2,15 @@
 //   linux-5.4   it lacks what later versions added to perf_event_open, and openat2
 //   paranoid    perf_event_open is not permitted
 //   yama        other processes' memory cannot be read
+//   stalls      an event's total of lost samples includes periods that its timer missed
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <stdarg.h>
 #include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -56,4 +59,19 @@ ssize_t process_vm_readv(pid_t pid, const struct iovec *ours, unsigned long our_
                          const struct iovec *theirs, unsigned long their_count, unsigned long flags)
 {
     return syscall(SYS_process_vm_readv, pid, ours, our_count, theirs, their_count, flags);
+}
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+ssize_t read(int descriptor, void *bytes, size_t size)
+{
+    ssize_t got = syscall(SYS_read, descriptor, bytes, size);
+    if (!pretends("stalls") || got != 2 * sizeof(uint64_t))
+        return got;
+    char link[32], target[32] = "";
+    snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
+    if (readlink(link, target, sizeof target - 1) > 0 && strstr(target, "perf_event")) {
+        ((uint64_t *)bytes)[0] += 20 * 1001001;
+        ((uint64_t *)bytes)[1] += 20;
+    }
+    return got;
 }
