@@ -48,10 +48,24 @@ struct reader {
     struct round *gathering;
     bool is_urgent;
     uint64_t start_time, horizon, last_delivery, last_urgent;
+    uint64_t stack_ends[256]; // by thread, wrapping around
     double switch_stack_ration;
     bool is_rationing;
     uint64_t scratch[RING_MAX_RECORD / sizeof(uint64_t)];
 };
+
+// A thread's copies all end at the top of its stack, unless they meet a page that it never touched.
+// That can be mended, and the sooner the fewer stacks are cut.
+static bool ends_elsewhere(struct reader *reader, const struct event *event)
+{
+    const struct event_sample *sample = &event->sample;
+    if (!sample->registers || !sample->is_stack_short)
+        return false;
+    uint64_t *last = &reader->stack_ends[event->tid % ARRAY_LENGTH(reader->stack_ends)];
+    uint64_t earlier = *last;
+    *last = sample->registers->stack_pointer + sample->stack_size;
+    return *last != earlier;
+}
 
 static void keep_event(struct reader *reader, struct round *round, struct event *event)
 {
@@ -61,7 +75,8 @@ static void keep_event(struct reader *reader, struct round *round, struct event 
         round->has_gap |= !has_stack;
         return;
     }
-    reader->is_urgent |= has_stack ? reader->is_prompt : event->kind < EVENT_SWITCH_STACK;
+    reader->is_urgent |= has_stack ? ends_elsewhere(reader, event) || reader->is_prompt
+                                   : event->kind < EVENT_SWITCH_STACK;
     event->sequence = round->events.count;
     round->size += sizeof *event + decode_detach(event, &round->storage);
     vector_push(&round->events, *event);

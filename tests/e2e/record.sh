@@ -88,6 +88,13 @@ test_untouched_stack_pages() {
     expect_share '(\[truncated\]|;main);gap;outer;middle;leaf$' 92
 }
 
+# By then, ordinary samples are left to gather for longer than the gap lasts.
+test_untouched_stack_pages_late_in_a_run() {
+    build chain.c -fno-stack-clash-protection
+    record --unwind dwarf -- ./chain late-gap 250
+    expect_share ';main;late_gap;gap;outer' 60 100 ';gap;outer'
+}
+
 test_small_stack_size_is_marked() {
     build chain.c -fno-stack-clash-protection
     record --unwind dwarf --stack-size 1K -- ./chain gap 150

@@ -247,26 +247,24 @@ FRAME static void gap(void)
     __asm__ volatile("" : : "r"(hole));
 }
 
+FRAME static void late_gap(void)
+{
+    outer(6 * amount);
+    gap();
+    __asm__ volatile("");
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
     } modes[] = {
-        {"plain", plain},
-        {"split", split},
-        {"threads", threads},
-        {"orphan", orphan},
-        {"exec-from-thread", exec_from_thread},
-        {"children", children},
-        {"spawner", spawner},
-        {"brief-threads", brief_threads},
-        {"crowd", crowd},
-        {"relay", relay},
-        {"kernel", in_kernel},
-        {"faults", faults},
-        {"gap", gap},
-        {"deep", deep},
+        {"plain", plain},         {"late-gap", late_gap}, {"split", split},
+        {"threads", threads},     {"orphan", orphan},     {"exec-from-thread", exec_from_thread},
+        {"children", children},   {"spawner", spawner},   {"brief-threads", brief_threads},
+        {"crowd", crowd},         {"relay", relay},       {"kernel", in_kernel},
+        {"faults", faults},       {"gap", gap},           {"deep", deep},
         {"drop-root", drop_root},
     };
     program = argv[0];
