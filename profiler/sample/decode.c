@@ -165,27 +165,19 @@ bool decode_record(const struct perf_event_attr *attributes, const void *record,
     return decode_body(header, &cursor, event) && !cursor.failed;
 }
 
-static const void *keep(struct obstack *storage, size_t *total, const void *bytes, size_t size)
+void decode_detach(struct event *event, struct arena *storage)
 {
-    *total += size;
-    return size ? obstack_copy(storage, bytes, size) : NULL;
-}
-
-size_t decode_detach(struct event *event, struct obstack *storage)
-{
-    size_t size = 0;
     if (event->kind == EVENT_MAPPING) {
         const char *path = event->mapping.path;
-        event->mapping.path = keep(storage, &size, path, strlen(path) + 1);
+        event->mapping.path = arena_copy(storage, path, strlen(path) + 1);
     } else if (event->kind == EVENT_SAMPLE || event->kind == EVENT_SWITCH_STACK) {
         struct event_sample *sample = &event->sample;
-        sample->registers = keep(storage, &size, sample->registers,
-                                 sample->registers ? sizeof *sample->registers : 0);
+        if (sample->registers)
+            sample->registers = arena_copy(storage, sample->registers, sizeof *sample->registers);
         sample->kernel_chain =
-            keep(storage, &size, sample->kernel_chain, sample->kernel_depth * sizeof(uint64_t));
+            arena_copy(storage, sample->kernel_chain, sample->kernel_depth * sizeof(uint64_t));
         sample->user_chain =
-            keep(storage, &size, sample->user_chain, sample->user_depth * sizeof(uint64_t));
-        sample->stack = keep(storage, &size, sample->stack, sample->stack_size);
+            arena_copy(storage, sample->user_chain, sample->user_depth * sizeof(uint64_t));
+        sample->stack = arena_copy(storage, sample->stack, sample->stack_size);
     }
-    return size;
 }

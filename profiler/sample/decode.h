@@ -2,8 +2,8 @@
 #pragma once
 
 #include <linux/perf_event.h>
-#include <obstack.h>
 
+#include "base/arena.h"
 #include "sample/event.h"
 
 // Every record has these, so that it can be attributed and ordered.
@@ -15,5 +15,5 @@
 bool decode_record(const struct perf_event_attr *attributes, const void *record, size_t size,
                    struct event *event, struct event_registers *registers);
 
-// Moves what the event points at into `storage`, and returns its size.
-size_t decode_detach(struct event *event, struct obstack *storage);
+// Moves what the event points at into `storage`.
+void decode_detach(struct event *event, struct arena *storage);

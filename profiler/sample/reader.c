@@ -21,8 +21,6 @@
 #define GATHERING_TIME (350 * MILLISECOND)
 #define GATHERING_SIZE (3 << 20)
 
-#define STORAGE_BLOCK (256 << 10)
-
 // Past this, samples are dropped; past twice this, everything is.
 #define QUEUE_LIMIT (48 << 20)
 
@@ -78,8 +76,9 @@ static void keep_event(struct reader *reader, struct round *round, struct event 
     reader->is_urgent |= has_stack ? ends_elsewhere(reader, event) || reader->is_prompt
                                    : event->kind < EVENT_SWITCH_STACK;
     event->sequence = round->events.count;
-    round->size += sizeof *event + decode_detach(event, &round->storage);
+    decode_detach(event, &round->storage);
     vector_push(&round->events, *event);
+    round->size = round->events.count * sizeof *event + round->storage.size;
 }
 
 // Leaves records after the horizon in the ring. What a record depends on, such as the mapping under
@@ -121,23 +120,10 @@ static void ration_switch_stacks(struct reader *reader, uint64_t elapsed)
         ring_pause(ring, reader->is_rationing);
 }
 
-static void *allocate_block(long size)
-{
-    return must_have(malloc(size));
-}
-
-static struct round *create_round(void)
-{
-    struct round *round = must_allocate(1, sizeof *round);
-    round->size = STORAGE_BLOCK;
-    obstack_specify_allocation(&round->storage, STORAGE_BLOCK, 0, allocate_block, free);
-    return round;
-}
-
 static void drain(struct reader *reader, bool is_last)
 {
     if (!reader->gathering)
-        reader->gathering = create_round();
+        reader->gathering = must_allocate(1, sizeof *reader->gathering);
     struct round *round = reader->gathering;
     round->horizon = clock_now();
     struct channel *channels[] = {&reader->plan->switch_stacks, &reader->plan->samples};
@@ -259,7 +245,7 @@ void reader_give_back(struct reader *reader, struct round *round)
     if (!round)
         return;
     reader->queued_size -= round->size;
-    obstack_free(&round->storage, NULL);
+    arena_deinit(&round->storage);
     vector_deinit(&round->events);
     free(round);
 }

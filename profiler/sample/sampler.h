@@ -4,8 +4,7 @@
 // time. If it takes too long, whole samples are dropped and counted.
 #pragma once
 
-#include <obstack.h>
-
+#include "base/arena.h"
 #include "base/vector.h"
 #include "sample/counter.h"
 #include "sample/event.h"
@@ -59,7 +58,7 @@ struct round {
     bool has_gap; // records other than samples may be missing
 
     // Private.
-    struct obstack storage; // holds all that the events point at
+    struct arena storage; // holds all that the events point at
     size_t size;
     struct round *next;
 };

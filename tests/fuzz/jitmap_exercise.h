@@ -20,11 +20,11 @@ static inline void check_answer(struct jitmap *map, uint64_t address, uint64_t t
     if (address - function->start >= function->size || !*function->name ||
         strlen(function->name) > JITMAP_MAX_LINE_SIZE || strlen(file) > JITMAP_MAX_RECORD_SIZE)
         abort();
-    volatile uint8_t last = 0;
+    // A sanitizer checks these reads.
     if (function->code)
-        last += ((const uint8_t *)function->code)[function->size - 1];
+        (void)((const volatile uint8_t *)function->code)[function->size - 1];
     if (function->eh_frame)
-        last += ((const uint8_t *)function->eh_frame)[function->eh_frame_size - 1];
+        (void)((const volatile uint8_t *)function->eh_frame)[function->eh_frame_size - 1];
 }
 
 // Feeds `header` and then `data`, whose first byte gives the size of the pieces. Asks about the

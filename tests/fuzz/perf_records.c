@@ -15,10 +15,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct event event;
     struct event_registers registers;
     if (decode_record(&attributes, record, input.left, &event, &registers)) {
-        struct obstack storage;
-        obstack_specify_allocation(&storage, 0, 0, malloc, free);
+        CLEANUP(arena_deinit) struct arena storage = {0};
         decode_detach(&event, &storage);
-        obstack_free(&storage, NULL);
     }
     return 0;
 }

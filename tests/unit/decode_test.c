@@ -54,9 +54,9 @@ TEST(a_sample_keeps_only_the_stack_that_was_copied)
     struct record record = make_sample();
     struct event event;
     assert_true(decode(&record, record.count * 8, &event));
-    struct obstack storage;
-    obstack_specify_allocation(&storage, 0, 0, malloc, free);
-    assert_int_equal(decode_detach(&event, &storage), sizeof registers + 8 + 3 * 8 + 16);
+    CLEANUP(arena_deinit) struct arena storage = {0};
+    decode_detach(&event, &storage);
+    assert_int_equal(storage.size, sizeof registers + 8 + 3 * 8 + 16);
     memset(&record, 0, sizeof record);
 
     const struct event_sample *sample = &event.sample;
@@ -71,7 +71,6 @@ TEST(a_sample_keeps_only_the_stack_that_was_copied)
     assert_int_equal(sample->registers->stack_pointer, 100 + sample_machine.stack_pointer);
     assert_memory_equal(sample->stack, ((uint64_t[]){0xa, 0xb}), 16);
     assert_true(sample->stack_size == 16 && sample->is_stack_short);
-    obstack_free(&storage, NULL);
 }
 
 TEST(a_cut_sample_is_refused)
