@@ -7,7 +7,10 @@
 
 // ---- Opening ----
 
-Elf_Scn *unwind_find_section(Elf *elf, const char *name)
+// libelf reads a section whole, and a sparse file can claim any size.
+#define MAX_SECTION_SIZE (UINT64_C(1) << 30)
+
+static Elf_Scn *find_any_section(Elf *elf, const char *name)
 {
     size_t names;
     if (elf_getshdrstrndx(elf, &names) != 0)
@@ -23,6 +26,18 @@ Elf_Scn *unwind_find_section(Elf *elf, const char *name)
     return NULL;
 }
 
+static bool is_too_large(Elf_Scn *section)
+{
+    GElf_Shdr header;
+    return section && gelf_getshdr(section, &header) && header.sh_size > MAX_SECTION_SIZE;
+}
+
+Elf_Scn *unwind_find_section(Elf *elf, const char *name)
+{
+    Elf_Scn *section = find_any_section(elf, name);
+    return is_too_large(section) ? NULL : section;
+}
+
 static Elf_Data *raw_section(Elf *elf, const char *name, uint64_t *address)
 {
     Elf_Scn *section = unwind_find_section(elf, name);
@@ -35,7 +50,11 @@ static Elf_Data *raw_section(Elf *elf, const char *name, uint64_t *address)
 
 void unwind_cfi_open_eh_frame(struct unwind_cfi *cfi, Elf *elf)
 {
-    *cfi = (struct unwind_cfi){.table = dwarf_getcfi_elf(elf), .elf = elf, .is_eh_frame = true};
+    *cfi = (struct unwind_cfi){.elf = elf, .is_eh_frame = true};
+    if (is_too_large(find_any_section(elf, ".eh_frame")) ||
+        is_too_large(find_any_section(elf, ".eh_frame_hdr")))
+        return;
+    cfi->table = dwarf_getcfi_elf(elf);
     cfi->data = raw_section(elf, ".eh_frame", &cfi->address);
     cfi->header = raw_section(elf, ".eh_frame_hdr", &cfi->header_address);
 }

@@ -39,5 +39,5 @@ bool unwind_cfi_find_rule(const struct unwind_cfi *cfi, const struct unwind_arch
 // Whether the function at [start, end) sets up a frame and never takes it down again.
 bool unwind_cfi_lacks_epilogue(const struct unwind_cfi *cfi, uint64_t start, uint64_t end);
 
-// The first section of that name that has contents, or null.
+// The first section of that name that has contents; null if there is none, or it is over 1 GiB.
 Elf_Scn *unwind_find_section(Elf *elf, const char *name);

@@ -7,6 +7,7 @@
 
 enum {
     SYMBOLS_PER_READ = 1024,
+    TABLE_LIMIT = 1 << 30,
     HIDDEN_VERSION = 0x8000,
 };
 
@@ -70,7 +71,7 @@ static bool is_code(const struct source *source, const GElf_Sym *symbol)
 static void add_symbols(struct symbol_table *table, struct elf_file *file, const char *name)
 {
     struct section *symbols = elf_file_section(file, name);
-    if (!symbols)
+    if (!symbols || symbols->header.sh_size > TABLE_LIMIT)
         return;
     struct source source = {file, elf_file_section_at(file, symbols->header.sh_link),
                             symbols->header.sh_type == SHT_SYMTAB};

@@ -163,3 +163,21 @@ test_kernel() {
     zstd -dcq out.zst >stacks
     expect_share ';(vfs|ksys)_read_\[k\];' 70
 }
+
+test_section_that_claims_to_be_huge() {
+    need_program python3
+    build chain.c
+    local section table index
+    for section in .symtab .eh_frame; do
+        table=$(readelf -h chain | awk '/Start of section headers/ { print $5 }')
+        index=$(readelf -SW chain | sed -n "s/^ *\[ *\([0-9]*\)\] $section .*/\1/p")
+        cp chain huge
+        python3 -c 'import sys
+with open("huge", "r+b") as file:
+    file.seek(int(sys.argv[1]))
+    file.write((48 << 30).to_bytes(8, "little"))
+    file.truncate(49 << 30)' $((table + 64 * index + 32))
+        record -- ./huge plain 100
+        expect_share '^huge;' 95
+    done
+}
