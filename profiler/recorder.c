@@ -14,7 +14,7 @@
 #include "symbol/waits.h"
 
 // With the time that samples gather, this must stay under a second.
-#define FLUSH_INTERVAL (600 * MILLISECOND)
+#define FLUSH_INTERVAL (550 * MILLISECOND)
 
 // With a backlog, the caller still gets a turn this often.
 #define LONGEST_WORK (100 * MILLISECOND)

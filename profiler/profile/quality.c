@@ -92,10 +92,9 @@ static void remark_on_unsampled(struct quality *quality, const struct profile *p
     bool is_bound =
         blame(&text, info, &left, info->short_thread_time, "up to ",
               "in threads that ended before their next sample (a higher -F would help)");
-    if (is_bound && info->excludes_kernel)
+    if (!blame(&text, info, &left, left, is_bound ? "at least " : "", otherwise) && is_bound &&
+        info->excludes_kernel)
         buffer_append_format(&text, " the rest %s;", otherwise);
-    else
-        blame(&text, info, &left, left, "", otherwise);
     text.bytes[text.size - 1] = '.';
     vector_push(&quality->remarks, buffer_text(&text));
 }

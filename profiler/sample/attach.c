@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -171,6 +172,14 @@ void attachment_deinit(struct attachment *attachment)
     vector_for_each (events, &attachment->events)
         close_events(events);
     vector_deinit(&attachment->events);
+}
+
+int attachment_watch_cgroup(const struct sampler_target *target)
+{
+    AUTO_FREE char *parent = must_format("%s/..", target->cgroup);
+    int descriptor = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    inotify_add_watch(descriptor, parent, IN_CREATE);
+    return descriptor;
 }
 
 void attachment_follow_cgroup(struct attachment *attachment, const struct plan *plan,

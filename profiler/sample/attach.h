@@ -32,3 +32,6 @@ void attachment_drop(struct attachment *attachment, uint64_t source);
 
 // The sums of the events' own counts, and of the records that they lost if the kernel says.
 void attachment_read(const struct attachment *attachment, uint64_t *counted, uint64_t *lost);
+
+// A descriptor that becomes readable when the cgroup may have been made again; or -1.
+int attachment_watch_cgroup(const struct sampler_target *target);

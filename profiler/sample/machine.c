@@ -1,6 +1,5 @@
 #include "sample/machine.h"
 
-#include <elf.h>
 #include <sys/syscall.h>
 
 #if defined(__x86_64__)
@@ -13,7 +12,6 @@ static bool is_in_system_call(const struct event_registers *registers)
 
 const struct sample_machine sample_machine = {
     .name = "x86_64",
-    .elf_machine = EM_X86_64,
     // ax, bx, cx, dx, si, di, bp, sp, ip; then, past the flags and segments, r8 to r15.
     .register_mask = 0xff01ff,
     .dwarf_numbers = (const int8_t[]){0, 3, 2, 1, 4, 5, 6, 7, SAMPLE_PC, //
@@ -44,7 +42,6 @@ static uint64_t signature_bits(void)
 
 const struct sample_machine sample_machine = {
     .name = "aarch64",
-    .elf_machine = EM_AARCH64,
     .register_mask = 0x1ffffffff, // x0 to x30, sp, pc
     .dwarf_numbers = (const int8_t[]){0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, //
                                       11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, //

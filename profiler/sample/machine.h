@@ -5,7 +5,6 @@
 
 struct sample_machine {
     const char *name;
-    int elf_machine;
     uint64_t register_mask; // for perf_event_attr
 
     // For each bit of the mask, in order: the register's DWARF number, or SAMPLE_PC.

@@ -41,28 +41,32 @@ struct reader {
     atomic_uint_least64_t dropped_samples, sample_bytes;
 
     atomic_bool is_prompt, has_found_full;
+    atomic_int bell;
 
     // The thread's own.
     struct round *gathering;
     bool is_urgent;
     uint64_t start_time, horizon, last_delivery, last_urgent;
-    uint64_t stack_ends[256]; // by thread, wrapping around
+    struct acquaintance {
+        uint64_t tid, stack_end;
+    } threads[1024]; // by tid, wrapping around
     double switch_stack_ration;
     bool is_rationing;
     uint64_t scratch[RING_MAX_RECORD / sizeof(uint64_t)];
 };
 
-// A thread's copies all end at the top of its stack, unless they meet a page that it never touched.
-// That can be mended, and the sooner the fewer stacks are cut.
-static bool ends_elsewhere(struct reader *reader, const struct event *event)
+// A thread that is new here may be of a process that has yet to be looked at. And a thread's copies
+// all end at the top of its stack, unless they meet a page that it never touched, which can be
+// mended. Neither should wait.
+static bool is_news(struct reader *reader, const struct event *event)
 {
     const struct event_sample *sample = &event->sample;
-    if (!sample->registers || !sample->is_stack_short)
-        return false;
-    uint64_t *last = &reader->stack_ends[event->tid % ARRAY_LENGTH(reader->stack_ends)];
-    uint64_t earlier = *last;
-    *last = sample->registers->stack_pointer + sample->stack_size;
-    return *last != earlier;
+    struct acquaintance *known = &reader->threads[event->tid % ARRAY_LENGTH(reader->threads)];
+    struct acquaintance earlier = *known;
+    known->tid = event->tid;
+    if (sample->registers && sample->is_stack_short)
+        known->stack_end = sample->registers->stack_pointer + sample->stack_size;
+    return known->tid != earlier.tid || known->stack_end != earlier.stack_end;
 }
 
 static void keep_event(struct reader *reader, struct round *round, struct event *event)
@@ -73,8 +77,8 @@ static void keep_event(struct reader *reader, struct round *round, struct event 
         round->has_gap |= !has_stack;
         return;
     }
-    reader->is_urgent |= has_stack ? ends_elsewhere(reader, event) || reader->is_prompt
-                                   : event->kind < EVENT_SWITCH_STACK;
+    reader->is_urgent |=
+        has_stack ? is_news(reader, event) || reader->is_prompt : event->kind < EVENT_SWITCH_STACK;
     event->sequence = round->events.count;
     decode_detach(event, &round->storage);
     vector_push(&round->events, *event);
@@ -126,13 +130,13 @@ static void drain(struct reader *reader, bool is_last)
         reader->gathering = must_allocate(1, sizeof *reader->gathering);
     struct round *round = reader->gathering;
     round->horizon = clock_now();
+    vector_for_each (ring, &reader->plan->samples.rings)
+        if (ring_is_full(ring))
+            reader->has_found_full = true;
     struct channel *channels[] = {&reader->plan->switch_stacks, &reader->plan->samples};
     array_for_each (channel, channels)
         vector_for_each (ring, &(*channel)->rings)
             drain_ring(reader, *channel, ring, round);
-    vector_for_each (ring, &reader->plan->samples.rings)
-        if (ring->was_full)
-            reader->has_found_full = true;
     ration_switch_stacks(reader, round->horizon - reader->horizon);
     reader->horizon = round->horizon;
 
@@ -160,6 +164,7 @@ static void *run(void *context)
     thread_wake_promptly();
     VECTOR(struct pollfd) watched = {0};
     vector_push(&watched, (struct pollfd){reader->stop_signal, POLLIN, 0});
+    vector_push(&watched, (struct pollfd){-1, POLLIN, 0});
     vector_for_each (ring, &reader->plan->samples.rings)
         vector_push(&watched, (struct pollfd){ring->descriptor, POLLIN, 0});
     vector_for_each (ring, &reader->plan->switch_stacks.rings)
@@ -167,8 +172,11 @@ static void *run(void *context)
 
     for (bool is_last = false; !is_last;) {
         bool is_calm = !reader->is_prompt && reader->horizon > reader->last_urgent + CALM_AFTER;
+        watched.items[1].fd = reader->bell;
         poll(watched.items, watched.count, (is_calm ? CALM_TICK : TICK) / MILLISECOND);
         is_last = watched.items[0].revents;
+        if (watched.items[1].revents)
+            reader->is_urgent |= read(reader->bell, reader->scratch, sizeof reader->scratch) > 0;
         drain(reader, is_last);
     }
     vector_deinit(&watched);
@@ -179,6 +187,7 @@ struct reader *reader_start(struct plan *plan, struct error *error)
 {
     struct reader *reader = must_allocate(1, sizeof *reader);
     reader->plan = plan;
+    reader->bell = -1;
     reader->start_time = reader->last_urgent = clock_now();
     reader->last = &reader->first;
     pthread_mutex_init(&reader->lock, NULL);
@@ -210,6 +219,7 @@ void reader_destroy(struct reader *reader)
     reader_stop(reader);
     for (struct round *round; (round = reader_take(reader));)
         reader_give_back(reader, round);
+    close_indirect(&(int){reader->bell});
     close_indirect(&reader->stop_signal);
     close_indirect(&reader->round_signal);
     pthread_mutex_destroy(&reader->lock);
@@ -219,6 +229,11 @@ void reader_destroy(struct reader *reader)
 void reader_set_prompt(struct reader *reader, bool is_prompt)
 {
     reader->is_prompt = is_prompt;
+}
+
+void reader_take_bell(struct reader *reader, int descriptor)
+{
+    reader->bell = descriptor;
 }
 
 int reader_descriptor(const struct reader *reader)

@@ -14,6 +14,10 @@ void reader_stop(struct reader *reader);
 void reader_destroy(struct reader *reader);
 
 void reader_set_prompt(struct reader *reader, bool is_prompt);
+
+// Whenever something can be read from `descriptor`, it is, and a round is handed over at once.
+void reader_take_bell(struct reader *reader, int descriptor);
+
 int reader_descriptor(const struct reader *reader);
 
 // The oldest round, not yet sorted, or null. The caller gives it back to be freed.

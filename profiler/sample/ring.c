@@ -56,6 +56,12 @@ void ring_deinit(struct ring *ring)
     close_indirect(&ring->descriptor);
 }
 
+bool ring_is_full(const struct ring *ring)
+{
+    size_t used = __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) - ring->tail;
+    return ring->size - used <= MIN(RING_MAX_RECORD, ring->size / 2);
+}
+
 // Another CPU wrote the next record, which is most likely a sample of the same size. What is read
 // first is at its two ends, many pages apart.
 static void prefetch_after(const struct ring *ring, size_t next, size_t size)
@@ -67,11 +73,8 @@ static void prefetch_after(const struct ring *ring, size_t next, size_t size)
 
 const struct perf_event_header *ring_peek(struct ring *ring, void *scratch)
 {
-    if (ring->tail == ring->head) {
+    if (ring->tail == ring->head)
         ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-        size_t room = ring->size - (ring->head - ring->tail);
-        ring->was_full |= room <= MIN(RING_MAX_RECORD, ring->size / 2);
-    }
     if (ring->tail == ring->head)
         return NULL;
 

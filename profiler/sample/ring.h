@@ -16,7 +16,6 @@ struct ring {
     struct perf_event_mmap_page *control;
     const uint8_t *data;
     uint64_t head, tail;
-    bool was_full; // it has been found with no room to spare
 };
 
 #define RING_MAX_RECORD (64 << 10)
@@ -28,6 +27,9 @@ int ring_open_event(struct perf_event_attr *attributes, int pid, int cpu, unsign
 bool ring_open(struct ring *ring, int cpu, size_t size, size_t wake_size);
 bool ring_map(struct ring *ring);
 void ring_deinit(struct ring *ring);
+
+// Whether it may have no room for another record.
+bool ring_is_full(const struct ring *ring);
 
 // The oldest unread record, or null. One that wraps around is put together in `scratch`, which
 // holds RING_MAX_RECORD bytes.

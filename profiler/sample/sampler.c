@@ -14,8 +14,6 @@
 // The kernel lifts a throttle at its next tick, at 100 Hz or more, or when the thread next runs.
 #define LONGEST_THROTTLE (10 * MILLISECOND)
 
-#define CGROUP_CHECK_INTERVAL (200 * MILLISECOND)
-
 struct sampler {
     const struct counter *counter;
     struct plan plan;
@@ -24,7 +22,6 @@ struct sampler {
     struct round *round;
     struct sampler_target target; // without its pids
     struct spawners spawners;
-    uint64_t next_cgroup_check;
 
     struct map sources;         // (tid, ring) -> the one event whose samples count there
     struct map throttled_since; // by ring
@@ -67,6 +64,8 @@ bool sampler_start(struct sampler *sampler, const struct sampler_target *target,
                    struct error *error)
 {
     sampler->target = (struct sampler_target){.kind = target->kind, .cgroup = target->cgroup};
+    if (target->kind == TARGET_CGROUP)
+        reader_take_bell(sampler->reader, attachment_watch_cgroup(target));
     return attachment_init(&sampler->attachment, &sampler->plan, target, sampler->counter, error);
 }
 
@@ -128,14 +127,14 @@ static bool count_unseen(struct sampler *sampler, const struct event *event)
     }
 }
 
-// Each thread that inherits the event starts a period of its own, and takes the last one with it.
-// The kernel would tell how much that is (`inherit_stat`), but then it slows each switch of
-// threads.
+// A thread starts a period of its own on each CPU, and takes the last ones with it. The kernel
+// would tell how much that is (`inherit_stat`), but then it slows each switch of threads.
 static void follow_threads(struct sampler *sampler, const struct event *event)
 {
+    const struct sampler_setup *setup = &sampler->plan.setup;
     if (event->kind == EVENT_EXIT)
         sampler->totals.short_thread_time +=
-            MIN(spawners_age(&sampler->spawners, event), sampler->plan.setup.period);
+            MIN(spawners_age(&sampler->spawners, event), setup->period * setup->cpu_count);
     spawners_note(&sampler->spawners, event);
 }
 
@@ -165,10 +164,8 @@ const struct round *sampler_next_round(struct sampler *sampler)
     }
     round->events.count = kept;
     spawners_sweep(&sampler->spawners, round->horizon);
-    if (sampler->target.kind == TARGET_CGROUP && round->horizon >= sampler->next_cgroup_check) {
-        sampler->next_cgroup_check = round->horizon + CGROUP_CHECK_INTERVAL;
+    if (sampler->target.kind == TARGET_CGROUP)
         attachment_follow_cgroup(&sampler->attachment, &sampler->plan, &sampler->target);
-    }
     return round;
 }
 

@@ -86,7 +86,7 @@ bool sampler_start(struct sampler *sampler, const struct sampler_target *target,
 // Afterwards the last round is waiting to be taken. Leaves the target as it was.
 void sampler_stop(struct sampler *sampler);
 
-// News of mappings and processes comes within 20 ms. Samples may take ten times as long, unless
+// News of mappings and processes comes within 40 ms. Samples may take ten times as long, unless
 // they are wanted promptly.
 void sampler_set_prompt(struct sampler *sampler, bool is_prompt);
 

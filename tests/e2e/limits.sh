@@ -136,7 +136,8 @@ test_unsampled_kernel_time_is_reported() {
     need_paranoid_2
     build chain.c
     unprivileged flamewalk record -o out.zst -o out.html -- ./chain kernel 200 2>log
-    local remark='(9[0-9]|100)\.[0-9]% of the CPU time .* unsampled: [0-9]+ ms in the kernel'
+    local with_many_cpus='( up to [^;]*; at least)?'
+    local remark="(9[0-9]|100)\.[0-9]% of the CPU time .* unsampled:$with_many_cpus [0-9]+ ms in the kernel"
     expect_text <(tr -s ' \n' ' ' <log) "$remark"
     expect_text <(flamewalk report out.zst | tr -s ' \n' ' ') "$remark"
     expect_text out.html 'went unsampled'

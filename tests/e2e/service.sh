@@ -69,8 +69,9 @@ test_cgroup_made_anew() {
     build chain.c
     start sh -c "exec flamewalk record -o out.zst --cgroup $cgroup 2>log"
     wait_until grep -qs recording log
+    sleep 1.2 # until the profiler has gone quiet
     rmdir "$cgroup" && mkdir "$cgroup"
-    sh -c "$JOIN" "$cgroup" ./chain plain 600
+    sh -c "$JOIN" "$cgroup" ./chain plain 120
     kill -INT $!
     wait $!
     unfold out.zst
