@@ -108,20 +108,17 @@ static bool is_stale(const struct jit_source *source, const struct jit_piece *pi
 
 // ---- Reading ----
 
+// The rate is measured since the first call, and so grows ever more exact.
 static struct jitmap_clock read_clock(uint64_t earliest)
 {
-    struct jitmap_clock clock = {.earliest = earliest, .time = clock_now()};
-#ifdef __x86_64__
-    // The rate is measured since the first call, and so grows ever more exact.
     static struct jitmap_clock first;
     if (!first.time) {
-        first = (struct jitmap_clock){.cycles = __builtin_ia32_rdtsc(), .time = clock_now()};
+        first = (struct jitmap_clock){.cycles = clock_cycles(), .time = clock_now()};
         usleep(1000);
     }
-    clock.cycles = __builtin_ia32_rdtsc();
+    struct jitmap_clock clock = {.earliest = earliest, .cycles = clock_cycles()};
     clock.time = clock_now();
     clock.nanoseconds_per_cycle = (double)(clock.time - first.time) / (clock.cycles - first.cycles);
-#endif
     return clock;
 }
 

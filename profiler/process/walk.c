@@ -68,12 +68,12 @@ struct unwind_result walk_stack(struct thread *thread, struct walk_request *requ
 
     process->walk_time = request->time;
     request->sample.code_epoch = code_epoch(process, request);
-    enum unwind_mode mode = process->machine == EM_386 ? UNWIND_MODE_CHAIN : request->mode;
     struct unwind_result result =
-        unwind_walk(process->unwinder, mode, &request->sample, frames, capacity);
+        unwind_walk(process->unwinder, request->mode, &request->sample, frames, capacity);
 
-    if (mode == UNWIND_MODE_CHAIN && request->is_chain_full && result.end != UNWIND_END_ROOT &&
-        result.depth == request->sample.chain_length)
+    if (request->is_chain_full && result.end != UNWIND_END_ROOT &&
+        result.depth >= request->sample.chain_length &&
+        frames[result.depth - 1].method == UNWIND_BY_CHAIN)
         result.end = UNWIND_END_TOO_DEEP;
     if (result.end == UNWIND_END_STACK_COPY && request->gap_size &&
         request->gap_address != thread->touched_stack) {
