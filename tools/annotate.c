@@ -62,10 +62,6 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case ARGP_KEY_NO_ARGS:
         argp_error(state, "name a function; flamewalk report lists the hottest");
         break;
-    case ARGP_KEY_SUCCESS:
-        if (annotator->input.tree.by_thread || annotator->input.tree.by_process)
-            argp_error(state, "code is not split; choose with --thread or --process");
-        break;
     default:
         return ARGP_ERR_UNKNOWN;
     }
@@ -84,7 +80,7 @@ static const struct argp parser = {
         "  flamewalk annotate inflate_fast\n"
         "  flamewalk annotate '[jit]' --thread worker\n"
         "  flamewalk annotate sgemm_kernel --raw kernel.bin",
-    .children = (const struct argp_child[]){{.argp = &input_argp}, {0}},
+    .children = (const struct argp_child[]){{.argp = &input_unsplit_argp}, {0}},
 };
 
 static bool write_raw(const struct annotator *annotator, const struct excerpt *excerpt,

@@ -63,7 +63,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         return 0;
     case 'n':
         if (!text_parse_count(argument, runs) || !*runs || *runs > MAX_RUNS)
-            argp_error(state, "-n takes a whole number from 1 to %d", MAX_RUNS);
+            argp_error(state, "--runs takes a whole number from 1 to %d, not '%s'", MAX_RUNS,
+                       argument);
         return 0;
     case OPTION_BASELINE:
         // Split here, since a shell's start would be timed with the baseline alone.

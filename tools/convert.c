@@ -40,7 +40,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         vector_push(&converter->output_paths, argument);
         break;
     case OPTION_FORMAT:
-        converter->format = argument;
+        converter->format = output_parse_format(state, argument, NULL)->name;
         break;
     case OPTION_TITLE:
         converter->title = argument;
@@ -49,6 +49,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         converter->is_quiet = true;
         break;
     case ARGP_KEY_SUCCESS:
+        vector_for_each (path, &converter->output_paths)
+            output_parse_format(state, converter->format, *path);
         if (converter->output_paths.count)
             break;
         if (!converter->conversion->default_output || converter->format)

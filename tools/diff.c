@@ -43,7 +43,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         command->is_quiet |= !strcmp(argument, "-");
         break;
     case OPTION_FORMAT:
-        command->format = argument;
+        command->format =
+            input_is_first_choice(state, "--format", argument, "html", "svg") ? "html" : "svg";
         break;
     case OPTION_TITLE:
         command->title = argument;
@@ -69,6 +70,14 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
             argp_error(state, "only one of the two profiles can be standard input");
         if (command->format && !command->output_paths.count)
             argp_error(state, "--format goes with -o");
+        vector_for_each (path, &command->output_paths) {
+            const struct format *format = format_choose(command->format, *path, &(struct error){0});
+            if (!format || !format->write_diff)
+                argp_error(state,
+                           "cannot tell how to draw the changes to %s\n  fix: end the name in "
+                           ".html or .svg, or give --format",
+                           *path);
+        }
         break;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -79,11 +88,6 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 static bool open_outputs(struct diff_command *command, struct error *error)
 {
     vector_for_each (path, &command->output_paths) {
-        const struct format *format = format_choose(command->format, *path, error);
-        if (!format || !format->write_diff) {
-            error_set(error, "cannot draw the changes as %s", command->format ?: *path);
-            return error_suggest(error, "end the name in .html or .svg, or give --format html");
-        }
         if (input_includes(command->paths, DIFF_SIDES, *path)) {
             error_set(error, "writing %s would destroy an input", *path);
             return error_suggest(error, "choose another name with -o");

@@ -15,6 +15,7 @@ int export_main(int argc, char **argv)
                "  folded        .folded, or -o - for standard output\n"
                "  folded-zstd   .folded.zst\n"
                "  recording     .zst\n"
+               "  html, svg     .html, .svg\n"
                "\n"
                "Examples:\n"
                "  flamewalk export -o cpu.pb.gz && go tool pprof -top cpu.pb.gz\n"

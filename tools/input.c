@@ -32,7 +32,6 @@ static const struct argp_option option_list[] = {
     {"process", OPTION_PROCESS, "PID|NAME", .doc = "Only this process"},
     {"state", OPTION_STATE, "STATE", .doc = "Only time spent 'running', or 'waiting'"},
     {.doc = "How stacks are shown:", .group = 11},
-    {"split", OPTION_SPLIT, "WHAT", .doc = "Keep each 'thread' or 'process' apart"},
     {"whole-names", OPTION_WHOLE_NAMES, .doc = "Show parameters and template arguments"},
     {"no-inlined", OPTION_NO_INLINED, .doc = "Charge inlined calls to the function they are in"},
     {"no-kernel", OPTION_NO_KERNEL, .doc = "Charge kernel time to the calling user code"},
@@ -106,12 +105,6 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
                             ? FILTER_RUNNING
                             : FILTER_WAITING;
         break;
-    case OPTION_SPLIT:
-        if (input_is_first_choice(state, "--split", argument, "thread", "process"))
-            options->tree.by_thread = true;
-        else
-            options->tree.by_process = true;
-        break;
     case OPTION_WHOLE_NAMES:
         options->tree.whole_names = true;
         break;
@@ -131,7 +124,29 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     return 0;
 }
 
-const struct argp input_argp = {.options = option_list, .parser = parse_option};
+const struct argp input_unsplit_argp = {.options = option_list, .parser = parse_option};
+
+static error_t parse_split(int key, char *argument, struct argp_state *state)
+{
+    struct input_options *options = state->input;
+    if (key == ARGP_KEY_INIT)
+        state->child_inputs[0] = options;
+    else if (key != OPTION_SPLIT)
+        return ARGP_ERR_UNKNOWN;
+    else if (input_is_first_choice(state, "--split", argument, "thread", "process"))
+        options->tree.by_thread = true;
+    else
+        options->tree.by_process = true;
+    return 0;
+}
+
+const struct argp input_argp = {
+    .options = (const struct argp_option[]){{"split", OPTION_SPLIT, "WHAT", .group = 11,
+                                             .doc = "Keep each 'thread' or 'process' apart"},
+                                            {0}},
+    .parser = parse_split,
+    .children = (const struct argp_child[]){{.argp = &input_unsplit_argp}, {0}},
+};
 
 static char *const default_paths[] = {INPUT_DEFAULT_PATH};
 

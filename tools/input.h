@@ -22,8 +22,9 @@ struct input_options {
     struct filter filter;
 };
 
-// An argp child for those options. Its input is a `struct input_options`.
-extern const struct argp input_argp;
+// Argp children for those options, with and without --split. Their input is a
+// `struct input_options`.
+extern const struct argp input_argp, input_unsplit_argp;
 
 // For the commands' own options. Each ends the program if `text` is bad. A limit of 0 gives
 // UINT64_MAX.

@@ -55,6 +55,11 @@ static void occupy_closed_streams(void)
     close_indirect(&descriptor);
 }
 
+static bool asks_for_help(const char *argument)
+{
+    return !strcmp(argument, "--help") || !strcmp(argument, "-h") || !strcmp(argument, "-?");
+}
+
 int main(int argc, char **argv)
 {
     occupy_closed_streams();
@@ -62,7 +67,7 @@ int main(int argc, char **argv)
         print_usage(stderr);
         return EXIT_USAGE;
     }
-    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+    if (asks_for_help(argv[1]) || !strcmp(argv[1], "help")) {
         print_usage(stdout);
         return flush_output(EXIT_SUCCESS);
     }
@@ -77,6 +82,8 @@ int main(int argc, char **argv)
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
     mallopt(M_TOP_PAD, 1 << 20);
 
+    if (argc == 3 && asks_for_help(argv[2]))
+        argv[2] = "--help";
     argp_err_exit_status = EXIT_USAGE;
     array_for_each (command, commands) {
         if (!strcmp(argv[1], command->name)) {

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "view/json.h"
 
 bool output_blame(const struct output *output, struct error *error)
 {
@@ -97,11 +98,21 @@ static bool prepare(struct output *output)
     return true;
 }
 
+const struct format *output_parse_format(struct argp_state *state, const char *name,
+                                         const char *path)
+{
+    struct error error;
+    const struct format *format = format_choose(name, path, &error);
+    if (!format)
+        argp_error(state, "%s\n  fix: %s", error.message, error.fix);
+    return format;
+}
+
 bool output_init(struct output *output, const char *path, const char *format_name,
                  struct error *error)
 {
     *output = (struct output){.format = format_choose(format_name, path, error)};
-    if (!output->format)
+    if (!output->format || (output->format->is_json && !json_check_available(error)))
         return false;
     output->path = must_duplicate(path);
     if (prepare(output))

@@ -5,6 +5,8 @@
 // step.
 #pragma once
 
+#include <argp.h>
+
 #include "view/format.h"
 
 struct output {
@@ -43,3 +45,7 @@ bool output_publish(struct output *output, struct error *error);
 // Writes the profile in the output's format, and publishes it.
 bool output_write(struct output *output, struct profile *profile,
                   const struct view_options *options, struct error *error);
+
+// As format_choose, but a failure ends the program as a mistake in the arguments.
+const struct format *output_parse_format(struct argp_state *state, const char *name,
+                                         const char *path);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "output.h"
 #include "sampling_options.h"
 
 #define SHORTEST_INTERVAL (100 * MILLISECOND)
@@ -55,7 +56,7 @@ static void parse_pids(struct record_options *options, char *list, struct argp_s
     for (char *text; (text = strsep(&list, ","));) {
         uint64_t pid;
         if (!text_parse_count(text, &pid) || !pid || pid > INT_MAX)
-            argp_error(state, "-p takes process ids, such as 1234 or 1234,5678");
+            argp_error(state, "--pid takes process ids, such as 1234 or 1234,5678, not '%s'", text);
         vector_push(&options->pids, pid);
     }
 }
@@ -65,7 +66,7 @@ static enum unwind_mode parse_mode(const char *name, struct argp_state *state)
     for (size_t mode = 0; mode < ARRAY_LENGTH(recorder_mode_names); mode++)
         if (!strcmp(name, recorder_mode_names[mode]))
             return mode;
-    argp_error(state, "--unwind takes auto, dwarf or fp");
+    argp_error(state, "--unwind takes auto, dwarf or fp, not '%s'", name);
     return UNWIND_MODE_AUTO;
 }
 
@@ -120,12 +121,13 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         break;
     case 'd':
         if (!text_parse_duration(argument, &options->duration) || !options->duration)
-            argp_error(state, "-d takes a duration, such as 30s, 500ms or 2m");
+            argp_error(state, "--duration takes a time, such as 500ms, 30s or 2m, not '%s'",
+                       argument);
         break;
     case 'e':
         options->recorder.counter = counter_find(argument, &error);
         if (!options->recorder.counter)
-            argp_error(state, "%s; %s", error.message, error.fix);
+            argp_error(state, "%s\n  fix: %s", error.message, error.fix);
         break;
     case OPTION_UNWIND:
         options->recorder.unwind_mode = parse_mode(argument, state);
@@ -140,19 +142,20 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         vector_push(&options->outputs, argument);
         break;
     case OPTION_FORMAT:
-        options->format_name = argument;
+        options->format_name = output_parse_format(state, argument, NULL)->name;
         break;
     case OPTION_EVERY:
         if (!text_parse_duration(argument, &options->every) || options->every < SHORTEST_INTERVAL)
-            argp_error(state, "--every takes a duration of 100ms or more, such as 60s");
+            argp_error(state, "--every takes a time of 100ms or more, such as 60s, not '%s'",
+                       argument);
         break;
     case OPTION_KEEP:
         if (!text_parse_count(argument, &options->keep) || !options->keep)
-            argp_error(state, "--keep takes a whole number, 1 or more");
+            argp_error(state, "--keep takes a whole number, 1 or more, not '%s'", argument);
         break;
     case OPTION_LABEL:
         if (!strchr(argument, '=') || argument[0] == '=')
-            argp_error(state, "--label takes KEY=VALUE");
+            argp_error(state, "--label takes KEY=VALUE, not '%s'", argument);
         vector_push(&options->recorder.labels, argument);
         break;
     case OPTION_NO_CODE:

@@ -36,17 +36,18 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case 'F':
         if (!text_parse_count(argument, &options->frequency) || !options->frequency ||
             options->frequency > MAX_FREQUENCY)
-            argp_error(state, "-F takes a whole number from 1 to %d", MAX_FREQUENCY);
+            argp_error(state, "--frequency takes a whole number from 1 to %d, not '%s'",
+                       MAX_FREQUENCY, argument);
         return 0;
     case OPTION_STACK_SIZE:
         if (!text_parse_size(argument, &size) || size < MIN_STACK_SIZE || size > MAX_STACK_SIZE)
-            argp_error(state, "--stack-size takes a size from %d to 64K, such as 8192 or 16K",
-                       MIN_STACK_SIZE);
+            argp_error(state, "--stack-size takes a size from %d to 64K, such as 16K, not '%s'",
+                       MIN_STACK_SIZE, argument);
         options->stack_size = size < SAMPLER_MAX_STACK_SIZE ? size : SAMPLER_MAX_STACK_SIZE;
         return 0;
     case OPTION_DEBUG_DIR:
         if (stat(argument, &file) != 0 || !S_ISDIR(file.st_mode))
-            argp_error(state, "--debug-dir: %s is not a directory", argument);
+            argp_error(state, "--debug-dir takes a directory, not '%s'", argument);
         vector_push(&options->debug_search.directories, argument);
         return 0;
     case OPTION_DEBUGINFOD:

@@ -28,7 +28,8 @@ vanished can still be seen. Red grew, blue shrank, and grey is within noise.
 
 *-o*, *--output* _FILE_
 	Also draw the changes, as a page (*.html*) or a picture (*.svg*). May be
-	repeated. With *-*, the drawing takes the table's place on standard output.
+	repeated. With *-* and *--format*, the drawing takes the table's place on
+	standard output.
 
 *--format* *html*|*svg*
 	Draw this format, whatever the file's ending.

@@ -30,6 +30,9 @@ input.
 	A whole recording, also from one that was cut. An earlier file of that name
 	becomes _NAME_*.old*.
 
+*html* (*.html*), *svg* (*.svg*)
+	The flame graphs of *flamewalk-flame*(1).
+
 # OPTIONS
 
 *-o*, *--output* _OUTPUT_

@@ -109,7 +109,7 @@ static bool read_recording(struct import *import, const struct buffer *bytes, co
     if (!recording_read(import->profile, bytes->bytes, bytes->size, name, import->request, error))
         return false;
     if (info->cut_recordings > cut)
-        import->warn("%s was cut before its end; reading what is intact", name);
+        import->warn("the run in %s was cut off; reading what is intact", name);
     if (info->damaged_blocks > damaged)
         import->warn("%s is damaged; reading what is intact", name);
     return true;

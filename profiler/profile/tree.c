@@ -226,17 +226,14 @@ void tree_deinit(struct tree *tree)
     *tree = (struct tree){0};
 }
 
-uint32_t tree_skip(const struct tree *tree, uint32_t node)
-{
-    while (node && !tree->nodes.items[node].next_sibling)
-        node = tree->nodes.items[node].parent;
-    return tree->nodes.items[node].next_sibling;
-}
-
 uint32_t tree_next(const struct tree *tree, uint32_t node)
 {
-    uint32_t child = tree->nodes.items[node].first_child;
-    return child ? child : tree_skip(tree, node);
+    const struct tree_node *nodes = tree->nodes.items;
+    if (nodes[node].first_child)
+        return nodes[node].first_child;
+    while (node && !nodes[node].next_sibling)
+        node = nodes[node].parent;
+    return nodes[node].next_sibling;
 }
 
 const char *tree_label_name(const struct tree *tree, uint32_t label)

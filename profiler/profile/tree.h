@@ -58,9 +58,6 @@ void tree_deinit(struct tree *tree);
 // The node after `node` in depth-first order, or 0 at the end. Stacks are too deep to recurse over.
 uint32_t tree_next(const struct tree *tree, uint32_t node);
 
-// The same, but without entering `node`'s children.
-uint32_t tree_skip(const struct tree *tree, uint32_t node);
-
 const char *tree_label_name(const struct tree *tree, uint32_t label);
 
 // "_[j]", "_[k]", "_[i]" or "": what follows a name in folded text.

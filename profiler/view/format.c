@@ -5,7 +5,6 @@
 #include "profile/recording.h"
 #include "view/firefox.h"
 #include "view/html.h"
-#include "view/json.h"
 #include "view/pprof.h"
 #include "view/speedscope.h"
 #include "view/svg.h"
@@ -34,10 +33,9 @@ static void write_folded_compressed(struct profile *profile, const struct view_o
 
 // An ending comes before any shorter one that it ends in.
 static const struct format formats[] = {
-    {"html", ".html", .is_picture = true, .time_slices = HTML_TIME_SLICES, .write = html_write,
+    {"html", ".html", .time_slices = HTML_TIME_SLICES, .write = html_write,
      .write_diff = html_write_diff},
-    {"svg", ".svg", .is_picture = true, .time_slices = 1, .write = svg_write,
-     .write_diff = svg_write_diff},
+    {"svg", ".svg", .time_slices = 1, .write = svg_write, .write_diff = svg_write_diff},
     {"folded", ".folded", .time_slices = 1, .write = write_folded},
     {"folded-zstd", ".folded.zst", .time_slices = 1, .write = write_folded_compressed},
     {"recording", ".zst", .is_recording = true, .write = write_recording},
@@ -53,7 +51,7 @@ const struct format *format_choose(const char *name, const char *path, struct er
     CLEANUP(buffer_deinit) struct buffer known = {0};
     array_for_each (format, formats) {
         if (name ? !strcmp(name, format->name) : text_ends_with(path, format->ending))
-            return !format->is_json || json_check_available(error) ? format : NULL;
+            return format;
         buffer_append_format(&known, " %s", name ? format->name : format->ending);
     }
     if (name) {

@@ -15,7 +15,6 @@ struct format {
     const char *name;   // for --format
     const char *ending; // of a file's name
     bool is_recording;
-    bool is_picture;
     bool is_json;
     uint32_t time_slices; // how much of time it shows, as in `struct read_request`
 
@@ -27,5 +26,5 @@ struct format {
 };
 
 // The format called `name` or, if that is null, the one that `path` ends like; "-" is folded text.
-// Fails if there is none, or if this build left it out.
+// Fails if there is none.
 const struct format *format_choose(const char *name, const char *path, struct error *error);

@@ -79,7 +79,7 @@ test_refuses_what_it_cannot_compare() {
     expect_text log 'missing.zst: No such file'
     expect_status 1 flamewalk diff --focus gone before.folded after.folded -o out.html
     expect_text log 'after.folded has no samples'
-    expect_status 1 flamewalk diff before.folded after.folded -o out.zst
+    expect_status 2 flamewalk diff before.folded after.folded -o out.zst
     expect_text log 'end the name in .html or .svg'
     expect_status 1 flamewalk diff before.folded after.folded --format svg -o after.folded
     expect_text log 'would destroy an input'

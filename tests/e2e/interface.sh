@@ -10,6 +10,7 @@ test_version_and_usage() {
     expect_status 2 flamewalk
     expect_status 2 flamewalk ./program
     expect_text log 'flamewalk record -- ./program'
+    expect_text <(flamewalk report -h) '^Examples:'
 }
 
 test_every_option_is_in_its_man_page() {
@@ -40,6 +41,10 @@ test_bash_completion() {
     expect_equal "$(completions record --unwind d)" dwarf
     expect_equal "$(completions record -e page)" page-faults
     expect_equal "$(completions flame --format sv)" svg
+    expect_equal "$(completions diff --format '')" 'html svg'
+    expect_equal "$(completions report --by '')" 'function line object thread process'
+    expect_equal "$(completions record --unwind = f)" fp
+    expect_equal "$(completions annotate --sp)" ''
     expect_equal "$(completions record -- ./program --unw)" ''
 }
 

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# Completion for bash. Commands and options are taken from --help, so they are never out of date.
+# Completion for bash. Commands and options are taken from --help, and values from the refusal of a
+# wrong one, so they are never out of date.
 
 _flamewalk() {
     local word=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD - 1]} choices i
@@ -11,14 +12,15 @@ _flamewalk() {
         fi
     done
 
+    # Bash splits --option=value into three words.
+    [[ $word != = ]] || word=
+    [[ $before != = ]] || before=${COMP_WORDS[COMP_CWORD - 2]}
+
     if ((COMP_CWORD == 1)); then
         choices=$("$1" --help | sed -n 's/^  \([a-z]*\) .*/\1/p')
-    elif [[ $before == --unwind ]]; then
-        choices='auto dwarf fp'
-    elif [[ $before == --format ]]; then
-        choices=$("$1" export --format '?' -o - 2>&1 | sed -n 's/.*use one of://p')
-    elif [[ $before == -e || $before == --event ]]; then
-        choices=$("$1" record -e '?' 2>&1 | sed -n 's/.*use one of://p')
+    elif [[ $before =~ ^(-e|--(event|unwind|format|by|sort|split|state))$ ]]; then
+        choices=$("$1" "${COMP_WORDS[1]}" "$before" '?' 2>&1 </dev/null |
+            sed -n 's/.*use one of://p; s/,\| or / /g; s/.* takes \(.*\) not .*/\1/p')
     elif [[ $before == -p || $before == --pid ]]; then
         choices=$(cd /proc && echo [0-9]*)
     elif [[ $word == -* ]]; then
