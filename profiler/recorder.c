@@ -195,7 +195,8 @@ static void take_sample(struct recorder *recorder, struct thread *thread, const 
 
 // ---- Other events ----
 
-static void take_mapping(struct process *process, const struct event *event)
+static void take_mapping(struct recorder *recorder, struct process *process,
+                         const struct event *event)
 {
     const struct event_mapping *made = &event->mapping;
     struct mapping mapping = {
@@ -208,6 +209,8 @@ static void take_mapping(struct process *process, const struct event *event)
         .is_writable = made->is_writable,
         .path = made->path,
     };
+    if (images_must_make_room(&recorder->census.images, &mapping))
+        scribe_await_names(recorder->scribe);
     process_map(process, &mapping, event->time);
 }
 
@@ -245,7 +248,7 @@ static void take_thread_event(struct recorder *recorder, const struct event *eve
     } else if (thread->exit_time) {
         return;
     } else if (event->kind == EVENT_MAPPING) {
-        take_mapping(thread->process, event);
+        take_mapping(recorder, thread->process, event);
     } else if (event->kind == EVENT_RENAME) {
         census_rename(&recorder->census, thread, event->name);
     } else if (event->kind == EVENT_SWITCH_STACK) {

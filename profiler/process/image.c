@@ -165,6 +165,12 @@ bool images_must_open(const struct images *images, const struct mapping *mapping
     return !known || !is_current(known, mapping);
 }
 
+bool images_must_make_room(const struct images *images, const struct mapping *mapping)
+{
+    return images->held_descriptors >= images->descriptor_budget &&
+           images_must_open(images, mapping);
+}
+
 static struct image *find_file(struct images *images, const struct mapper *mapper,
                                const struct mapping *mapping)
 {

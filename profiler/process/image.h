@@ -47,3 +47,6 @@ struct image *images_find(struct images *images, const struct mapper *mapper,
 
 // Frees the images that have had no users for long.
 void images_sweep(struct images *images, uint64_t now);
+
+// Whether images_find would first let go of idle binaries, for the sake of their descriptors.
+bool images_must_make_room(const struct images *images, const struct mapping *mapping);

@@ -308,6 +308,11 @@ void scribe_exchange_names(struct scribe *scribe, uint64_t time)
     namer_exchange(scribe->namer, 0, take_answer, scribe);
 }
 
+void scribe_await_names(struct scribe *scribe)
+{
+    namer_exchange(scribe->namer, SECOND, take_answer, scribe);
+}
+
 static bool write_journal(struct scribe *scribe, uint64_t time, bool (*write)(struct journal *))
 {
     map_for_each (entry, &scribe->jit_frames)

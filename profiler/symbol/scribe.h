@@ -45,3 +45,6 @@ void scribe_exchange_names(struct scribe *scribe, uint64_t time);
 // These fail, with errno set, once a write has. Finishing waits for every name.
 bool scribe_flush(struct scribe *scribe, uint64_t time);
 bool scribe_finish(struct scribe *scribe, uint64_t time);
+
+// Waits up to a second for all names. A binary stays open until its addresses have them.
+void scribe_await_names(struct scribe *scribe);

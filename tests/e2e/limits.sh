@@ -35,11 +35,12 @@ test_little_locked_memory() {
 
 test_few_descriptors() {
     build chain.c
-    for i in {1..30}; do cp chain "copy$i"; done
+    for i in {1..60}; do cp chain "copy$i"; done
     ulimit -n $((40 + 2 * $(nproc --all)))
     # shellcheck disable=SC2016 # for the inner shell
     record -- sh -c 'for copy in copy*; do ./$copy plain 10; done'
     expect_share '^copy[0-9]+;_start;.*;main;plain;outer;middle;leaf$' 75
+    expect_no_text log 'could not be opened'
 }
 
 test_one_cpu_of_several() {
