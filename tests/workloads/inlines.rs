@@ -1,5 +1,10 @@
 // Spends its time in an inlined trait method.
-use std::hint::black_box;
+
+// std::hint has this only from Rust 1.66.
+#[inline(always)]
+fn black_box(value: u64) -> u64 {
+    unsafe { std::ptr::read_volatile(&value) }
+}
 
 trait Turn {
     fn turn(&self);
