@@ -89,8 +89,9 @@ static bool explain_absence(int cause, enum refusal refusal, const struct counte
     }
     if (refusal == REFUSED_CGROUP) {
         error_set(error, "cannot sample that cgroup: the perf_event controller does not serve it");
-        return error_suggest(error, "name a directory of the cgroup2 hierarchy, or of the "
-                                    "perf_event one under cgroup v1");
+        return error_suggest(error,
+                             "name a directory of the cgroup2 hierarchy, whose root has some "
+                             "controller enabled, or of the perf_event one under cgroup v1");
     }
     error_set(error, "cannot sample %s: perf_event_open: %s", counter->name, strerror(cause));
     return error_suggest(error, "flamewalk needs Linux 5.4 or later, not an emulation of it");

@@ -14,6 +14,8 @@
 // The kernel lifts a throttle at its next tick, at 100 Hz or more, or when the thread next runs.
 #define LONGEST_THROTTLE (10 * MILLISECOND)
 
+#define ROOT_CGROUP_INODE 1
+
 struct sampler {
     const struct counter *counter;
     struct plan plan;
@@ -176,7 +178,9 @@ struct sampler_totals sampler_totals(struct sampler *sampler, bool asks_kernel)
     uint64_t counted = 0, lost = 0;
     if (asks_kernel)
         attachment_read(&sampler->attachment, &counted, &lost);
-    if (sampler->target.kind != TARGET_MACHINE || !sampler->counter->is_clock) // counts idle time
+    bool includes_idle =
+        sampler->target.kind == TARGET_MACHINE || sampler->attachment.cgroup == ROOT_CGROUP_INODE;
+    if (!includes_idle || !sampler->counter->is_clock)
         totals.counted = counted;
     // A loss gets its record only with the next write to that ring. The kernel's total has no such
     // delay, but can include periods for which a virtual machine was not run at all.

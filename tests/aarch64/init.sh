@@ -6,6 +6,8 @@ mkdir -p /proc /sys /dev
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
+# Until some controller is enabled, as any init system does, new cgroups cannot be sampled.
+echo +pids >/sys/fs/cgroup/cgroup.subtree_control
 mount -t devtmpfs devtmpfs /dev
 mkdir /dev/pts /dev/shm
 mount -t devpts devpts /dev/pts

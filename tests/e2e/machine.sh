@@ -61,6 +61,12 @@ test_idle_time_is_left_out() {
     expect_between "$(count)" 0 $((3 * 200 * $(nproc) / 2))
 }
 
+test_idle_time_of_the_root_cgroup_is_not_missed() {
+    need_own_machine
+    record --cgroup /sys/fs/cgroup -d 300ms
+    expect_no_text log unsampled
+}
+
 test_doctor_knows_this_kernel() {
     need_own_machine
     flamewalk doctor >printed
