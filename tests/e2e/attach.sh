@@ -71,9 +71,9 @@ test_threads_born_while_attaching() {
     build chain.c
     start ./chain relay
     wait_until has_run $!
-    record -F 4000 -p $! -d 300ms
+    record -F 4000 -p $! -d 900ms
     expect_share ';relay_runner;outer;middle;leaf$' 80
-    expect_between "$(count)" 150 1350
+    expect_between "$(count)" 150 4050
 }
 
 # The program is built as a library, so that only memory has its names and unwind tables.

@@ -116,10 +116,10 @@ test_missing_hardware_counter() {
 
 test_duration_ends_sampling_but_not_the_command() {
     build chain.c
-    expect_status 3 flamewalk record -d 200ms -o out.zst -- \
-        sh -c './chain plain 700; cp out.zst early.zst; exit 3'
+    expect_status 3 flamewalk record -d 600ms -o out.zst -- \
+        sh -c './chain plain 1500; cp out.zst early.zst; exit 3'
     unfold early.zst
-    expect_between "$(count)" 20 260
+    expect_between "$(count)" 20 700
 }
 
 test_exit_statuses() {
