@@ -32,16 +32,26 @@ fi
 trap 'rmdir "$cgroup"; rm -rf "$scratch"' EXIT
 mkdir build
 (cd build && "$TESTS/../configure" --without-scdoc >/dev/null)
-for rate in 999 99; do
-    make -s -C build clean
+
+# watch WHAT RATE COMMAND: records the command in the cgroup, as it repeats for a minute.
+watch() {
     # shellcheck disable=SC2016 # for the inner shell
     /usr/bin/time -f '(%U + %S) / %e' -o share \
-        sh -c 'echo $$ >pid; exec flamewalk record "$@" 2>log' sh -F $rate --cgroup "$cgroup" &
+        sh -c 'echo $$ >pid; exec flamewalk record "$@" 2>log' sh -F "$2" --cgroup "$cgroup" &
     until grep -qs recording log; do sleep 0.02; done
-    (echo $BASHPID >"$cgroup/cgroup.procs" && MAKEFLAGS='' make -s -C build -j "$((2 * cpus))" >/dev/null)
+    (
+        echo $BASHPID >"$cgroup/cgroup.procs"
+        for ((SECONDS = 0; SECONDS < 60; )); do MAKEFLAGS='' sh -c "$3" >/dev/null; done
+    )
     kill -INT "$(cat pid)"
     wait
-    echo "A parallel build in a cgroup at $rate Hz: $(quality);" \
+    echo "$1 in a cgroup at $2 Hz: $(quality);" \
         "flamewalk used $(calculate %.2f%% "100 * $(cat share) / $cpus") of the machine"
     rm log
-done
+}
+
+rm log
+own_build="make -s -B -C build -j $((2 * cpus))"
+watch 'A parallel C build' 999 "$own_build"
+watch 'A parallel C build' 99 "$own_build"
+watch 'A parallel C++ build' 99 "$on_every_cpu"
