@@ -29,16 +29,15 @@ static bool is_wanted(const void *context, uint32_t id)
 {
     const struct wanted *wanted = context;
     const struct spelled_name *name = &wanted->list->names.items[id];
-    return name->kind == wanted->kind && !strcmp(name->given, wanted->name) &&
-           (name->suffix && wanted->suffix ? !strcmp(name->suffix, wanted->suffix)
-                                           : name->suffix == wanted->suffix);
+    return name->kind == wanted->kind && !strcmp(name->suffix, wanted->suffix) &&
+           !strcmp(name->given, wanted->name);
 }
 
 static struct spelled_name spell_wanted(const struct wanted *wanted)
 {
     struct spelled_name name = {must_duplicate(wanted->name), wanted->kind, wanted->suffix, NULL,
                                 NULL};
-    if (!wanted->suffix)
+    if (wanted->kind == NAME_PATH)
         return name;
     CLEANUP(buffer_deinit) struct buffer brief = {0}, whole = {0};
     spell(wanted->name, wanted->kind, &brief, &whole);
@@ -72,7 +71,7 @@ bool call_list_leaves_mangled(struct call_list *list, const char *name)
 
 const char *call_list_keep(struct call_list *list, const char *text)
 {
-    return text ? look_up(list, text, NAME_LINKED, NULL)->given : NULL;
+    return text ? look_up(list, text, NAME_PATH, "")->given : NULL;
 }
 
 void call_list_add(struct call_list *list, const char *name, enum name_kind kind,

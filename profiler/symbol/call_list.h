@@ -16,7 +16,7 @@ struct spelled_name {
 struct call_list {
     VECTOR(struct symbol_call) calls;
     // Kept between searches: demangling costs more than the rest, and a function has many
-    // addresses. Paths are among them, with no suffix and no spellings.
+    // addresses. Paths are among them, with no spellings.
     TABLE(struct spelled_name) names;
 };
 

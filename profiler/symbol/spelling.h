@@ -9,6 +9,7 @@ enum name_kind {
     NAME_LINKED, // a symbol: perhaps mangled, with a version or a compiler's suffix
     NAME_SOURCE, // C++ or Rust as it is written
     NAME_GO,     // where a dot is part of the name
+    NAME_PATH,   // of a file or a module, and never spelt another way
 };
 
 // Appends the two forms of `name`, without NULs. The brief one has no parameters, return type, ABI
