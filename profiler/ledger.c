@@ -46,6 +46,7 @@ void ledger_begin(struct ledger *ledger, struct profile *profile, uint64_t time)
         .frequency = options->frequency,
         .period = setup->period,
         .stack_size = setup->stack_size,
+        .is_wall_clock = options->is_wall_clock,
         .excludes_kernel = !setup->has_kernel,
     };
     vector_for_each (label, &options->labels) {
