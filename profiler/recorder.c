@@ -186,6 +186,9 @@ static void take_sample(struct recorder *recorder, struct thread *thread, const 
     scribe_add_sample(recorder->scribe, thread, sample);
     recorder->ledger.totals.sampled += event->sample.period;
     recorder->statistics.samples++;
+    const struct region *leaf = space_find(&thread->process->space, user_pc(&event->sample));
+    if (leaf)
+        jit_names_note_runtime_sample(thread->process->jit, leaf->image->runtime);
     waits_note_running(&recorder->waits, thread);
     if (profile_is_truncated(&sample) && thread->process->machine == EM_386)
         profile_warn(profile_of(recorder),
@@ -310,8 +313,7 @@ static bool write_journal(struct recorder *recorder, bool is_last)
     ledger_update(&recorder->ledger, profile_of(recorder), recorder->horizon, is_last);
     if (!is_last)
         return scribe_flush(recorder->scribe, recorder->horizon);
-    jit_notes_tell(&recorder->jit_watch->notes, &recorder->jit_watch->launch, add_jit_note,
-                   profile_of(recorder));
+    jit_notes_tell(&recorder->jit_watch->notes, add_jit_note, profile_of(recorder));
     return scribe_finish(recorder->scribe, recorder->horizon);
 }
 
@@ -373,14 +375,9 @@ char *recorder_exit_file(const struct recorder *recorder, pid_t command)
     return jit_watch_exit_file(recorder->jit_watch, command);
 }
 
-char **recorder_environment(struct recorder *recorder, char *const *command)
-{
-    return jit_watch_environment(recorder->jit_watch, command);
-}
-
 static void attach_to_process(struct recorder *recorder, pid_t pid)
 {
-    const struct process *process =
+    struct process *process =
         census_thread(&recorder->census, pid, pid, recorder->start_time)->process;
     if (process_is_unreadable(process))
         profile_warn(profile_of(recorder),

@@ -53,9 +53,8 @@ struct sampler_options recorder_sampling(const struct recorder_options *options)
 struct recorder *recorder_create(const struct recorder_options *options, struct error *error);
 void recorder_destroy(struct recorder *recorder);
 
-// The arguments and the environment to launch `command` with. They belong to the recorder.
+// The arguments to launch `command` with. They belong to the recorder.
 char *const *recorder_command(struct recorder *recorder, char *const *command);
-char **recorder_environment(struct recorder *recorder, char *const *command);
 
 // A file to remove once the command has ended, or null. The caller frees it.
 char *recorder_exit_file(const struct recorder *recorder, pid_t command);

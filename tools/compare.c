@@ -131,7 +131,7 @@ static bool run_command(struct bench *bench, char **command, struct recorder *re
     AUTO_FCLOSE FILE *messages = delivery_open_scratch(error);
     if (!messages)
         return false;
-    struct launch_options options = {command, environ, &bench->signals.inheritance,
+    struct launch_options options = {command, &bench->signals.inheritance,
                                      (int[]){nothing, nothing, fileno(messages)}};
     CLEANUP(launch_deinit) struct launch launch;
     struct sampler_target target = {TARGET_COMMAND, &launch.pid, 1, NULL};

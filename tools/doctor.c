@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "commands.h"
-#include "process/peek.h"
+#include "process/target_memory.h"
 #include "sample/launch.h"
 #include "sample/sampler.h"
 #include "symbol/symbols.h"
@@ -88,7 +88,8 @@ static bool can_read_other_processes(void)
     static const char byte = 1;
     pid_t child = fork();
     if (child == 0)
-        _exit(!peek_read(getppid(), (uintptr_t)&byte, &(char){0}, 1));
+        _exit(!target_memory_read(&(struct target_memory){.tid = getppid()}, (uintptr_t)&byte,
+                                  &(char){0}, 1));
     int status;
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
@@ -100,7 +101,7 @@ static void check_memory(void)
     if (scope)
         error_set(&problem, "kernel.yama.ptrace_scope is %ld", scope);
     else
-        error_set(&problem, "Yama, seccomp or a security module forbids process_vm_readv");
+        error_set(&problem, "a security module forbids reading /proc/PID/mem");
     error_suggest(&problem, "sudo sysctl kernel.yama.ptrace_scope=0, or run with CAP_SYS_PTRACE "
                             "(--cap-add SYS_PTRACE for a container)");
     report("Read the generated code of processes attached to with -p", can_read_other_processes(),

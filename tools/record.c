@@ -93,7 +93,6 @@ static bool launch(struct run *run, struct error *error)
     char **command = run->options.command;
     struct launch_options options = {
         .command = recorder_command(run->recorder, command),
-        .environment = recorder_environment(run->recorder, command),
         .inheritance = &run->signals.inheritance,
     };
     if (!launch_init(&run->launch, &options, error))

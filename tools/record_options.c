@@ -33,8 +33,7 @@ static const struct argp_option option_table[] = {
      0},
     {"unwind", OPTION_UNWIND, "MODE", 0, "auto (the default), dwarf or fp", 0},
     {"wall", OPTION_WALL, NULL, 0, "Also count the time that threads spend waiting", 0},
-    {"no-jit-env", OPTION_NO_JIT_ENV, NULL, 0, "Do not ask runtimes to name their generated code",
-     0},
+    {"no-jit-env", OPTION_NO_JIT_ENV, NULL, 0, "Do not ask a JVM to name its generated code", 0},
 
     {NULL, 0, NULL, 0, "Output:", 3},
     {"output", 'o', "FILE", 0,

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/param.h>
 #include <sys/signalfd.h>
+#include <sys/wait.h>
 
 #include "base/clock.h"
 
@@ -15,6 +16,11 @@ bool signals_init(struct signals *signals, bool will_launch, struct error *error
     sigemptyset(&set);
     array_for_each (signal, taken)
         sigaddset(&set, *signal);
+    // Whether these stop the job is for the command to decide.
+    static const int job_control[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT};
+    array_for_each (signal, job_control)
+        if (will_launch)
+            sigaddset(&set, *signal);
     struct sigaction hangup;
     sigaction(SIGHUP, NULL, &hangup);
     if (hangup.sa_handler == SIG_IGN) // as under nohup
@@ -33,6 +39,20 @@ void signals_deinit(struct signals *signals)
     relay_deinit(&signals->relay);
 }
 
+static void take_signal(struct signals *signals, int signal, pid_t command)
+{
+    if (signals->relay.witness)
+        relay_signal(&signals->relay, signal, command);
+    if (signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU) {
+        if (!command)
+            relay_stop(&signals->relay, signal, 0);
+        return;
+    }
+    bool is_for_command = signal == SIGQUIT || signal == SIGUSR1 || signal == SIGUSR2;
+    if (!signals->ending && signal != SIGCONT && !(is_for_command && command))
+        signals->ending = signal;
+}
+
 void signals_wait(struct signals *signals, pid_t command, int descriptor, uint64_t deadline)
 {
     struct pollfd watched[] = {{signals->descriptor, POLLIN, 0}, {descriptor, POLLIN, 0}};
@@ -42,16 +62,14 @@ void signals_wait(struct signals *signals, pid_t command, int descriptor, uint64
         return;
 
     struct signalfd_siginfo received;
-    while (read(signals->descriptor, &received, sizeof received) == sizeof received) {
-        int signal = received.ssi_signo;
-        if (signal == SIGCHLD)
-            continue;
-        if (signals->relay.witness)
-            relay_signal(&signals->relay, signal, command);
-        bool is_for_command = signal == SIGQUIT || signal == SIGUSR1 || signal == SIGUSR2;
-        if (!signals->ending && !(is_for_command && command))
-            signals->ending = signal;
-    }
+    while (read(signals->descriptor, &received, sizeof received) == sizeof received)
+        if (received.ssi_signo != SIGCHLD &&
+            !(received.ssi_signo == SIGCONT && (pid_t)received.ssi_pid == signals->relay.witness))
+            take_signal(signals, received.ssi_signo, command);
+
+    siginfo_t change = {0};
+    if (command && waitid(P_PID, command, &change, WSTOPPED | WNOHANG) == 0 && change.si_pid)
+        relay_stop(&signals->relay, change.si_status, command);
 }
 
 void signals_wait_for_end(struct signals *signals, struct launch *launch)

@@ -1,7 +1,8 @@
 // How a command that runs another program waits, and what it does with the signals it is sent.
 //
 // SIGINT, SIGTERM and SIGHUP ask it to wind up. They are passed on to the program, as are SIGQUIT,
-// SIGUSR1 and SIGUSR2, unless the program was sent them too.
+// SIGUSR1, SIGUSR2 and the signals of job control, unless the program was sent them too. It stops
+// for as long as the program does.
 #pragma once
 
 #include <stdint.h>

@@ -50,7 +50,7 @@ static int open_link(int directory, const char *path, const struct mapper *mappe
 
 static int open_held(const struct mapper *mapper, const struct mapping *mapping)
 {
-    AUTO_FREE char *path = must_format("/proc/%d/fd", mapper->tid);
+    AUTO_FREE char *path = must_format("/proc/%d/fd", mapper->memory->tid);
     DIR *directory = opendir(path);
     if (!directory)
         return -1;
@@ -75,9 +75,9 @@ int binary_open(const struct mapper *mapper, const struct mapping *mapping)
         return descriptor;
     int failure = errno;
 
-    AUTO_FREE char *program = must_format("/proc/%d/exe", mapper->tid);
-    AUTO_FREE char *mapped = must_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, mapper->tid,
-                                         mapping->start, mapping->end);
+    AUTO_FREE char *program = must_format("/proc/%d/exe", mapper->memory->tid);
+    AUTO_FREE char *mapped = must_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
+                                         mapper->memory->tid, mapping->start, mapping->end);
     const char *links[] = {program, mapped};
     array_for_each (link, links) {
         descriptor = open_link(AT_FDCWD, *link, mapper, mapping);
@@ -89,16 +89,14 @@ int binary_open(const struct mapper *mapper, const struct mapping *mapping)
     return descriptor;
 }
 
-static void find_vdso(void *context, const struct mapping *mapping)
-{
-    if (mapping->start == getauxval(AT_SYSINFO_EHDR))
-        *(struct mapping *)context = *mapping;
-}
-
 int binary_open_vdso(void)
 {
     struct mapping vdso = {0};
-    mapping_read_all(0, find_vdso, &vdso);
+    CLEANUP(mapping_list_deinit) struct mapping_list all;
+    mapping_list_init(&all, getpid());
+    vector_for_each (mapping, &all.mappings)
+        if (mapping->start == getauxval(AT_SYSINFO_EHDR))
+            vdso = *mapping;
     AUTO_CLOSE int descriptor = memfd_create("vdso", MFD_CLOEXEC);
     if (descriptor < 0 || !file_write_all(descriptor, (void *)vdso.start, vdso.end - vdso.start))
         return -1;

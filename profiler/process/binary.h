@@ -2,11 +2,12 @@
 #pragma once
 
 #include "process/mapping.h"
+#include "process/target_memory.h"
 #include "process/viewpoint.h"
 
 // The process that made a mapping.
 struct mapper {
-    pid_t tid; // one of its threads, which may have ended
+    struct target_memory *memory; // its `tid` may have ended
     struct viewpoint *viewpoint;
     uint64_t time; // when it made the mapping, or when that was found
 };

@@ -2,9 +2,11 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <signal.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "process/status.h"
 
 #define AFTERLIFE (500 * MILLISECOND)
@@ -65,7 +67,7 @@ static struct process *add_process(struct census *census, pid_t pid, const char 
                                    struct viewpoint *viewpoint, uint64_t time)
 {
     struct process *process = must_allocate(1, sizeof *process);
-    process->pid = process->recent_tid = pid;
+    process->pid = process->memory.tid = pid;
     process->serial = ++census->last_serial;
     process->start_time = time;
     snprintf(process->name, sizeof process->name, "%s", name);
@@ -115,7 +117,7 @@ static struct thread *discover_thread(struct census *census, struct process *pro
     else if (is_there)
         census->observer.thread_found(census->observer.context, thread, status.state != 'R', time);
     if (is_there && !thread->exit_time)
-        process->recent_tid = tid;
+        process->memory.tid = tid;
     census->has_doubts |= !is_there;
     status_deinit(&status);
     return thread;
@@ -135,11 +137,19 @@ static void discover_threads(struct census *census, struct process *process, uin
     closedir(directory);
 }
 
+// The kernel names a process after its first thread, which some runtimes call just that.
+static bool names_only_a_thread(const char *name)
+{
+    return !fnmatch("*main*thread", name, FNM_CASEFOLD);
+}
+
 static struct process *discover_process(struct census *census, pid_t pid, uint64_t time)
 {
     struct status status;
     status_init(&status, pid);
-    struct process *process = add_process(census, pid, status.name, NULL, time);
+    AUTO_FREE char *program = names_only_a_thread(status.name) ? status_program(pid) : NULL;
+    struct process *process =
+        add_process(census, pid, program ? text_base_name(program) : status.name, NULL, time);
     status_deinit(&status);
     uint64_t start_time = status_start_time(pid);
     process->start_time = start_time ? start_time : time;
@@ -162,7 +172,7 @@ struct thread *census_thread(struct census *census, pid_t pid, pid_t tid, uint64
         thread = discover_thread(census, process, tid, time);
     // The first thread usually lives longest.
     const struct thread *first = map_get_pointer(&process->threads, pid);
-    process->recent_tid = first && !first->exit_time ? pid : tid;
+    process->memory.tid = first && !first->exit_time ? pid : tid;
     return thread;
 }
 
@@ -200,7 +210,7 @@ void census_rename(struct census *census, struct thread *thread, const char *nam
 {
     struct process *process = thread->process;
     snprintf(thread->name, sizeof thread->name, "%s", name);
-    if (thread->tid != process->pid) {
+    if (thread->tid != process->pid || names_only_a_thread(name)) {
         census->observer.thread_renamed(census->observer.context, thread);
         return;
     }
@@ -240,7 +250,8 @@ struct thread *census_check_exec(struct census *census, struct thread *thread, u
         return thread;
     pid_t pid = process->pid, tid = thread->tid;
     CLEANUP(status_deinit) struct status status;
-    if (!status_init(&status, pid) || !strcmp(status.name, process->name))
+    if (!status_init(&status, pid) || !strcmp(status.name, process->name) ||
+        names_only_a_thread(status.name))
         return thread;
     discover_process(census, pid, time);
     return census_thread(census, pid, tid, time);
@@ -274,6 +285,7 @@ void census_sweep(struct census *census, uint64_t time)
     VECTOR(struct process *) doomed = {0};
     map_for_each (entry, &census->processes) {
         struct process *process = entry->pointer;
+        target_memory_close(&process->memory); // thousands of processes may have needed it once
         if (!sweep_threads(census, process, time))
             vector_push(&doomed, process);
         else if (time > SNAPSHOT_LIFE)

@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "process/peek.h"
 #include "process/salvage.h"
 
 #define IDLE_LIFE (20 * SECOND)
@@ -22,6 +21,7 @@ static struct image *new_image(struct images *images, enum image_kind kind, cons
     image->kind = object ? IMAGE_BINARY : kind;
     image->name = must_duplicate(name);
     image->object = object;
+    image->runtime = object ? jit_runtime_of(name) : JIT_UNKNOWN;
     image->serial = ++images->last_serial;
     images->held_descriptors += object != NULL;
     return image;
@@ -112,8 +112,9 @@ static struct image *find_vdso(struct images *images, const struct mapping *mapp
 static bool may_be_binary(const struct mapper *mapper, const struct mapping *mapping)
 {
     char magic[SELFMAG];
-    return mapping->offset || (peek_read(mapper->tid, mapping->start, magic, SELFMAG) == SELFMAG &&
-                               !memcmp(magic, ELFMAG, SELFMAG));
+    return mapping->offset ||
+           (target_memory_read(mapper->memory, mapping->start, magic, SELFMAG) == SELFMAG &&
+            !memcmp(magic, ELFMAG, SELFMAG));
 }
 
 static struct image *open_image(struct images *images, const struct mapper *mapper,
@@ -130,7 +131,7 @@ static struct image *open_image(struct images *images, const struct mapper *mapp
     int failure = errno;
     bool is_other = descriptor >= 0;
     if (descriptor < 0)
-        descriptor = salvage_binary(mapper->tid, mapping, &is_other);
+        descriptor = salvage_binary(mapper->memory, mapping, &is_other);
     struct object *object =
         descriptor < 0 ? NULL
                        : object_create(descriptor, path, mapper->viewpoint, images->debug_search);
@@ -141,7 +142,7 @@ static struct image *open_image(struct images *images, const struct mapper *mapp
     return image;
 }
 
-// Whether a file of the same device and inode is still the one that `image` was made from.
+// Whether a file of the same device, inode and path is still the one that `image` was made from.
 static bool is_current(const struct image *image, const struct mapping *mapping)
 {
     if (image->kind == IMAGE_MISSING)
@@ -152,9 +153,11 @@ static bool is_current(const struct image *image, const struct mapping *mapping)
     return is_held ? object_is_intact(image->object) : image->users > 0;
 }
 
+// The layers of an overlay file system each number their own inodes, under one device.
 static uint64_t file_key(const struct mapping *mapping)
 {
-    return hash_number(mapping->device) ^ mapping->inode;
+    return hash_number(hash_bytes(mapping->path, mapping_path_length(mapping)) ^ mapping->device) ^
+           mapping->inode;
 }
 
 bool images_must_open(const struct images *images, const struct mapping *mapping)
@@ -185,6 +188,13 @@ static struct image *find_file(struct images *images, const struct mapper *mappe
     struct image *image = open_image(images, mapper, mapping);
     map_put_pointer(&images->by_file, key, image);
     return image;
+}
+
+struct image *images_find_binary(struct images *images, const struct mapper *mapper,
+                                 const struct mapping *mapping)
+{
+    struct image *image = is_anonymous(mapping) ? NULL : find_file(images, mapper, mapping);
+    return image && image->object ? image : NULL;
 }
 
 struct image *images_find(struct images *images, const struct mapper *mapper,

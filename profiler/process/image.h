@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "process/binary.h"
+#include "process/jit_runtime.h"
 #include "process/object.h"
 
 enum image_kind {
@@ -14,10 +15,11 @@ enum image_kind {
 
 struct image {
     enum image_kind kind;
-    char *name;            // a binary's path, a memfd's name, or ""
-    struct object *object; // of IMAGE_BINARY
-    int failure;           // of IMAGE_MISSING: an errno
-    uint32_t serial;       // never 0, and never used again
+    char *name;               // a binary's path, a memfd's name, or ""
+    struct object *object;    // of IMAGE_BINARY
+    enum jit_runtime runtime; // that the binary belongs to
+    int failure;              // of IMAGE_MISSING: an errno
+    uint32_t serial;          // never 0, and never used again
 
     unsigned users;
     uint64_t idle_since;
@@ -44,6 +46,10 @@ bool images_must_open(const struct images *images, const struct mapping *mapping
 // past the next call.
 struct image *images_find(struct images *images, const struct mapper *mapper,
                           const struct mapping *mapping, uint64_t *bias);
+
+// Likewise for a mapping of any part of a binary. Null for anything else.
+struct image *images_find_binary(struct images *images, const struct mapper *mapper,
+                                 const struct mapping *mapping);
 
 // Frees the images that have had no users for long.
 void images_sweep(struct images *images, uint64_t now);

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
@@ -62,19 +63,25 @@ static unsigned find_threads(pid_t pid)
     return found;
 }
 
-struct evidence {
-    pid_t inner_pid;
-    char *counters_path;
-    bool has_launcher;
-};
-
-static void note_evidence(void *context, const struct mapping *mapping)
+// Whether its program is one of the JDK's own, which lie in HOME/bin when libjvm.so is below
+// HOME/lib. Any other program may have a use of its own for SIGQUIT.
+static bool runs_launcher(pid_t pid, const struct mapping_list *all)
 {
-    struct evidence *evidence = context;
-    if (!evidence->counters_path && strstr(mapping->path, "/hsperfdata_") &&
-        strtol(text_base_name(mapping->path), NULL, 10) == evidence->inner_pid)
-        evidence->counters_path = mapping_file_path(mapping);
-    evidence->has_launcher |= text_starts_with(text_base_name(mapping->path), "libjli.so");
+    AUTO_FREE char *program = status_program(pid);
+    if (!program)
+        return false;
+    const char *home = dirname(program);
+    bool has_launcher = false, has_jvm = false;
+    vector_for_each (mapping, &all->mappings) {
+        const char *name = text_base_name(mapping->path);
+        size_t length = strlen(home) - strlen("bin");
+        if (!text_ends_with(home, "/bin") || strncmp(mapping->path, home, length) != 0)
+            continue;
+        has_launcher |= text_starts_with(mapping->path + length, "lib/libjli.so");
+        has_jvm |=
+            text_starts_with(mapping->path + length, "lib/") && text_starts_with(name, "libjvm.so");
+    }
+    return has_launcher && has_jvm;
 }
 
 // What the JVM's performance counters say of attaching: '1', '0', or 0 if they can't be read.
@@ -113,12 +120,19 @@ static bool options_allow_attaching(pid_t pid)
 
 static bool allows_attaching(const struct jit_attach *attach)
 {
-    struct evidence evidence = {.inner_pid = attach->inner_pid};
-    mapping_read_all(attach->pid, note_evidence, &evidence);
-    AUTO_FREE char *path = evidence.counters_path;
-    char capability = path ? read_capability(attach, path) : 0;
-    return capability ? capability == '1'
-                      : evidence.has_launcher && options_allow_attaching(attach->pid);
+    CLEANUP(mapping_list_deinit) struct mapping_list all;
+    if (!mapping_list_init(&all, attach->pid) || !runs_launcher(attach->pid, &all))
+        return false;
+    vector_for_each (mapping, &all.mappings) {
+        if (!strstr(mapping->path, "/hsperfdata_") ||
+            strtol(text_base_name(mapping->path), NULL, 10) != attach->inner_pid)
+            continue;
+        AUTO_FREE char *path = mapping_file_path(mapping);
+        char capability = read_capability(attach, path);
+        if (capability)
+            return capability == '1';
+    }
+    return options_allow_attaching(attach->pid);
 }
 
 static bool handles_signal_now(pid_t pid)

@@ -2,7 +2,7 @@
 //
 // A JVM opens its attach socket when it gets SIGQUIT and finds a trigger file. One that is not
 // ready for that dies of the signal or prints all its threads, so the signal is sent only on
-// evidence that it is ready, and only once.
+// evidence that it is ready, only to the JDK's own launcher, and only once.
 #pragma once
 
 #include <stdatomic.h>

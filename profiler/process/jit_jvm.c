@@ -10,6 +10,9 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "process/jit_attach.h"
+#include "process/status.h"
+
+#define MAP_OPTION "-XX:+DumpPerfMapAtExit"
 
 enum {
     FIRST_VERSION_WITH_MAPS = 17,
@@ -54,7 +57,8 @@ static char *find_program(const char *program)
     return NULL;
 }
 
-const char *jit_jvm_option_prefix(const char *program)
+// What must precede a JVM option among the arguments of `program`; null unless it accepts ours.
+static const char *option_prefix(const char *program)
 {
     static const char key[] = "JAVA_VERSION=\"";
     AUTO_FREE char *path = find_program(program);
@@ -71,6 +75,57 @@ const char *jit_jvm_option_prefix(const char *program)
     const char *version = strstr(buffer_text(&release), key);
     return version && strtol(version + strlen(key), NULL, 10) >= FIRST_VERSION_WITH_MAPS ? prefix
                                                                                          : NULL;
+}
+
+static bool mentions_map(const char *settings)
+{
+    return strstr(settings, "DumpPerfMapAtExit") || strstr(settings, "libperfmap");
+}
+
+// They are arguments. Through JAVA_TOOL_OPTIONS they would reach every JVM that it starts, stop the
+// older ones, and make each print a line.
+void jit_jvm_launch_init(struct jit_jvm_launch *launch, char *const *command)
+{
+    *launch = (struct jit_jvm_launch){0};
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    for (char *const *argument = command; *argument; argument++)
+        buffer_append_format(&text, "%s ", *argument);
+    for (char **entry = environ; *entry; entry++)
+        buffer_append_format(&text, "%s ", *entry);
+    const char *prefix = option_prefix(command[0]), *settings = buffer_text(&text);
+    if (!prefix || mentions_map(settings))
+        return;
+    launch->options =
+        must_format("-XX:+UnlockDiagnosticVMOptions " MAP_OPTION "%s",
+                    strstr(settings, "PreserveFramePointer") ? "" : " -XX:+PreserveFramePointer");
+    AUTO_FREE char *options = must_duplicate(launch->options);
+    vector_push(&launch->command, must_duplicate(*command++));
+    for (char *rest = options; rest;)
+        vector_push(&launch->command, must_format("%s%s", prefix, strsep(&rest, " ")));
+    while (*command)
+        vector_push(&launch->command, must_duplicate(*command++));
+    vector_push(&launch->command, NULL);
+}
+
+void jit_jvm_launch_deinit(struct jit_jvm_launch *launch)
+{
+    vector_for_each (argument, &launch->command)
+        free(*argument);
+    vector_deinit(&launch->command);
+    free(launch->options);
+}
+
+enum jit_asker jit_jvm_asker(const struct jit_jvm_launch *launch, pid_t pid)
+{
+    AUTO_FREE char *settings = status_settings(pid);
+    if (!settings)
+        return launch->options ? JIT_ASKED_BY_US : JIT_ASKED_BY_NOBODY;
+    char *ours = launch->options ? strstr(settings, MAP_OPTION) : NULL;
+    if (ours)
+        memset(ours, ' ', strlen(MAP_OPTION));
+    if (mentions_map(settings))
+        return JIT_ASKED_BY_USER;
+    return ours ? JIT_ASKED_BY_US : JIT_ASKED_BY_NOBODY;
 }
 
 struct jit_jvm *jit_jvm_create(pid_t pid, pid_t inner_pid, struct viewpoint *viewpoint,

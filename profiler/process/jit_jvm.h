@@ -5,11 +5,29 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/vector.h"
 #include "process/viewpoint.h"
 
-// What must precede a JVM option among the arguments of `program`, a command as a shell takes it.
-// Null unless that is the launcher of a JDK that is known to accept the options for perf maps.
-const char *jit_jvm_option_prefix(const char *program);
+// A command with the options that make a JVM write its map as it exits. A zeroed one is empty.
+struct jit_jvm_launch {
+    VECTOR(char *) command; // ends in null
+    char *options;          // those that were added
+};
+
+// Leaves `launch` empty unless the command is the launcher of a JDK that accepts those options, and
+// the user has not decided the matter.
+void jit_jvm_launch_init(struct jit_jvm_launch *launch, char *const *command);
+void jit_jvm_launch_deinit(struct jit_jvm_launch *launch);
+
+enum jit_asker {
+    JIT_ASKED_BY_NOBODY,
+    JIT_ASKED_BY_US,
+    JIT_ASKED_BY_USER,
+};
+
+// Who told the JVM in process `pid` to write a map. One that is gone is taken to have had what the
+// launch gave it.
+enum jit_asker jit_jvm_asker(const struct jit_jvm_launch *launch, pid_t pid);
 
 struct jit_jvm;
 

@@ -37,7 +37,10 @@ struct jit_names {
     pid_t pid, inner_pid;
     uint64_t start_time, end_time;
     struct viewpoint *viewpoint;
-    unsigned runtimes, asked_by_us, asked_by_user;
+    unsigned runtimes;
+    enum jit_asker jvm_asker;
+    enum jit_runtime interpreter; // that has been sampled
+    uint64_t interpreter_samples;
     struct jitmap *map; // null unless it has generated code, of its own or inherited
 
     // The rest is set once it has made or run such code itself.
@@ -56,7 +59,8 @@ struct jit_names {
 
 static bool has_jvm(const struct jit_names *names)
 {
-    return names->runtimes & JIT_BIT(JIT_JVM);
+    // OpenJ9 has a libjvm.so too.
+    return names->runtimes & JIT_BIT(JIT_JVM) && !(names->runtimes & JIT_BIT(JIT_OPENJ9));
 }
 
 static struct jit_source make_source(struct jit_names *names, struct jit_file *file,
@@ -99,9 +103,8 @@ static enum jit_verdict judge_perf_map(const struct jit_names *names)
     const struct jit_source *source = &names->perf_map;
     if (source->first_time > names->end_time + TIME_TOLERANCE)
         return JIT_NO_VERDICT; // it is the next program's
-    unsigned ours = names->asked_by_us | (was_jvm_asked(names) ? JIT_BIT(JIT_JVM) : 0);
-    if (names->asked_by_user ||
-        jit_runtime_authors(ours, jit_file_descriptor(source->file)) & JIT_BIT(JIT_UNKNOWN))
+    if (names->jvm_asker == JIT_ASKED_BY_USER ||
+        (names->jvm_asker == JIT_ASKED_BY_NOBODY && !was_jvm_asked(names)))
         return source->first_time && source->first_time <= names->end_time ? JIT_WANTED
                                                                            : JIT_NO_VERDICT;
     return source->has_stale_bytes ? JIT_NO_VERDICT : JIT_LITTER;
@@ -224,14 +227,18 @@ static void conclude(struct jit_names *names)
         jit_notes_refuse(notes, path, objection);
     }
     if (names->perf_map.first_time) {
-        if (names->asked_by_us & ~notes->switched_on)
-            notes->switched_on |=
-                jit_runtime_authors(names->asked_by_us, jit_file_descriptor(names->perf_map.file));
+        if (names->jvm_asker == JIT_ASKED_BY_US)
+            notes->jvm_options = names->watch->launch.options;
         notes->has_asked_jvm |= was_jvm_asked(names);
     }
-    if (!objection && names->unnamed_samples >= SAMPLES_TO_ADVISE && jitmap_is_empty(names->map)) {
+    if (objection || (names->map && !jitmap_is_empty(names->map)))
+        return;
+    if (names->interpreter_samples >= SAMPLES_TO_ADVISE)
+        notes->unnamed |= JIT_BIT(names->interpreter);
+    if (names->unnamed_samples >= SAMPLES_TO_ADVISE) {
         // CPython makes no code unless it also names it.
-        unsigned suspects = names->runtimes & ~JIT_BIT(JIT_PYTHON);
+        unsigned suspects =
+            names->runtimes & ~JIT_BIT(JIT_PYTHON) & ~(has_jvm(names) ? 0 : JIT_BIT(JIT_JVM));
         notes->unnamed |= suspects ? suspects : JIT_BIT(JIT_UNKNOWN);
     }
 }
@@ -256,8 +263,6 @@ struct jit_names *jit_names_fork(struct jit_names *parent, pid_t pid, uint64_t t
                          parent->is_active ? parent->present_viewpoint : parent->viewpoint);
     // A JVM's threads do not survive a fork.
     names->runtimes = parent->runtimes & ~JIT_BIT(JIT_JVM);
-    names->asked_by_us = parent->asked_by_us & names->runtimes;
-    names->asked_by_user = parent->asked_by_user & names->runtimes;
     if (parent->map)
         names->map = must_have(jitmap_fork(parent->map, time));
     return names;
@@ -284,11 +289,9 @@ static void note_runtime(struct jit_names *names, enum jit_runtime runtime)
     if (runtime == JIT_UNKNOWN || names->runtimes & JIT_BIT(runtime))
         return;
     names->runtimes |= JIT_BIT(runtime);
-    names->watch->notes.ran |= JIT_BIT(runtime);
     names->perf_map.is_rewritten = has_jvm(names);
-    enum jit_asker asker = jit_launch_asker(&names->watch->launch, runtime, names->pid);
-    names->asked_by_us |= asker == JIT_ASKED_BY_US ? JIT_BIT(runtime) : 0;
-    names->asked_by_user |= asker == JIT_ASKED_BY_USER ? JIT_BIT(runtime) : 0;
+    if (runtime == JIT_JVM)
+        names->jvm_asker = jit_jvm_asker(&names->watch->launch, names->pid);
 }
 
 void jit_names_note_mapping(struct jit_names *names, const struct mapping *mapping,
@@ -320,8 +323,8 @@ void jit_names_note_replaced(struct jit_names *names, uint64_t start, uint64_t e
 static void meet_jvm(struct jit_names *names)
 {
     names->has_met_jvm = true;
-    if (names->perf_map.first_time && !names->asked_by_us)
-        names->asked_by_user |= JIT_BIT(JIT_JVM);
+    if (names->perf_map.first_time && names->jvm_asker != JIT_ASKED_BY_US)
+        names->jvm_asker = JIT_ASKED_BY_USER;
     // A request would overwrite the map that an agent is keeping.
     if (!jit_source_is_held_open(&names->perf_map))
         names->jvm = jit_jvm_create(names->pid, names->inner_pid, names->present_viewpoint,
@@ -342,10 +345,19 @@ void jit_names_note_sample(struct jit_names *names, bool is_named, uint64_t time
         jit_jvm_note_sample(names->jvm, is_named);
 }
 
+void jit_names_note_runtime_sample(struct jit_names *names, enum jit_runtime runtime)
+{
+    if (!jit_runtime_interprets(runtime))
+        return;
+    names->interpreter = runtime;
+    if (++names->interpreter_samples == SAMPLES_TO_ADVISE)
+        activate(names);
+}
+
 void jit_names_finish(struct jit_names *names, uint64_t time)
 {
     names->end_time = time;
-    if (!names->map && !names->asked_by_us)
+    if (!names->map && names->jvm_asker != JIT_ASKED_BY_US)
         return;
     activate(names);
     claim_perf_map(names);

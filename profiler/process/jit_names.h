@@ -32,6 +32,9 @@ void jit_names_note_replaced(struct jit_names *names, uint64_t start, uint64_t e
 // Tells of a sample that passed through generated code, and whether all of that had names.
 void jit_names_note_sample(struct jit_names *names, bool is_named, uint64_t time);
 
+// Tells of a sample whose leaf was in a runtime's own binary.
+void jit_names_note_runtime_sample(struct jit_names *names, enum jit_runtime runtime);
+
 // The address space ended at `time`. Reads what it wrote last.
 void jit_names_finish(struct jit_names *names, uint64_t time);
 

@@ -181,8 +181,6 @@ static bool remove_if_litter(const struct jit_file *file)
         return true;
     if (file->verdict != JIT_LITTER)
         return false;
-    // The switch that makes .NET write a map makes its older versions write this as well.
-    unlinkat(directory, file_name("perfinfo-%d.map", file->pid).text, 0);
     return !unlinkat(directory, name.text, 0);
 }
 

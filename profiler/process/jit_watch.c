@@ -22,30 +22,19 @@ void jit_watch_destroy(struct jit_watch *watch)
         return;
     jit_directory_leave(watch->directory);
     jit_tracker_destroy(watch->tracker);
-    jit_launch_deinit(&watch->launch);
+    jit_jvm_launch_deinit(&watch->launch);
     jit_notes_deinit(&watch->notes);
     free(watch);
 }
 
-static const struct jit_launch *prepare_launch(struct jit_watch *watch, char *const *command)
-{
-    if (!watch->launch.command.count)
-        jit_launch_init(&watch->launch, command);
-    return &watch->launch;
-}
-
-char **jit_watch_environment(struct jit_watch *watch, char *const *command)
-{
-    return watch->leaves_runtimes_alone ? environ
-                                        : prepare_launch(watch, command)->environment.items;
-}
-
 char *const *jit_watch_command(struct jit_watch *watch, char *const *command)
 {
-    return watch->leaves_runtimes_alone ? command : prepare_launch(watch, command)->command.items;
+    if (!watch->leaves_runtimes_alone)
+        jit_jvm_launch_init(&watch->launch, command);
+    return watch->launch.options ? watch->launch.command.items : command;
 }
 
 char *jit_watch_exit_file(const struct jit_watch *watch, pid_t command)
 {
-    return watch->launch.switches[JIT_JVM] ? must_format("/tmp/perf-%d.map", command) : NULL;
+    return watch->launch.options ? must_format("/tmp/perf-%d.map", command) : NULL;
 }

@@ -4,6 +4,7 @@
 
 #include <sys/queue.h>
 
+#include "process/jit_jvm.h"
 #include "process/jit_notes.h"
 #include "process/jit_tracker.h"
 
@@ -11,7 +12,7 @@ struct jit_watch {
     bool leaves_runtimes_alone;
     struct jit_tracker *tracker;
     struct jit_directory *directory; // our own /tmp, watched from the start
-    struct jit_launch launch;
+    struct jit_jvm_launch launch;
 
     // Kept by jit_names.c.
     LIST_HEAD(, jit_names) active;
@@ -20,16 +21,12 @@ struct jit_watch {
 };
 
 // Create it before the target starts: it notes which files were there already. Unless
-// `leaves_runtimes_alone`, runtimes are asked to publish names, and the files that this causes are
+// `leaves_runtimes_alone`, JVMs are asked to publish names, and the files that this causes are
 // removed when the watch is destroyed.
 struct jit_watch *jit_watch_create(bool leaves_runtimes_alone, struct error *error);
 void jit_watch_destroy(struct jit_watch *watch);
 
-// The environment to launch `command` with: ours, plus the switches that make runtimes publish
-// names. It belongs to the watch.
-char **jit_watch_environment(struct jit_watch *watch, char *const *command);
-
-// Likewise the command itself, which differs only for a JVM.
+// The arguments to launch `command` with, which differ only for a JVM. They belong to the watch.
 char *const *jit_watch_command(struct jit_watch *watch, char *const *command);
 
 // The file that this change makes the command write as it exits, perhaps after the watch is gone;

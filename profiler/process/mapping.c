@@ -1,9 +1,11 @@
 #include "process/mapping.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 
+#include "base/file.h"
 #include "base/text.h"
 
 // The one escape that the kernel makes in a path.
@@ -30,48 +32,47 @@ bool mapping_parse(char *line, struct mapping *mapping)
     mapping->inode = inode;
     mapping->is_writable = permissions[1] == 'w';
     mapping->is_executable = permissions[2] == 'x';
+    mapping->is_shared = permissions[3] == 's';
     unescape_newlines(line + path_at);
     mapping->path = line + path_at;
     return true;
 }
 
-bool mapping_read_all(pid_t pid, void (*visit)(void *context, const struct mapping *mapping),
-                      void *context)
+bool mapping_list_init(struct mapping_list *list, pid_t tid)
 {
-    char path[32] = "/proc/self/maps";
-    if (pid)
-        snprintf(path, sizeof path, "/proc/%d/maps", pid);
-    AUTO_FCLOSE FILE *stream = fopen(path, "re");
-    if (!stream)
+    *list = (struct mapping_list){0};
+    AUTO_FREE char *path = must_format("/proc/%d/maps", tid);
+    if (!file_read_at(AT_FDCWD, path, SIZE_MAX, &list->text))
         return false;
-
-    AUTO_FREE char *line = NULL;
-    size_t capacity = 0;
-    for (ssize_t length; (length = getline(&line, &capacity, stream)) > 0;) {
-        if (line[length - 1] == '\n')
-            line[length - 1] = '\0';
-        struct mapping mapping;
-        if (mapping_parse(line, &mapping))
-            visit(context, &mapping);
-    }
-    return !ferror(stream);
+    struct mapping mapping;
+    for (char *rest = buffer_text(&list->text); rest;)
+        if (mapping_parse(strsep(&rest, "\n"), &mapping))
+            vector_push(&list->mappings, mapping);
+    return list->mappings.count;
 }
 
-static char *without_deleted(const char *text)
+void mapping_list_deinit(struct mapping_list *list)
+{
+    vector_deinit(&list->mappings);
+    buffer_deinit(&list->text);
+}
+
+size_t mapping_path_length(const struct mapping *mapping)
 {
     static const char deleted[] = " (deleted)";
-    size_t length = strlen(text) - (text_ends_with(text, deleted) ? strlen(deleted) : 0);
-    return must_have(strndup(text, length));
+    return strlen(mapping->path) - (text_ends_with(mapping->path, deleted) ? strlen(deleted) : 0);
 }
 
 char *mapping_file_path(const struct mapping *mapping)
 {
-    return without_deleted(mapping->path);
+    return must_have(strndup(mapping->path, mapping_path_length(mapping)));
 }
 
 char *mapping_memfd_name(const struct mapping *mapping)
 {
     static const char prefix[] = "/memfd:";
-    return text_starts_with(mapping->path, prefix) ? without_deleted(mapping->path + strlen(prefix))
-                                                   : NULL;
+    if (!text_starts_with(mapping->path, prefix))
+        return NULL;
+    return must_have(
+        strndup(mapping->path + strlen(prefix), mapping_path_length(mapping) - strlen(prefix)));
 }

@@ -27,7 +27,7 @@ struct process {
     char name[PROCESS_NAME_SIZE];
     struct map threads; // by tid
     size_t live_threads;
-    pid_t recent_tid; // by which to reach it, since its first thread may have ended
+    struct target_memory memory; // its `tid` reaches it, though its first thread may have ended
 
     struct images *images;
     struct viewpoint *viewpoint;
@@ -56,7 +56,7 @@ void process_map(struct process *process, const struct mapping *mapping, uint64_
 void process_reload(struct process *process, uint64_t time);
 
 // Whether this user is forbidden to read its memory.
-bool process_is_unreadable(const struct process *process);
+bool process_is_unreadable(struct process *process);
 
 // The generated function at an address, as jitmap_find gives it.
 const struct jitmap_function *process_find_function(const struct process *process, uint64_t address,

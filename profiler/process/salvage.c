@@ -6,7 +6,6 @@
 
 #include "base/file.h"
 #include "base/vector.h"
-#include "process/peek.h"
 
 enum {
     MAX_SEGMENTS = 32,
@@ -18,7 +17,7 @@ enum {
 static const char section_names[] = "\0.shstrtab\0.text\0.dynstr\0.dynsym\0.note";
 
 struct salvage {
-    pid_t tid;
+    struct target_memory *memory;
     uint64_t bias;
     Elf64_Ehdr header;
     Elf64_Phdr segments[MAX_SEGMENTS];
@@ -36,38 +35,38 @@ static void salvage_deinit(struct salvage *salvage)
     vector_deinit(&salvage->sections);
 }
 
-struct header_search {
-    const struct mapping *code;
-    uint64_t address;
-};
-
-// The header is in the nearest mapping of the file's start at or below the code.
-static void find_header(void *context, const struct mapping *mapping)
+// The header is in the nearest mapping of the file's start at or below the code. 0 if the
+// mappings cannot be read.
+static uint64_t find_header(pid_t tid, const struct mapping *code)
 {
-    struct header_search *search = context;
-    if ((uint32_t)mapping->inode == (uint32_t)search->code->inode && !mapping->offset &&
-        mapping->start <= search->code->start)
-        search->address = mapping->start;
+    if (!code->offset)
+        return code->start;
+    uint64_t address = 0;
+    CLEANUP(mapping_list_deinit) struct mapping_list all;
+    mapping_list_init(&all, tid);
+    vector_for_each (mapping, &all.mappings)
+        if ((uint32_t)mapping->inode == (uint32_t)code->inode && !mapping->offset &&
+            mapping->start <= code->start)
+            address = mapping->start;
+    return address || !all.mappings.count ? address : code->start;
 }
 
 static bool read_headers(struct salvage *salvage, const struct mapping *code, bool *is_other)
 {
-    struct header_search search = {code, code->start};
-    *is_other = false;
-    if (code->offset && !mapping_read_all(salvage->tid, find_header, &search))
-        return false;
+    uint64_t address = find_header(salvage->memory->tid, code);
     Elf64_Ehdr *header = &salvage->header;
     bool is_read =
-        peek_read(salvage->tid, search.address, header, sizeof *header) == sizeof *header;
+        target_memory_read(salvage->memory, address, header, sizeof *header) == sizeof *header;
     *is_other = is_read && memcmp(header->e_ident, ELFMAG, SELFMAG) != 0;
     size_t size = header->e_phnum * sizeof(Elf64_Phdr);
     if (!is_read || *is_other || header->e_ident[EI_CLASS] != ELFCLASS64 ||
         header->e_phnum > MAX_SEGMENTS ||
-        peek_read(salvage->tid, search.address + header->e_phoff, salvage->segments, size) != size)
+        target_memory_read(salvage->memory, address + header->e_phoff, salvage->segments, size) !=
+            size)
         return false;
     for_each_segment (segment, salvage)
         if (segment->p_type == PT_LOAD && !segment->p_offset)
-            salvage->bias = search.address - segment->p_vaddr;
+            salvage->bias = address - segment->p_vaddr;
     return true;
 }
 
@@ -86,9 +85,9 @@ static bool copy_segments(struct salvage *salvage)
             return false;
         vector_resize(&salvage->file,
                       MAX(salvage->file.count, segment->p_offset + segment->p_filesz));
-        if (peek_read(salvage->tid, salvage->bias + segment->p_vaddr,
-                      salvage->file.items + segment->p_offset,
-                      segment->p_filesz) != segment->p_filesz)
+        if (target_memory_read(salvage->memory, salvage->bias + segment->p_vaddr,
+                               salvage->file.items + segment->p_offset,
+                               segment->p_filesz) != segment->p_filesz)
             return false;
     }
     return true;
@@ -139,8 +138,8 @@ static void rehome_symbols(struct salvage *salvage, const Elf64_Shdr *symbols)
 static void add_symbols(struct salvage *salvage, const Elf64_Phdr *dynamic)
 {
     Elf64_Dyn entries[MAX_DYNAMIC_ENTRIES] = {0};
-    peek_read(salvage->tid, salvage->bias + dynamic->p_vaddr, entries,
-              MIN(dynamic->p_filesz, sizeof entries));
+    target_memory_read(salvage->memory, salvage->bias + dynamic->p_vaddr, entries,
+                       MIN(dynamic->p_filesz, sizeof entries));
     uint64_t values[DT_NUM] = {0}, end = UINT64_MAX;
     array_for_each (entry, entries) {
         // Some loaders add the bias to the addresses here.
@@ -206,9 +205,9 @@ static int write_file(struct salvage *salvage)
     return is_written ? take_descriptor(&descriptor) : -1;
 }
 
-int salvage_binary(pid_t tid, const struct mapping *code, bool *is_other)
+int salvage_binary(struct target_memory *memory, const struct mapping *code, bool *is_other)
 {
-    CLEANUP(salvage_deinit) struct salvage salvage = {.tid = tid};
+    CLEANUP(salvage_deinit) struct salvage salvage = {.memory = memory};
     if (!read_headers(&salvage, code, is_other) || !copy_segments(&salvage))
         return -1;
     add_sections(&salvage);

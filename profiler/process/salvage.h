@@ -3,7 +3,8 @@
 #pragma once
 
 #include "process/mapping.h"
+#include "process/target_memory.h"
 
-// `code` is an executable mapping of thread `tid`. Returns a descriptor, or -1. Sets `*is_other` if
+// `code` is an executable mapping. Returns a descriptor, or -1. Sets `*is_other` if
 // the memory could be read and holds no ELF file.
-int salvage_binary(pid_t tid, const struct mapping *code, bool *is_other);
+int salvage_binary(struct target_memory *memory, const struct mapping *code, bool *is_other);

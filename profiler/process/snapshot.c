@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "base/vector.h"
-#include "process/peek.h"
 
 enum {
     ALWAYS_KEPT = 2048, // pages
@@ -24,8 +23,8 @@ void snapshots_deinit(struct snapshots *snapshots)
     map_deinit(&snapshots->pages);
 }
 
-static const struct page *find_page(struct snapshots *snapshots, pid_t tid, uint64_t address,
-                                    const struct snapshot_window *window)
+static const struct page *find_page(struct snapshots *snapshots, struct target_memory *memory,
+                                    uint64_t address, const struct snapshot_window *window)
 {
     struct page *page = map_get_pointer(&snapshots->pages, address);
     if (window->until == UINT64_MAX && (!page || page->tried_time < window->time)) {
@@ -34,20 +33,20 @@ static const struct page *find_page(struct snapshots *snapshots, pid_t tid, uint
             map_put_pointer(&snapshots->pages, address, page);
         }
         page->tried_time = clock_now();
-        if (peek_read(tid, address, page->bytes, sizeof page->bytes))
+        if (target_memory_read(memory, address, page->bytes, sizeof page->bytes))
             page->read_time = page->tried_time;
     }
     bool is_usable = page && page->read_time > window->from && page->read_time < window->until;
     return is_usable ? page : NULL;
 }
 
-size_t snapshots_read(struct snapshots *snapshots, pid_t tid, uint64_t address, void *bytes,
-                      size_t size, const struct snapshot_window *window)
+size_t snapshots_read(struct snapshots *snapshots, struct target_memory *memory, uint64_t address,
+                      void *bytes, size_t size, const struct snapshot_window *window)
 {
     size_t done = 0;
     while (done < size) {
         size_t within = (address + done) % SNAPSHOT_PAGE_SIZE;
-        const struct page *page = find_page(snapshots, tid, address + done - within, window);
+        const struct page *page = find_page(snapshots, memory, address + done - within, window);
         if (!page)
             break;
         size_t part = MIN(size - done, SNAPSHOT_PAGE_SIZE - within);

@@ -4,9 +4,8 @@
 // replaced or the process may be gone. The copies also spare a system call for each read.
 #pragma once
 
-#include <sys/types.h>
-
 #include "base/map.h"
+#include "process/target_memory.h"
 
 #define SNAPSHOT_PAGE_SIZE 4096
 
@@ -24,10 +23,10 @@ struct snapshot_window {
     uint64_t until; // it was gone by then; UINT64_MAX if it is not known to be
 };
 
-// Copies up to `size` bytes, and returns how many. Pages are read from thread `tid` if the code
+// Copies up to `size` bytes, and returns how many. Pages are read from `memory` if the code
 // should still be there and the copy is older than `time`; if that fails, the copy serves.
-size_t snapshots_read(struct snapshots *snapshots, pid_t tid, uint64_t address, void *bytes,
-                      size_t size, const struct snapshot_window *window);
+size_t snapshots_read(struct snapshots *snapshots, struct target_memory *memory, uint64_t address,
+                      void *bytes, size_t size, const struct snapshot_window *window);
 
 // Frees what lies in [start, end).
 void snapshots_forget(struct snapshots *snapshots, uint64_t start, uint64_t end);

@@ -9,6 +9,7 @@ struct region {
     uint64_t time; // of the last mapping record that covered it
     struct image *image;
     bool is_stack;
+    bool was_binary; // generated code that took the place of a binary's
 };
 
 // A zeroed space is empty.

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -103,6 +104,20 @@ bool status_is_running(pid_t tid)
 {
     uint64_t flags;
     return read_stat_field(tid, STAT_FLAGS, &flags) && !(flags & FLAG_EXITING);
+}
+
+bool status_is_stopped(pid_t pid)
+{
+    CLEANUP(status_deinit) struct status status;
+    return status_init(&status, pid) && status.state == 'T';
+}
+
+char *status_program(pid_t pid)
+{
+    char link[32], path[PATH_MAX];
+    snprintf(link, sizeof link, "/proc/%d/exe", pid);
+    ssize_t length = readlink(link, path, sizeof path);
+    return length > 0 ? must_have(strndup(path, length)) : NULL;
 }
 
 char *status_settings(pid_t pid)

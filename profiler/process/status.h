@@ -30,6 +30,11 @@ uint64_t status_start_time(pid_t pid);
 // Whether the thread exists and has not begun to exit.
 bool status_is_running(pid_t tid);
 
+bool status_is_stopped(pid_t pid);
+
+// The path of the program that it runs, or null. The caller frees it.
+char *status_program(pid_t pid);
+
 // The arguments and the environment that the process started with, joined by spaces; null if it is
 // gone or out of reach. The caller frees it.
 char *status_settings(pid_t pid);

@@ -2,8 +2,6 @@
 
 #include <sys/param.h>
 
-#include "process/peek.h"
-
 static bool find_code(void *context, uint64_t address, struct unwind_code *code)
 {
     struct process *process = context;
@@ -49,6 +47,15 @@ static uint64_t code_epoch(struct process *process, const struct walk_request *r
     return process->code_epoch;
 }
 
+// The kernel's copy of a stack stops at the first page that the program has never touched. Reading
+// a byte of each page maps the kernel's page of zeros there, which costs the program no memory.
+static void touch_pages(struct process *process, uint64_t address, size_t size)
+{
+    for (size_t done = 0; done < size; done += getpagesize())
+        if (!target_memory_read(&process->memory, address + done, &(char){0}, 1))
+            return;
+}
+
 struct unwind_result walk_stack(struct thread *thread, struct walk_request *request,
                                 struct unwind_frame *frames, size_t capacity)
 {
@@ -77,7 +84,7 @@ struct unwind_result walk_stack(struct thread *thread, struct walk_request *requ
         result.end = UNWIND_END_TOO_DEEP;
     if (result.end == UNWIND_END_STACK_COPY && request->gap_size &&
         request->gap_address != thread->touched_stack) {
-        peek_touch(thread->tid, request->gap_address, request->gap_size);
+        touch_pages(process, request->gap_address, request->gap_size);
         thread->touched_stack = request->gap_address;
     }
     return result;

@@ -51,7 +51,7 @@ static _Noreturn void run_child(const struct launch_options *options, int channe
     for (int stream = 0; options->streams && stream <= STDERR_FILENO; stream++)
         dup2(options->streams[stream], stream);
     restore(options->inheritance);
-    execvpe(options->command[0], options->command, options->environment);
+    execvp(options->command[0], options->command);
     int cause = errno;
     send(channel, &cause, sizeof cause, MSG_NOSIGNAL);
     _exit(status_of_failed_exec(cause));

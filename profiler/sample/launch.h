@@ -23,7 +23,6 @@ void inheritance_init(struct inheritance *inheritance, const sigset_t *signals);
 
 struct launch_options {
     char *const *command;
-    char *const *environment;
     const struct inheritance *inheritance;
     const int *streams; // three descriptors for its standard streams, or null for ours
 };

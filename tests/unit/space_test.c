@@ -36,26 +36,17 @@ TEST(bad_lines_are_refused)
         assert_false(mapping_parse(*line, &(struct mapping){0}));
 }
 
-struct search {
-    uint64_t address;
-    char *name;
-};
-
-static void find_memfd(void *context, const struct mapping *mapping)
-{
-    struct search *search = context;
-    if (mapping->start == search->address)
-        search->name = mapping_memfd_name(mapping);
-}
-
 TEST(our_own_memfd_is_found_by_name)
 {
     AUTO_CLOSE int memory = memfd_create("Xbyak::a kernel", 0);
     void *page = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_SHARED, memory, 0);
-    struct search search = {(uintptr_t)page, NULL};
-    assert_true(mapping_read_all(0, find_memfd, &search));
-    assert_string_equal(search.name, "Xbyak::a kernel");
-    free(search.name);
+    CLEANUP(mapping_list_deinit) struct mapping_list all;
+    assert_true(mapping_list_init(&all, getpid()));
+    AUTO_FREE char *name = NULL;
+    vector_for_each (mapping, &all.mappings)
+        if (mapping->start == (uintptr_t)page)
+            name = mapping_memfd_name(mapping);
+    assert_string_equal(name, "Xbyak::a kernel");
     munmap(page, 1);
 }
 

@@ -1,0 +1,28 @@
+// Reads a live process's memory, without stopping it and without making it wait.
+//
+// Reads go through /proc/PID/mem. process_vm_readv would raise a fault in a target whose pages
+// userfaultfd has yet to fill, and then wait for that fault to be served.
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+// Set `tid` and zero the rest. The first read binds it to the program that the thread runs then, so
+// reads fail after an exec. For one thread at a time.
+struct target_memory {
+    pid_t tid; // any live thread of the process
+
+    // Private: descriptors plus one.
+    int bytes, pages;
+};
+
+// Closes its descriptors. It may be used again.
+void target_memory_close(struct target_memory *memory);
+
+// Returns how many bytes could be read, up to the first page that could not. If none, sets errno.
+size_t target_memory_read(struct target_memory *memory, uint64_t address, void *bytes, size_t size);
+
+// Copies a stack from `address` up, and returns how much of it there is. Only pages that are in
+// memory are read. One that was never touched counts as zeros if another follows it.
+size_t target_memory_read_stack(struct target_memory *memory, uint64_t address, void *bytes,
+                                size_t size);
