@@ -23,10 +23,11 @@ static void note_setup(const struct ledger *ledger, struct profile *profile)
                      "buffers of %s. A lower -F%s allows more.",
                      text_size(setup->stack_size).text, text_size(setup->ring_size).text,
                      setup->is_short_of_memory ? " or a higher ulimit -l" : "");
-    if (ledger->options->is_wall_clock && !setup->has_switch_stacks)
-        profile_warn(profile, "Waiting time has no stacks, because this user may not sample in "
-                              "the kernel. Root, CAP_PERFMON or kernel.perf_event_paranoid=1 "
-                              "would add them.");
+    if (setup->is_rate_limited)
+        profile_warn(profile,
+                     "Sampled at %s Hz, since kernel.perf_event_max_sample_rate allows no more. "
+                     "The kernel lowers that when samples take too long.",
+                     text_count(setup->frequency).text);
 }
 
 void ledger_begin(struct ledger *ledger, struct profile *profile, uint64_t time)
@@ -43,7 +44,7 @@ void ledger_begin(struct ledger *ledger, struct profile *profile, uint64_t time)
         .event = profile_add_string(profile, options->counter->name),
         .unwind_mode = profile_add_string(profile, recorder_mode_names[options->unwind_mode]),
         .start_time = clock_read(CLOCK_REALTIME) - (clock_now() - time),
-        .frequency = options->frequency,
+        .frequency = setup->frequency,
         .period = setup->period,
         .stack_size = setup->stack_size,
         .is_wall_clock = options->is_wall_clock,
@@ -74,6 +75,10 @@ void ledger_update(struct ledger *ledger, struct profile *profile, uint64_t time
     info->short_thread_time = growth(earlier->short_thread_time, totals.short_thread_time);
     info->rejected_jit_lines =
         ledger->totals.rejected_jit_lines - ledger->earlier.rejected_jit_lines;
+    if (totals.cgroup_failure)
+        profile_warn(profile,
+                     "The cgroup was made again, and for a time it could not be sampled: %s.",
+                     strerror(totals.cgroup_failure));
     if (asks_kernel && totals.counted) {
         ledger->next_reading = now + READING_SHARE * (clock_now() - now);
         info->event_total = growth(earlier->counted, totals.counted);

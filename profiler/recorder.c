@@ -54,8 +54,10 @@ static struct profile *profile_of(struct recorder *recorder)
 static void thread_found(void *context, struct thread *thread, bool is_asleep, uint64_t time)
 {
     struct recorder *recorder = context;
-    if (recorder->options->is_wall_clock && is_asleep)
-        waits_begin(&recorder->waits, thread, PROFILE_SLEEPING, time);
+    if (!recorder->options->is_wall_clock || !is_asleep)
+        return;
+    waits_begin(&recorder->waits, thread, PROFILE_SLEEPING, time);
+    sampler_note_blocked(recorder->sampler, thread->process->pid, thread->tid);
 }
 
 static void thread_renamed(void *context, struct thread *thread)
@@ -118,6 +120,8 @@ static struct walk_request make_request(const struct recorder *recorder, const s
     request.sample.pc = user_pc(sample);
     if (!sample->registers)
         return request;
+    if (event->kind == EVENT_BLOCKED_STACK && request.mode == UNWIND_MODE_CHAIN)
+        request.mode = UNWIND_MODE_AUTO; // only the kernel could have followed the chain
     _Static_assert(EVENT_MAX_REGISTERS == UNWIND_MAX_REGISTERS, "registers are copied whole");
     memcpy(request.sample.registers, sample->registers->general, sizeof request.sample.registers);
     if (sample_machine.signature_bits)
@@ -257,6 +261,11 @@ static void take_thread_event(struct recorder *recorder, const struct event *eve
     } else if (event->kind == EVENT_SWITCH_STACK) {
         enum profile_end end = walk_event(recorder, thread, event, &stack);
         waits_note_stack(&recorder->waits, thread, &stack, end);
+    } else if (event->kind == EVENT_BLOCKED_STACK) {
+        if (!waits_need_stack(&recorder->waits, thread, event->time - event->sample.reading_time))
+            return;
+        enum profile_end end = walk_event(recorder, thread, event, &stack);
+        waits_note_visit(&recorder->waits, thread, &stack, end, event->sample.period);
     } else if (event->kind == EVENT_SWITCH_OUT) {
         waits_begin(&recorder->waits, thread,
                     event->is_preempted ? PROFILE_RUNNABLE : PROFILE_SLEEPING, event->time);
@@ -308,7 +317,7 @@ static void add_jit_note(void *profile, const char *text, bool is_warning)
 
 static bool write_journal(struct recorder *recorder, bool is_last)
 {
-    waits_catch_up(&recorder->waits, recorder->horizon);
+    waits_catch_up(&recorder->waits, recorder->horizon, is_last);
     recorder->ledger.totals.rejected_jit_lines = recorder->jit_watch->rejected;
     ledger_update(&recorder->ledger, profile_of(recorder), recorder->horizon, is_last);
     if (!is_last)
@@ -413,8 +422,15 @@ bool recorder_start(struct recorder *recorder, const struct sampler_target *targ
     if (!sampler_start(recorder->sampler, target, error))
         return false;
 
-    for (size_t i = 0; target->kind == TARGET_PROCESSES && i < target->pid_count; i++)
-        attach_to_process(recorder, target->pids[i]);
+    map_for_each (process, sampler_processes(recorder->sampler)) {
+        if (process->value == SAMPLER_ATTACHED)
+            attach_to_process(recorder, process->key);
+        else
+            profile_warn(
+                profile_of(recorder),
+                "Some of the target's descendants are another user's, or not dumpable, and "
+                "were not sampled. Root can see them.");
+    }
     if (target->kind >= TARGET_CGROUP && recorder->options->is_wall_clock)
         call_the_roll(recorder);
     return true;
@@ -475,6 +491,7 @@ struct recorder_statistics recorder_statistics(struct recorder *recorder)
 {
     struct recorder_statistics statistics = recorder->statistics;
     statistics.duration = recorder->horizon - recorder->start_time;
+    statistics.frequency = sampler_setup(recorder->sampler)->frequency;
     statistics.lost_samples = ledger_lost_samples(&recorder->ledger);
     statistics.sample_bytes = sampler_totals(recorder->sampler, false).sample_bytes;
     return statistics;

@@ -16,7 +16,7 @@ struct recorder_audit {
 
 struct recorder_options {
     const struct counter *counter;
-    uint64_t frequency;
+    uint64_t frequency;  // 0 for the default
     uint32_t stack_size; // 0 for as much as can be had
     enum unwind_mode unwind_mode;
     bool is_wall_clock;
@@ -33,7 +33,7 @@ struct recorder_options {
 
 // Since the start.
 struct recorder_statistics {
-    uint64_t duration;
+    uint64_t duration, frequency;
     uint64_t samples, lost_samples;
     uint64_t walks, complete_walks, frames; // of user-space stacks
     uint64_t walk_time;                     // nanoseconds, loading of unwind tables included

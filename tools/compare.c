@@ -182,8 +182,10 @@ static bool record_command(struct bench *bench, const struct recorder_options *o
     bool is_recorded =
         recorder && run_command(bench, bench->command, recorder, journal, time, error) &&
         (recorder_finish(recorder) || error_set(error, "cannot write a temporary file: %m"));
-    if (is_recorded)
+    if (is_recorded) {
         add_statistics(&result->total, recorder_statistics(recorder));
+        bench->comparison.frequency = recorder_statistics(recorder).frequency;
+    }
     recorder_destroy(recorder);
     result->profiler_time += clock_read(CLOCK_PROCESS_CPUTIME_ID) - cpu_before;
     return is_recorded;
@@ -304,7 +306,6 @@ int compare_main(int argc, char **argv)
     AUTO_FREE char *command = sampling_quote_command(bench.command);
     bench.comparison.command =
         profile_string(&bench.audited, profile_add_string(&bench.audited, command));
-    bench.comparison.frequency = bench.options.frequency;
     bench.options.keeps_no_code = true;
 
     struct error error;

@@ -37,7 +37,6 @@ static bool try_sampling(const char *event, struct sampler_setup *setup, struct 
 {
     struct sampler_options options = {
         .counter = counter_find(event, error),
-        .frequency = SAMPLER_DEFAULT_FREQUENCY,
         .wants_stack = true,
         .wants_user_chain = true,
     };
@@ -69,7 +68,7 @@ static void check_setup(const struct sampler_setup *setup)
 static void check_kernel(void)
 {
     struct error problem;
-    report("Kernel frames, and stacks for --wall",
+    report("Kernel frames, and stacks of preempted threads for --wall",
            try_sampling("context-switches", &(struct sampler_setup){0}, &problem), &problem);
 
     struct kernel_symbols *symbols = kernel_symbols_create();
@@ -104,7 +103,7 @@ static void check_memory(void)
         error_set(&problem, "a security module forbids reading /proc/PID/mem");
     error_suggest(&problem, "sudo sysctl kernel.yama.ptrace_scope=0, or run with CAP_SYS_PTRACE "
                             "(--cap-add SYS_PTRACE for a container)");
-    report("Read the generated code of processes attached to with -p", can_read_other_processes(),
+    report("Read the memory of processes attached to with -p", can_read_other_processes(),
            &problem);
 }
 

@@ -23,7 +23,7 @@ enum {
 
 static const struct argp_option option_table[] = {
     {NULL, 0, NULL, 0, "What to profile, instead of a command:", 1},
-    {"pid", 'p', "PID[,PID]", 0, "Running processes, and those they go on to start", 0},
+    {"pid", 'p', "PID[,PID]", 0, "Running processes, with their descendants", 0},
     {"cgroup", OPTION_CGROUP, "PATH", 0, "Everything in a cgroup", 0},
     {"all", 'a', NULL, 0, "The whole machine", 0},
 

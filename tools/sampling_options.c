@@ -5,7 +5,6 @@
 #include "base/text.h"
 
 enum {
-    MAX_FREQUENCY = 100000, // the kernel's timers go no faster
     MIN_STACK_SIZE = 64,
     MAX_STACK_SIZE = 64 << 10,
 
@@ -15,7 +14,7 @@ enum {
 };
 
 static const struct argp_option option_table[] = {
-    {"frequency", 'F', "HZ", 0, "Samples a second, for each busy thread (999)", 0},
+    {"frequency", 'F', "HZ", 0, "Samples a second, for each busy thread (about 999)", 0},
     {"stack-size", OPTION_STACK_SIZE, "BYTES", 0,
      "Copy this much stack with each sample (up to 64K, as the buffers allow)", 0},
     {"debug-dir", OPTION_DEBUG_DIR, "DIR", 0, "Also look here for debug files (repeatable)", 0},
@@ -30,14 +29,13 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     struct stat file;
     switch (key) {
     case ARGP_KEY_INIT:
-        options->frequency = SAMPLER_DEFAULT_FREQUENCY;
         options->counter = counter_find(NULL, NULL);
         return 0;
     case 'F':
         if (!text_parse_count(argument, &options->frequency) || !options->frequency ||
-            options->frequency > MAX_FREQUENCY)
+            options->frequency > SAMPLER_MAX_FREQUENCY)
             argp_error(state, "--frequency takes a whole number from 1 to %d, not '%s'",
-                       MAX_FREQUENCY, argument);
+                       SAMPLER_MAX_FREQUENCY, argument);
         return 0;
     case OPTION_STACK_SIZE:
         if (!text_parse_size(argument, &size) || size < MIN_STACK_SIZE || size > MAX_STACK_SIZE)

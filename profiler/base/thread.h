@@ -12,3 +12,13 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
 // Asks that the calling thread, which must do very little, run as soon as it is woken, even on a
 // busy CPU.
 void thread_wake_promptly(void);
+
+static inline void thread_unlock(pthread_mutex_t *const *mutex)
+{
+    pthread_mutex_unlock(*mutex);
+}
+
+// Holds a mutex to the end of the scope.
+#define LOCK(mutex)        \
+    CLEANUP(thread_unlock) \
+    __attribute__((unused)) pthread_mutex_t *locked_ = (pthread_mutex_lock(mutex), mutex)

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "base/thread.h"
 #include "process/jit_listener.h"
 #include "process/viewpoint.h"
 
@@ -58,17 +59,6 @@ struct jit_tracker {
     unsigned awaiting_count;
     uint64_t sweep_time;
 };
-
-static void unlock(struct jit_tracker *const *tracker)
-{
-    pthread_mutex_unlock(&(*tracker)->lock);
-}
-
-// Holds the lock to the end of the scope.
-#define LOCK(tracker)                                    \
-    CLEANUP(unlock)                                      \
-    __attribute__((unused)) struct jit_tracker *locked = \
-        (pthread_mutex_lock(&(tracker)->lock), tracker)
 
 struct file_name {
     char text[32];
@@ -338,7 +328,7 @@ void jit_tracker_destroy(struct jit_tracker *tracker)
 
 void jit_tracker_update(struct jit_tracker *tracker)
 {
-    LOCK(tracker);
+    LOCK(&tracker->lock);
     jit_listener_catch_up(tracker->listener);
     uint64_t now = clock_now();
     if (now < tracker->sweep_time)
@@ -363,7 +353,7 @@ struct jit_directory *jit_directory_enter(struct jit_tracker *tracker, int descr
     struct stat identity;
     if (handle < 0 || fstat(handle, &identity))
         return NULL;
-    LOCK(tracker);
+    LOCK(&tracker->lock);
     struct jit_directory *directory = LIST_FIRST(&tracker->directories);
     while (directory &&
            (directory->device != identity.st_dev || directory->inode != identity.st_ino))
@@ -403,7 +393,7 @@ uint64_t jit_directory_revision(struct jit_directory *directory)
 
 struct jit_file *jit_directory_claim(struct jit_directory *directory, pid_t pid)
 {
-    LOCK(directory->tracker);
+    LOCK(&directory->tracker->lock);
     struct jit_file *file = find_map(directory, pid);
     if (file && file->is_claimed) {
         errno = EBUSY;
@@ -418,7 +408,7 @@ struct jit_file *jit_directory_claim(struct jit_directory *directory, pid_t pid)
 
 struct jit_file *jit_tracker_follow(struct jit_tracker *tracker, int descriptor)
 {
-    LOCK(tracker);
+    LOCK(&tracker->lock);
     struct jit_file *file = create_file(tracker);
     file->is_claimed = true;
     open_file(file, descriptor);
@@ -432,7 +422,7 @@ int jit_file_descriptor(const struct jit_file *file)
 
 void jit_file_look(struct jit_file *file)
 {
-    LOCK(file->tracker);
+    LOCK(&file->tracker->lock);
     look(file);
 }
 
@@ -440,7 +430,7 @@ bool jit_file_take(struct jit_file *file, struct jit_piece *piece)
 {
     if (!file->has_news && file->watch >= 0)
         return false;
-    LOCK(file->tracker);
+    LOCK(&file->tracker->lock);
     if (!file->has_news)
         look(file);
     bool has_piece = jit_tail_take(&file->tail, piece);
@@ -450,7 +440,7 @@ bool jit_file_take(struct jit_file *file, struct jit_piece *piece)
 
 void jit_file_release(struct jit_file *file, uint64_t time, enum jit_verdict verdict)
 {
-    LOCK(file->tracker);
+    LOCK(&file->tracker->lock);
     file->is_claimed = false;
     if (verdict > file->verdict)
         file->verdict = verdict;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "process/status.h"
 
 static void add_listed(const char *path, struct map *pids)
 {
@@ -30,4 +31,19 @@ void members_list(const char *cgroup, struct map *pids)
         }
     }
     fts_close(tree);
+}
+
+void members_add_descendants(struct map *pids, uint64_t value)
+{
+    CLEANUP(map_deinit) struct map parents = {0};
+    members_list(NULL, &parents);
+    map_remove(&parents, getpid());
+    map_for_each (entry, &parents)
+        entry->value = (uint64_t)status_parent(entry->key) ?: UINT64_MAX;
+    for (size_t before = 0; before != pids->count;) {
+        before = pids->count;
+        map_for_each (entry, &parents)
+            if (map_get(pids, entry->value) && !map_get(pids, entry->key))
+                map_put(pids, entry->key, value);
+    }
 }

@@ -10,6 +10,7 @@
 
 enum {
     MAX_FILE_SIZE = 1 << 20,
+    STAT_PARENT = 4,
     STAT_FLAGS = 9,
     STAT_START_TIME = 22,
     FLAG_EXITING = 4, // the kernel's PF_EXITING
@@ -98,6 +99,28 @@ uint64_t status_start_time(pid_t pid)
     uint64_t now = clock_now();
     uint64_t suspended = clock_read(CLOCK_BOOTTIME) - now;
     return since_boot > suspended ? since_boot - suspended : 1;
+}
+
+pid_t status_parent(pid_t pid)
+{
+    uint64_t parent;
+    read_stat_field(pid, STAT_PARENT, &parent);
+    return parent;
+}
+
+// The line ends in those two, after the system call's number and arguments if it is in one.
+bool status_blocked_at(pid_t tid, uint64_t *stack_pointer, uint64_t *pc)
+{
+    CLEANUP(buffer_deinit) struct buffer buffer = {0};
+    const char *text = read_proc_file(tid, "syscall", &buffer);
+    *stack_pointer = *pc = 0;
+    for (const char *at = text; at && (at = strchr(at, ' '));) {
+        *stack_pointer = *pc;
+        *pc = strtoull(++at, NULL, 16);
+    }
+    if (text && !strchr(text, ' '))
+        errno = EAGAIN;
+    return text && strchr(text, ' ');
 }
 
 bool status_is_running(pid_t tid)

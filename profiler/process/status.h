@@ -27,6 +27,13 @@ void status_deinit(struct status *status);
 // When the process started, by CLOCK_MONOTONIC and to a clock tick; 0 if it is gone.
 uint64_t status_start_time(pid_t pid);
 
+// 0 if it has none, or is gone.
+pid_t status_parent(pid_t pid);
+
+// Where a blocked thread left user space; zeros for a kernel thread. Fails with errno set, to
+// EAGAIN if the thread is running or ready to.
+bool status_blocked_at(pid_t tid, uint64_t *stack_pointer, uint64_t *pc);
+
 // Whether the thread exists and has not begun to exit.
 bool status_is_running(pid_t tid);
 

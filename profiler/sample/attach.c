@@ -5,10 +5,12 @@
 #include <fcntl.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "base/map.h"
+#include "base/thread.h"
+#include "process/members.h"
 #include "sample/refusal.h"
 
 enum {
@@ -23,10 +25,18 @@ enum {
     SPARE_DESCRIPTORS = 16, // for binaries, without which no stack can be walked
 };
 
+enum {
+    SAMPLES,
+    EVERY_SWITCH,
+    SOME_SWITCHES,
+    EVENTS_PER_CPU,
+};
+
 // The events of one thread on one CPU. A descriptor may be -1.
 struct attached {
-    int samples, switch_stacks;
+    int descriptors[EVENTS_PER_CPU];
     uint64_t source;
+    int subject;
 };
 
 struct opening {
@@ -35,11 +45,10 @@ struct opening {
     const struct sampler_target *target;
 };
 
-static int open_event(const struct opening *opening, const struct channel *channel,
+static int open_event(const struct opening *opening, struct perf_event_attr attributes,
                       const struct ring *ring, int subject)
 {
     int kind = opening->target->kind;
-    struct perf_event_attr attributes = channel->attributes;
     attributes.enable_on_exec = kind == TARGET_COMMAND;
     if (kind == TARGET_CGROUP || kind == TARGET_MACHINE)
         attributes.inherit = false;
@@ -61,19 +70,27 @@ static int open_event(const struct opening *opening, const struct channel *chann
 static bool open_events(const struct opening *opening, int subject)
 {
     const struct plan *plan = opening->plan;
+    struct attachment *attachment = opening->attachment;
+    LOCK(&attachment->lock);
     for (size_t cpu = 0; cpu < plan->samples.rings.count; cpu++) {
-        vector_push(&opening->attachment->events, (struct attached){-1, -1, 0});
-        struct attached *added = &vector_last(&opening->attachment->events);
-        added->samples =
-            open_event(opening, &plan->samples, &plan->samples.rings.items[cpu], subject);
-        if (added->samples < 0 || ioctl(added->samples, PERF_EVENT_IOC_ID, &added->source) != 0)
+        vector_push(&attachment->events, (struct attached){{-1, -1, -1}, .subject = subject});
+        struct attached *added = &vector_last(&attachment->events);
+        int *opened = added->descriptors;
+        opened[SAMPLES] = open_event(opening, plan_sampling_attributes(plan, cpu),
+                                     &plan->samples.rings.items[cpu], subject);
+        if (opened[SAMPLES] < 0 || ioctl(opened[SAMPLES], PERF_EVENT_IOC_ID, &added->source) != 0)
             return false;
-        if (!plan->setup.has_switch_stacks)
-            continue;
-        added->switch_stacks = open_event(opening, &plan->switch_stacks,
-                                          &plan->switch_stacks.rings.items[cpu], subject);
-        if (added->switch_stacks < 0)
-            return false;
+        for (int kind = EVERY_SWITCH; plan->setup.has_switch_stacks && kind <= SOME_SWITCHES;
+             kind++) {
+            struct perf_event_attr attributes = plan->switch_stacks.attributes;
+            attributes.sample_period = kind == EVERY_SWITCH ? 1 : ATTACHMENT_SPARSE_PERIOD;
+            opened[kind] =
+                open_event(opening, attributes, &plan->switch_stacks.rings.items[cpu], subject);
+            if (opened[kind] < 0)
+                return false;
+        }
+        if (attachment->is_sparse)
+            ioctl(opened[EVERY_SWITCH], PERF_EVENT_IOC_DISABLE, 0);
     }
     return true;
 }
@@ -100,23 +117,47 @@ static bool open_new_threads(const struct opening *opening, pid_t pid, struct ma
     return !failure;
 }
 
+// Fails with errno set.
+static bool open_process(const struct opening *opening, pid_t pid, struct map *known)
+{
+    for (int pass = 0; pass < MAX_PASSES; pass++) {
+        size_t before = known->count;
+        if (!open_new_threads(opening, pid, known))
+            return false;
+        if (known->count == before)
+            break;
+        opening->attachment->may_overlap |= before > 0;
+    }
+    return true;
+}
+
+static bool is_named(const struct sampler_target *target, pid_t pid)
+{
+    for (size_t i = 0; i < target->pid_count; i++)
+        if (target->pids[i] == pid)
+            return true;
+    return false;
+}
+
 static bool open_processes(const struct opening *opening, struct map *known,
                            const struct counter *counter, struct error *error)
 {
-    for (size_t i = 0; i < opening->target->pid_count; i++) {
-        pid_t pid = opening->target->pids[i];
-        for (int pass = 0; pass < MAX_PASSES; pass++) {
-            size_t before = known->count;
-            if (!open_new_threads(opening, pid, known)) {
-                struct error cause;
-                refusal_explain(errno, REFUSED_OTHER_PROCESS, counter, &cause);
-                error_set(error, "pid %d: %s", pid, cause.message);
-                return error_suggest(error, "%s", cause.fix);
-            }
-            if (known->count == before)
-                break;
-            opening->attachment->may_overlap |= before > 0;
+    struct map *processes = &opening->attachment->processes;
+    for (size_t i = 0; i < opening->target->pid_count; i++)
+        map_put(processes, opening->target->pids[i], SAMPLER_ATTACHED);
+    members_add_descendants(processes, SAMPLER_ATTACHED);
+    map_for_each (process, processes) {
+        pid_t pid = process->key;
+        if (open_process(opening, pid, known))
+            continue;
+        if ((errno == EACCES || errno == EPERM) && !is_named(opening->target, pid)) {
+            process->value = SAMPLER_REFUSED;
+            continue;
         }
+        struct error cause;
+        refusal_explain(errno, REFUSED_OTHER_PROCESS, counter, &cause);
+        error_set(error, "pid %d: %s", pid, cause.message);
+        return error_suggest(error, "%s", cause.fix);
     }
     return true;
 }
@@ -126,17 +167,16 @@ static bool open_cgroup(const struct opening *opening)
 {
     AUTO_CLOSE int cgroup = open(opening->target->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct stat directory;
-    if (cgroup < 0 || fstat(cgroup, &directory) != 0)
+    if (cgroup < 0 || fstat(cgroup, &directory) != 0 || !open_events(opening, cgroup))
         return false;
     opening->attachment->cgroup = directory.st_ino;
-    return open_events(opening, cgroup);
+    return true;
 }
 
-bool attachment_init(struct attachment *attachment, const struct plan *plan,
+bool attachment_open(struct attachment *attachment, const struct plan *plan,
                      const struct sampler_target *target, const struct counter *counter,
                      struct error *error)
 {
-    *attachment = (struct attachment){0};
     struct opening opening = {attachment, plan, target};
     CLEANUP(map_deinit) struct map known = {0};
     switch (target->kind) {
@@ -162,16 +202,24 @@ bool attachment_init(struct attachment *attachment, const struct plan *plan,
 
 static void close_events(struct attached *events)
 {
-    close_indirect(&events->samples);
-    close_indirect(&events->switch_stacks);
-    *events = (struct attached){-1, -1, 0};
+    array_for_each (descriptor, events->descriptors) {
+        close_indirect(descriptor);
+        *descriptor = -1;
+    }
+}
+
+static void close_all(struct attachment *attachment)
+{
+    LOCK(&attachment->lock);
+    vector_for_each (events, &attachment->events)
+        close_events(events);
+    vector_deinit(&attachment->events);
 }
 
 void attachment_deinit(struct attachment *attachment)
 {
-    vector_for_each (events, &attachment->events)
-        close_events(events);
-    vector_deinit(&attachment->events);
+    close_all(attachment);
+    map_deinit(&attachment->processes);
 }
 
 int attachment_watch_cgroup(const struct sampler_target *target)
@@ -188,37 +236,65 @@ void attachment_follow_cgroup(struct attachment *attachment, const struct plan *
     struct stat directory;
     if (stat(target->cgroup, &directory) != 0 || directory.st_ino == attachment->cgroup)
         return;
-    attachment_read(attachment, &attachment->counted, &attachment->lost);
-    attachment_deinit(attachment);
-    open_cgroup(&(struct opening){attachment, plan, target});
+    attachment_read(attachment, &attachment->closed);
+    close_all(attachment);
+    if (!open_cgroup(&(struct opening){attachment, plan, target}))
+        attachment->cgroup_failure = errno;
 }
 
-void attachment_disable(const struct attachment *attachment)
+static void control(const struct attachment *attachment, int kind, unsigned long request)
 {
-    vector_for_each (events, &attachment->events) {
-        if (events->switch_stacks >= 0)
-            ioctl(events->switch_stacks, PERF_EVENT_IOC_DISABLE, 0);
-        if (events->samples >= 0)
-            ioctl(events->samples, PERF_EVENT_IOC_DISABLE, 0);
-    }
+    vector_for_each (events, &attachment->events)
+        if (events->descriptors[kind] >= 0)
+            ioctl(events->descriptors[kind], request, 0);
+}
+
+void attachment_disable(struct attachment *attachment)
+{
+    LOCK(&attachment->lock);
+    for (int kind = EVENTS_PER_CPU; kind--;)
+        control(attachment, kind, PERF_EVENT_IOC_DISABLE);
+}
+
+void attachment_set_sparse(struct attachment *attachment, bool is_sparse)
+{
+    LOCK(&attachment->lock);
+    attachment->is_sparse = is_sparse;
+    control(attachment, EVERY_SWITCH, is_sparse ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE);
 }
 
 void attachment_drop(struct attachment *attachment, uint64_t source)
 {
+    LOCK(&attachment->lock);
     vector_for_each (events, &attachment->events)
         if (events->source == source)
             close_events(events);
 }
 
-void attachment_read(const struct attachment *attachment, uint64_t *counted, uint64_t *lost)
+void attachment_read(const struct attachment *attachment, struct sampler_totals *totals)
 {
-    *counted = attachment->counted;
-    *lost = attachment->lost;
+    uint64_t counted = 0, lost = 0;
+    double enabled = 0, running = 0, thread_enabled = 0;
     vector_for_each (events, &attachment->events) {
-        uint64_t values[2] = {0};
-        if (events->samples >= 0 && read(events->samples, values, sizeof values) > 0) {
-            *counted += values[0];
-            *lost += values[1];
-        }
+        struct {
+            uint64_t count, enabled, running, lost;
+        } values = {0};
+        if (events->descriptors[SAMPLES] < 0 ||
+            read(events->descriptors[SAMPLES], &values, sizeof values) <= 0)
+            continue;
+        counted += values.count;
+        lost += values.lost;
+        running += values.running;
+        // A thread's event for one CPU counts as enabled on whichever CPU the thread runs.
+        bool is_same_thread = !attachment->cgroup && events->subject > 0 &&
+                              events > attachment->events.items &&
+                              events[-1].subject == events->subject;
+        enabled -= is_same_thread ? thread_enabled : 0;
+        thread_enabled = MAX(values.enabled, is_same_thread ? thread_enabled : 0);
+        enabled += thread_enabled;
     }
+    uint64_t multiplexed = running && enabled > running ? counted * (enabled / running - 1) : 0;
+    totals->counted = attachment->closed.counted + counted;
+    totals->multiplexed = attachment->closed.multiplexed + multiplexed;
+    totals->lost_samples = attachment->closed.lost_samples + lost;
 }

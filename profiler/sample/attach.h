@@ -1,37 +1,55 @@
 // The perf events that watch a target: one for each CPU and channel, on each of its first threads.
 #pragma once
 
+#include <pthread.h>
+
 #include "sample/plan.h"
 
+// A stack is taken at one in this many switches when there are too many to take one at each. It is
+// prime, so that it does not fall into step with a short cycle of waits.
+#define ATTACHMENT_SPARSE_PERIOD 61
+
 struct attachment {
+    pthread_mutex_t lock; // for attachment_set_sparse; guards `events` and `is_sparse`
     VECTOR(struct attached) events;
+    bool is_sparse;
+
+    struct map processes; // see sampler_processes
 
     // A thread born while we attached may have inherited events and been given its own as well.
     bool may_overlap;
 
     ino_t cgroup;
-    uint64_t counted, lost; // by the events of cgroups that have gone
+    int cgroup_failure;
+    struct sampler_totals closed; // of the events of cgroups that have gone
 };
 
-// Starts the events, or arranges that the command's exec does. Leaves something to deinit even when
-// it fails.
-bool attachment_init(struct attachment *attachment, const struct plan *plan,
+#define ATTACHMENT_NONE                   \
+    {                                     \
+        .lock = PTHREAD_MUTEX_INITIALIZER \
+    }
+
+// Starts the events, or arranges that the command's exec does.
+bool attachment_open(struct attachment *attachment, const struct plan *plan,
                      const struct sampler_target *target, const struct counter *counter,
                      struct error *error);
 void attachment_deinit(struct attachment *attachment);
 
 // Moves to the cgroup that is now at the target's path, if that has been made anew, as when a
-// service restarts.
+// service restarts. A failure is noted in `cgroup_failure`, and the next call tries again.
 void attachment_follow_cgroup(struct attachment *attachment, const struct plan *plan,
                               const struct sampler_target *target);
 
-void attachment_disable(const struct attachment *attachment);
+void attachment_disable(struct attachment *attachment);
+
+// Stops or resumes taking a stack at every switch. Safe on any thread.
+void attachment_set_sparse(struct attachment *attachment, bool is_sparse);
 
 // Closes the event that is this `source` of records, and those inherited from it.
 void attachment_drop(struct attachment *attachment, uint64_t source);
 
-// The sums of the events' own counts, and of the records that they lost if the kernel says.
-void attachment_read(const struct attachment *attachment, uint64_t *counted, uint64_t *lost);
+// Sets `counted`, `multiplexed` and, if the kernel says, `lost_samples`.
+void attachment_read(const struct attachment *attachment, struct sampler_totals *totals);
 
 // A descriptor that becomes readable when the cgroup may have been made again; or -1.
 int attachment_watch_cgroup(const struct sampler_target *target);

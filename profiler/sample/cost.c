@@ -103,7 +103,7 @@ bool cost_measure(const struct sampler_options *options, size_t chain_depth, uin
     if (log == MAP_FAILED)
         return error_set(error, "cannot map memory: %m");
     struct sampler_options steady = *options;
-    steady.frequency = SAMPLER_DEFAULT_FREQUENCY;
+    steady.frequency = 0;
     struct sampler *sampler = sampler_create(&steady, error);
     bool is_sampled = sampler && sample_child(sampler, chain_depth, log, error);
     *nanoseconds = is_sampled ? median_sampled_gap(sampler, log) : 0;

@@ -170,7 +170,7 @@ void decode_detach(struct event *event, struct arena *storage)
     if (event->kind == EVENT_MAPPING) {
         const char *path = event->mapping.path;
         event->mapping.path = arena_copy(storage, path, strlen(path) + 1);
-    } else if (event->kind == EVENT_SAMPLE || event->kind == EVENT_SWITCH_STACK) {
+    } else if (event_has_stack(event)) {
         struct event_sample *sample = &event->sample;
         if (sample->registers)
             sample->registers = arena_copy(storage, sample->registers, sizeof *sample->registers);

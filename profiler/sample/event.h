@@ -19,7 +19,8 @@ enum event_kind {
     EVENT_EXIT,
 
     // In wall-clock mode.
-    EVENT_SWITCH_STACK, // comes just before the EVENT_SWITCH_OUT that it belongs to, if at all
+    EVENT_SWITCH_STACK,  // comes just before the EVENT_SWITCH_OUT that it belongs to, if at all
+    EVENT_BLOCKED_STACK, // read from outside; true if its thread stayed off the CPU meanwhile
     EVENT_SWITCH_OUT,
     EVENT_SWITCH_IN,
 
@@ -31,11 +32,13 @@ enum event_kind {
 
 struct event_registers {
     uint64_t pc, stack_pointer;
+    bool has_only_these;                   // and no other of `general`
     uint64_t general[EVENT_MAX_REGISTERS]; // by DWARF number
 };
 
 struct event_sample {
-    uint64_t period;
+    uint64_t period; // of EVENT_BLOCKED_STACK: the time since its thread last had a chance of one
+    uint32_t reading_time; // of EVENT_BLOCKED_STACK: how long before `time` the reading began
     const struct event_registers *registers;   // of user space; null if not asked for, or none
     const uint64_t *kernel_chain, *user_chain; // leaf first
     const uint8_t *stack;                      // from the stack pointer up
@@ -71,3 +74,9 @@ struct event {
         uint64_t amount;
     };
 };
+
+static inline bool event_has_stack(const struct event *event)
+{
+    return event->kind == EVENT_SAMPLE || event->kind == EVENT_SWITCH_STACK ||
+           event->kind == EVENT_BLOCKED_STACK;
+}

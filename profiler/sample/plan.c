@@ -8,6 +8,8 @@
 #include "base/file.h"
 #include "sample/decode.h"
 #include "sample/machine.h"
+#include "sample/period.h"
+#include "sample/pmu.h"
 #include "sample/refusal.h"
 
 // PERF_FORMAT_LOST, which headers before Linux 6.0 lack.
@@ -21,6 +23,8 @@ enum {
     NEEDED_MILLISECONDS = 30,
     FEWEST_SAMPLES = 7, // that it must hold at any rate
 
+    MAX_PRECISE_IP = 3,
+
     SAMPLE_OVERHEAD = 512, // bytes besides the stack, typically
     MIN_STACK_SIZE = 1024,
     MIN_RING_SIZE = 16 << 10,
@@ -29,7 +33,8 @@ enum {
     MAX_TOTAL_SIZE = 256 << 20,
 };
 
-static struct perf_event_attr sampling_attributes(const struct sampler_options *options)
+static struct perf_event_attr sampling_attributes(const struct sampler_options *options,
+                                                  const struct sampler_setup *setup)
 {
     const struct counter *counter = options->counter;
     struct perf_event_attr attributes = {
@@ -39,6 +44,7 @@ static struct perf_event_attr sampling_attributes(const struct sampler_options *
         .sample_max_stack =
             MIN(file_read_number("/proc/sys/kernel/perf_event_max_stack", PERF_MAX_STACK_DEPTH),
                 SAMPLER_MAX_CHAIN),
+        .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
         .sample_id_all = true,
         .disabled = true,
         .inherit = true,
@@ -52,11 +58,11 @@ static struct perf_event_attr sampling_attributes(const struct sampler_options *
         .context_switch = options->is_wall_clock,
     };
     if (counter->is_clock) {
-        attributes.sample_period = SECOND / options->frequency;
+        attributes.sample_period = setup->period;
         attributes.exclude_idle = true;
     } else {
         attributes.freq = true;
-        attributes.sample_freq = options->frequency;
+        attributes.sample_freq = setup->frequency;
         attributes.sample_type |= PERF_SAMPLE_PERIOD;
     }
     if (options->wants_stack)
@@ -94,27 +100,65 @@ static bool is_accepted(struct perf_event_attr attributes, int cpu)
     return descriptor >= 0 && close(descriptor) == 0;
 }
 
+// Some PMUs count only with guests left out, and others cannot leave them out.
+static bool is_counter_accepted(struct perf_event_attr attributes, int cpu)
+{
+    struct perf_event_attr host_only = attributes;
+    host_only.exclude_guest = true;
+    return (attributes.type == PERF_TYPE_HARDWARE && is_accepted(host_only, cpu)) ||
+           is_accepted(attributes, cpu);
+}
+
+struct perf_event_attr plan_sampling_attributes(const struct plan *plan, size_t ring)
+{
+    struct perf_event_attr attributes = plan->samples.attributes;
+    if (ring < plan->variants.count) {
+        attributes.config = plan->variants.items[ring].config;
+        attributes.precise_ip = plan->variants.items[ring].precise_ip;
+        attributes.exclude_guest = plan->variants.items[ring].exclude_guest;
+    }
+    return attributes;
+}
+
+// For the next ring: the least skid that its core allows, with guests left out if possible.
+static void add_variant(struct plan *plan, const struct counter *counter, int cpu)
+{
+    size_t ring = plan->variants.count;
+    uint64_t config = counter->config | pmu_config_for(PMU_DIRECTORY, cpu);
+    vector_resize(&plan->variants, ring + 1);
+    for (int precision = MAX_PRECISE_IP; precision >= 0; precision--) {
+        for (int exclude_guest = 1; exclude_guest >= 0; exclude_guest--) {
+            plan->variants.items[ring] = (struct counter_variant){config, precision, exclude_guest};
+            if (is_accepted(plan_sampling_attributes(plan, ring), cpu))
+                return;
+        }
+    }
+}
+
 // Starts from what any user of Linux 5.4 gets, and keeps each addition that is accepted.
 static bool probe_features(struct plan *plan, const struct sampler_options *options, int cpu,
                            struct error *error)
 {
     struct perf_event_attr *attributes = &plan->samples.attributes;
-    *attributes = sampling_attributes(options);
+    *attributes = sampling_attributes(options, &plan->setup);
+    if (attributes->type == PERF_TYPE_HARDWARE)
+        attributes->config |= pmu_config_for(PMU_DIRECTORY, cpu);
     struct perf_event_attr next = *attributes;
     attributes->exclude_kernel = attributes->exclude_callchain_kernel = true;
-    if (is_accepted(next, cpu))
+    if (is_counter_accepted(next, cpu))
         *attributes = next;
     else if (options->counter->needs_kernel)
         return refusal_explain(errno, REFUSED_KERNEL, options->counter, error);
-    else if (!is_accepted(*attributes, cpu))
+    else if (!is_counter_accepted(*attributes, cpu))
         return refusal_explain(errno, REFUSED_OWN_PROCESS, options->counter, error);
 
     next = *attributes;
-    next.read_format = READ_FORMAT_LOST;
-    if (is_accepted(next, cpu))
+    next.read_format |= READ_FORMAT_LOST;
+    if (is_counter_accepted(next, cpu))
         *attributes = next;
 
     plan->setup.has_kernel = !attributes->exclude_kernel;
+    plan->setup.is_wall_clock = options->is_wall_clock;
     plan->setup.has_switch_stacks = options->is_wall_clock && plan->setup.has_kernel;
     plan->setup.has_lost_total = attributes->read_format & READ_FORMAT_LOST;
     return true;
@@ -180,7 +224,8 @@ static bool make_rings(struct plan *plan, const cpu_list *cpus, uint64_t wanted,
             return refusal_explain(errno, REFUSED_OWN_PROCESS, counter, error);
         if (size <= (size_t)MAX(MIN_RING_SIZE, getpagesize()))
             return refusal_explain(errno, REFUSED_RING, counter, error);
-        plan_deinit(plan);
+        close_rings(&plan->samples);
+        close_rings(&plan->switch_stacks);
         plan->setup.is_short_of_memory = true;
     }
     plan->setup.ring_size = size;
@@ -189,33 +234,51 @@ static bool make_rings(struct plan *plan, const cpu_list *cpus, uint64_t wanted,
 }
 
 // A sample takes its full stack size in the ring, however little of it is used.
-static uint32_t choose_stack_size(const struct sampler_options *options, size_t ring_size)
+static uint32_t choose_stack_size(const struct sampler_options *options,
+                                  const struct sampler_setup *setup)
 {
+    size_t ring_size = setup->ring_size;
     if (!options->wants_stack)
         return 0;
     if (options->stack_size)
         return MIN(options->stack_size, ring_size / 4) & ~7;
-    uint64_t samples = MAX(options->frequency * NEEDED_MILLISECONDS / 1000, FEWEST_SAMPLES);
+    uint64_t samples = MAX(setup->frequency * NEEDED_MILLISECONDS / 1000, FEWEST_SAMPLES);
     uint64_t room = MAX(ring_size / samples, MIN_STACK_SIZE + SAMPLE_OVERHEAD) - SAMPLE_OVERHEAD;
     return MIN(room & ~(MIN_STACK_SIZE - 1), SAMPLER_MAX_STACK_SIZE);
+}
+
+static bool choose_rate(struct sampler_setup *setup, const struct sampler_options *options,
+                        struct error *error)
+{
+    uint64_t limit =
+        MAX(file_read_number("/proc/sys/kernel/perf_event_max_sample_rate", LONG_MAX), 1);
+    if (options->frequency > limit) {
+        error_set(error,
+                  "cannot sample at %" PRIu64 " Hz: kernel.perf_event_max_sample_rate is %" PRIu64,
+                  options->frequency, limit);
+        return error_suggest(error, "use -F %" PRIu64 " or less, or raise that setting with sysctl",
+                             limit);
+    }
+    setup->is_rate_limited = !options->frequency && limit < SAMPLER_DEFAULT_FREQUENCY;
+    setup->frequency = options->frequency ?: MIN(limit, SAMPLER_DEFAULT_FREQUENCY);
+    if (options->counter->is_clock) {
+        setup->period = period_choose(setup->frequency, MIN(limit, SAMPLER_MAX_FREQUENCY));
+        setup->frequency = (SECOND + setup->period / 2) / setup->period;
+    }
+    return true;
 }
 
 bool plan_init(struct plan *plan, const struct sampler_options *options, struct error *error)
 {
     *plan = (struct plan){0};
-    long limit = file_read_number("/proc/sys/kernel/perf_event_max_sample_rate", LONG_MAX);
-    if (options->frequency > (uint64_t)limit) {
-        error_set(error,
-                  "cannot sample at %" PRIu64 " Hz: kernel.perf_event_max_sample_rate is %ld",
-                  options->frequency, limit);
-        return error_suggest(error, "use -F %ld or less, or raise that setting with sysctl", limit);
-    }
+    if (!choose_rate(&plan->setup, options, error))
+        return false;
 
     uint64_t stack_size = options->stack_size ? options->stack_size : SAMPLER_MAX_STACK_SIZE;
     uint64_t sample_size = (options->wants_stack ? stack_size : 0) + SAMPLE_OVERHEAD;
     // Samples come in bursts when switches or faults trigger them.
     bool is_steady = options->counter->is_clock && !options->is_wall_clock;
-    uint64_t rate = is_steady ? options->frequency : MAX(options->frequency, 1000);
+    uint64_t rate = MAX(plan->setup.frequency, is_steady ? 1 : 1000);
     cpu_list cpus = {0};
     list_online_cpus(&cpus);
     bool is_made = probe_features(plan, options, cpus.count ? cpus.items[0] : 0, error) &&
@@ -227,12 +290,14 @@ bool plan_init(struct plan *plan, const struct sampler_options *options, struct 
         return false;
 
     struct perf_event_attr *attributes = &plan->samples.attributes;
-    plan->setup.stack_size = choose_stack_size(options, plan->setup.ring_size);
+    plan->setup.stack_size = choose_stack_size(options, &plan->setup);
     plan->setup.is_stack_reduced =
         options->wants_stack && plan->setup.stack_size < (stack_size & ~7);
-    plan->setup.period = options->counter->is_clock ? attributes->sample_period : 0;
     attributes->sample_stack_user = plan->setup.stack_size;
     plan->switch_stacks.attributes = switch_stack_attributes(attributes);
+    vector_for_each (ring, &plan->samples.rings)
+        if (attributes->type == PERF_TYPE_HARDWARE)
+            add_variant(plan, options->counter, ring->cpu);
     return true;
 }
 
@@ -240,4 +305,5 @@ void plan_deinit(struct plan *plan)
 {
     close_rings(&plan->samples);
     close_rings(&plan->switch_stacks);
+    vector_deinit(&plan->variants);
 }

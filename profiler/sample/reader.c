@@ -6,8 +6,11 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/thread.h"
+#include "sample/blocked.h"
 #include "sample/decode.h"
+#include "sample/switch_budget.h"
 
 // The rings are emptied at least this often, since binaries and generated code must be read while
 // their process still lives. Waking is half of this thread's cost, so it slows down once nothing
@@ -24,19 +27,21 @@
 // Past this, samples are dropped; past twice this, everything is.
 #define QUEUE_LIMIT (48 << 20)
 
-// A program may switch a hundred thousand times a second, and a stack costs it microseconds. So
-// stacks at switches are rationed: this many a second for each CPU, and that many saved up.
-#define SWITCH_STACK_RATE 1000
-#define SWITCH_STACK_SAVINGS 2000
+// Where switches bring no stacks, blocked threads are visited this often, or once a period if that
+// is longer. Reading a stack takes some 15 µs, so this many a second take a twentieth of a CPU.
+#define VISITING_TICK (2 * MILLISECOND)
+#define READING_RATE 4000
 
 struct reader {
     struct plan *plan;
+    struct attachment *attachment;
     pthread_t thread;
     bool is_running;
     int stop_signal, round_signal; // eventfds
 
-    pthread_mutex_t lock; // guards the queue
+    pthread_mutex_t lock; // guards the queue, and `found_blocked`
     struct round *first, **last;
+    VECTOR(struct event) found_blocked;
     atomic_size_t queued_size;
     atomic_uint_least64_t dropped_samples, sample_bytes;
 
@@ -50,8 +55,9 @@ struct reader {
     struct acquaintance {
         uint64_t tid, stack_end;
     } threads[1024]; // by tid, wrapping around
-    double switch_stack_ration;
-    bool is_rationing;
+    struct switch_budget budget;
+    uint64_t switches, switch_stacks; // since the budget was last updated
+    struct blocked_threads blocked;
     uint64_t scratch[RING_MAX_RECORD / sizeof(uint64_t)];
 };
 
@@ -69,16 +75,20 @@ static bool is_news(struct reader *reader, const struct event *event)
     return known->tid != earlier.tid || known->stack_end != earlier.stack_end;
 }
 
-static void keep_event(struct reader *reader, struct round *round, struct event *event)
+static void keep_event(void *context, struct event *event)
 {
-    bool has_stack = event->kind == EVENT_SAMPLE || event->kind == EVENT_SWITCH_STACK;
+    struct reader *reader = context;
+    struct round *round = reader->gathering;
+    bool has_stack = event_has_stack(event);
     if (reader->queued_size + round->size >= (has_stack ? QUEUE_LIMIT : 2 * QUEUE_LIMIT)) {
         reader->dropped_samples += event->kind == EVENT_SAMPLE;
         round->has_gap |= !has_stack;
         return;
     }
-    reader->is_urgent |=
-        has_stack ? is_news(reader, event) || reader->is_prompt : event->kind < EVENT_SWITCH_STACK;
+    if (has_stack)
+        reader->is_urgent |= is_news(reader, event) || reader->is_prompt;
+    else
+        reader->is_urgent |= event->kind < EVENT_SWITCH_STACK;
     event->sequence = round->events.count;
     decode_detach(event, &round->storage);
     vector_push(&round->events, *event);
@@ -103,31 +113,42 @@ static void drain_ring(struct reader *reader, struct channel *channel, struct ri
             if (event.kind != EVENT_SAMPLE)
                 continue;
             event.kind = EVENT_SWITCH_STACK;
-            reader->switch_stack_ration--;
+            reader->switch_stacks++;
         } else if (event.kind == EVENT_SAMPLE) {
             reader->sample_bytes += record->size;
         }
-        keep_event(reader, round, &event);
+        reader->switches += event.kind == EVENT_SWITCH_OUT;
+        blocked_threads_note(&reader->blocked, &event);
+        keep_event(reader, &event);
     }
 }
 
-static void ration_switch_stacks(struct reader *reader, uint64_t elapsed)
+static void limit_switch_stacks(struct reader *reader, uint64_t elapsed)
 {
-    const struct channel *channel = &reader->plan->switch_stacks;
-    double earned = (double)SWITCH_STACK_RATE * channel->rings.count * elapsed / SECOND;
-    reader->switch_stack_ration =
-        MIN(reader->switch_stack_ration + earned, SWITCH_STACK_SAVINGS * channel->rings.count);
-    if (reader->is_rationing == (reader->switch_stack_ration <= 0))
-        return;
-    reader->is_rationing = !reader->is_rationing;
-    vector_for_each (ring, &channel->rings)
-        ring_pause(ring, reader->is_rationing);
+    struct switch_budget before = reader->budget;
+    switch_budget_spend(&reader->budget, reader->switches, reader->switch_stacks, elapsed);
+    reader->switches = reader->switch_stacks = 0;
+    if (reader->budget.is_sparse != before.is_sparse)
+        attachment_set_sparse(reader->attachment, reader->budget.is_sparse);
+    vector_for_each (ring, &reader->plan->switch_stacks.rings)
+        if (reader->budget.is_paused != before.is_paused)
+            ring_pause(ring, reader->budget.is_paused);
+}
+
+// Comes straight after a drain, when it is best known which threads are blocked.
+static void visit_blocked(struct reader *reader, uint64_t elapsed)
+{
+    pthread_mutex_lock(&reader->lock);
+    vector_for_each (event, &reader->found_blocked)
+        blocked_threads_note(&reader->blocked, event);
+    reader->found_blocked.count = 0;
+    pthread_mutex_unlock(&reader->lock);
+    blocked_threads_visit(&reader->blocked, 1 + READING_RATE * MIN(elapsed, TICK) / SECOND,
+                          keep_event, reader);
 }
 
 static void drain(struct reader *reader, bool is_last)
 {
-    if (!reader->gathering)
-        reader->gathering = must_allocate(1, sizeof *reader->gathering);
     struct round *round = reader->gathering;
     round->horizon = clock_now();
     vector_for_each (ring, &reader->plan->samples.rings)
@@ -137,7 +158,8 @@ static void drain(struct reader *reader, bool is_last)
     array_for_each (channel, channels)
         vector_for_each (ring, &(*channel)->rings)
             drain_ring(reader, *channel, ring, round);
-    ration_switch_stacks(reader, round->horizon - reader->horizon);
+    if (reader->plan->setup.has_switch_stacks)
+        limit_switch_stacks(reader, round->horizon - reader->horizon);
     reader->horizon = round->horizon;
 
     // A short run should not spend most of its time gathering.
@@ -147,7 +169,7 @@ static void drain(struct reader *reader, bool is_last)
         return;
     if (reader->is_urgent)
         reader->last_urgent = round->horizon;
-    reader->gathering = NULL;
+    reader->gathering = must_allocate(1, sizeof *reader->gathering);
     reader->is_urgent = false;
     reader->last_delivery = round->horizon;
     reader->queued_size += round->size;
@@ -156,6 +178,17 @@ static void drain(struct reader *reader, bool is_last)
     reader->last = &round->next;
     pthread_mutex_unlock(&reader->lock);
     eventfd_write(reader->round_signal, 1);
+}
+
+static uint64_t choose_pause(const struct reader *reader)
+{
+    const struct sampler_setup *setup = &reader->plan->setup;
+    if (setup->is_wall_clock && (reader->budget.is_sparse || !setup->has_switch_stacks)) {
+        uint64_t mean = MIN(MAX(VISITING_TICK, setup->period), TICK);
+        return mean / 2 + hash_number(reader->horizon) % mean;
+    }
+    bool is_calm = !reader->is_prompt && reader->horizon > reader->last_urgent + CALM_AFTER;
+    return is_calm ? CALM_TICK : TICK;
 }
 
 static void *run(void *context)
@@ -171,22 +204,29 @@ static void *run(void *context)
         vector_push(&watched, (struct pollfd){ring->descriptor, POLLIN, 0});
 
     for (bool is_last = false; !is_last;) {
-        bool is_calm = !reader->is_prompt && reader->horizon > reader->last_urgent + CALM_AFTER;
+        struct timespec pause = clock_to_timespec(choose_pause(reader));
         watched.items[1].fd = reader->bell;
-        poll(watched.items, watched.count, (is_calm ? CALM_TICK : TICK) / MILLISECOND);
+        ppoll(watched.items, watched.count, &pause, NULL);
         is_last = watched.items[0].revents;
         if (watched.items[1].revents)
             reader->is_urgent |= read(reader->bell, reader->scratch, sizeof reader->scratch) > 0;
+        uint64_t earlier = reader->horizon;
         drain(reader, is_last);
+        if (reader->plan->setup.is_wall_clock && !is_last)
+            visit_blocked(reader, reader->horizon - earlier);
     }
     vector_deinit(&watched);
     return NULL;
 }
 
-struct reader *reader_start(struct plan *plan, struct error *error)
+struct reader *reader_start(struct plan *plan, struct attachment *attachment, struct error *error)
 {
     struct reader *reader = must_allocate(1, sizeof *reader);
     reader->plan = plan;
+    reader->attachment = attachment;
+    reader->gathering = must_allocate(1, sizeof *reader->gathering);
+    reader->budget.cpu_count = plan->setup.cpu_count;
+    reader->blocked.stack_size = SAMPLER_MAX_STACK_SIZE;
     reader->bell = -1;
     reader->start_time = reader->last_urgent = clock_now();
     reader->last = &reader->first;
@@ -219,6 +259,9 @@ void reader_destroy(struct reader *reader)
     reader_stop(reader);
     for (struct round *round; (round = reader_take(reader));)
         reader_give_back(reader, round);
+    reader_give_back(reader, reader->gathering);
+    blocked_threads_deinit(&reader->blocked);
+    vector_deinit(&reader->found_blocked);
     close_indirect(&(int){reader->bell});
     close_indirect(&reader->stop_signal);
     close_indirect(&reader->round_signal);
@@ -234,6 +277,13 @@ void reader_set_prompt(struct reader *reader, bool is_prompt)
 void reader_take_bell(struct reader *reader, int descriptor)
 {
     reader->bell = descriptor;
+}
+
+void reader_note_blocked(struct reader *reader, pid_t pid, pid_t tid)
+{
+    LOCK(&reader->lock);
+    vector_push(&reader->found_blocked, (struct event){EVENT_SWITCH_OUT, .pid = pid, .tid = tid,
+                                                       .time = reader->start_time});
 }
 
 int reader_descriptor(const struct reader *reader)

@@ -2,12 +2,12 @@
 // that the kernel always finds room.
 #pragma once
 
-#include "sample/plan.h"
+#include "sample/attach.h"
 
 struct reader;
 
-// `plan` must outlive the reader.
-struct reader *reader_start(struct plan *plan, struct error *error);
+// Both arguments must outlive the reader.
+struct reader *reader_start(struct plan *plan, struct attachment *attachment, struct error *error);
 
 // Empties the rings for the last time, and ends the thread.
 void reader_stop(struct reader *reader);
@@ -17,6 +17,8 @@ void reader_set_prompt(struct reader *reader, bool is_prompt);
 
 // Whenever something can be read from `descriptor`, it is, and a round is handed over at once.
 void reader_take_bell(struct reader *reader, int descriptor);
+
+void reader_note_blocked(struct reader *reader, pid_t pid, pid_t tid);
 
 int reader_descriptor(const struct reader *reader);
 

@@ -24,7 +24,10 @@ static const struct {
     [REFUSED_MACHINE] = {"sample the whole machine", 0},
 };
 
-static bool has_capability(void)
+// Debian and Ubuntu add levels above this, at which CAP_PERFMON does not help.
+#define HIGHEST_UPSTREAM_LEVEL 2
+
+static bool has_capability(long level)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
@@ -35,7 +38,8 @@ static bool has_capability(void)
     unsigned ids = UINT32_MAX;
     if (map && fscanf(map, "%*u %*u %u", &ids) != 1)
         ids = 0;
-    return ids == UINT32_MAX && (effective & (1ULL << CAPABILITY_PERFMON | 1ULL << CAP_SYS_ADMIN));
+    uint64_t perfmon = level > HIGHEST_UPSTREAM_LEVEL ? 0 : 1ULL << CAPABILITY_PERFMON;
+    return ids == UINT32_MAX && (effective & (perfmon | 1ULL << CAP_SYS_ADMIN));
 }
 
 static bool is_under_seccomp(void)
@@ -56,14 +60,15 @@ static bool explain_permission(int cause, enum refusal refusal, struct error *er
     const char *subject = requests[refusal].subject;
     int needed = requests[refusal].paranoid_level;
     long level = file_read_number("/proc/sys/kernel/perf_event_paranoid", needed);
-    if (level > needed && !has_capability()) {
+    if (level > needed && !has_capability(level)) {
         error_set(error,
                   "cannot %s: kernel.perf_event_paranoid is %ld, and this user needs %d or lower",
                   subject, level, needed);
         return error_suggest(error,
                              "sudo sysctl kernel.perf_event_paranoid=%d (for a container, on its "
-                             "host), or run with CAP_PERFMON or as root",
-                             needed);
+                             "host), or run with %s or as root",
+                             needed,
+                             level > HIGHEST_UPSTREAM_LEVEL ? "CAP_SYS_ADMIN" : "CAP_PERFMON");
     }
     if (refusal == REFUSED_OTHER_PROCESS) {
         error_set(error, "cannot %s: it is another user's, or it is not dumpable", subject);

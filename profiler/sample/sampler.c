@@ -34,10 +34,11 @@ struct sampler *sampler_create(const struct sampler_options *options, struct err
 {
     struct sampler *sampler = must_allocate(1, sizeof *sampler);
     sampler->counter = options->counter;
+    sampler->attachment = (struct attachment)ATTACHMENT_NONE;
     sampler->spawners.counter_type = options->counter->type;
     sampler->spawners.counter_config = options->counter->config;
     if (plan_init(&sampler->plan, options, error) &&
-        (sampler->reader = reader_start(&sampler->plan, error)))
+        (sampler->reader = reader_start(&sampler->plan, &sampler->attachment, error)))
         return sampler;
     sampler_destroy(sampler);
     return NULL;
@@ -48,9 +49,9 @@ void sampler_destroy(struct sampler *sampler)
     if (!sampler)
         return;
     spawners_deinit(&sampler->spawners);
-    attachment_deinit(&sampler->attachment);
     reader_give_back(sampler->reader, sampler->round);
     reader_destroy(sampler->reader);
+    attachment_deinit(&sampler->attachment);
     plan_deinit(&sampler->plan);
     map_deinit(&sampler->sources);
     map_deinit(&sampler->throttled_since);
@@ -68,7 +69,17 @@ bool sampler_start(struct sampler *sampler, const struct sampler_target *target,
     sampler->target = (struct sampler_target){.kind = target->kind, .cgroup = target->cgroup};
     if (target->kind == TARGET_CGROUP)
         reader_take_bell(sampler->reader, attachment_watch_cgroup(target));
-    return attachment_init(&sampler->attachment, &sampler->plan, target, sampler->counter, error);
+    return attachment_open(&sampler->attachment, &sampler->plan, target, sampler->counter, error);
+}
+
+const struct map *sampler_processes(const struct sampler *sampler)
+{
+    return &sampler->attachment.processes;
+}
+
+void sampler_note_blocked(struct sampler *sampler, pid_t pid, pid_t tid)
+{
+    reader_note_blocked(sampler->reader, pid, tid);
 }
 
 void sampler_stop(struct sampler *sampler)
@@ -175,17 +186,20 @@ struct sampler_totals sampler_totals(struct sampler *sampler, bool asks_kernel)
 {
     struct sampler_totals totals = sampler->totals;
     reader_count(sampler->reader, &totals);
-    uint64_t counted = 0, lost = 0;
+    totals.cgroup_failure = sampler->attachment.cgroup_failure;
+    struct sampler_totals kernel = {0};
     if (asks_kernel)
-        attachment_read(&sampler->attachment, &counted, &lost);
+        attachment_read(&sampler->attachment, &kernel);
+    if (sampler->counter->type == PERF_TYPE_HARDWARE)
+        totals.multiplexed = kernel.multiplexed;
     bool includes_idle =
         sampler->target.kind == TARGET_MACHINE || sampler->attachment.cgroup == ROOT_CGROUP_INODE;
     if (!includes_idle || !sampler->counter->is_clock)
-        totals.counted = counted;
+        totals.counted = kernel.counted;
     // A loss gets its record only with the next write to that ring. The kernel's total has no such
     // delay, but can include periods for which a virtual machine was not run at all.
     if (totals.lost_samples || reader_has_found_full(sampler->reader))
-        totals.lost_samples = MAX(totals.lost_samples, lost);
+        totals.lost_samples = MAX(totals.lost_samples, kernel.lost_samples);
     return totals;
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/map.h"
 #include "base/vector.h"
 #include "sample/counter.h"
 #include "sample/event.h"
@@ -15,12 +16,12 @@
 // The most frames that the kernel is asked to follow. It normally allows 127.
 #define SAMPLER_MAX_CHAIN 1024
 
-// Out of step with timers that tick at round rates.
 #define SAMPLER_DEFAULT_FREQUENCY 999
+#define SAMPLER_MAX_FREQUENCY 100000 // the kernel's timers go no faster
 
 struct sampler_options {
     const struct counter *counter;
-    uint64_t frequency;
+    uint64_t frequency;    // 0 for the default
     bool wants_stack;      // registers, and a copy of the stack
     bool wants_user_chain; // the kernel's walk of the frame pointers
     uint32_t stack_size;   // 0 for as much as the rings allow
@@ -29,20 +30,22 @@ struct sampler_options {
 
 // What the kernel granted.
 struct sampler_setup {
-    uint64_t period; // nanoseconds, or 0 if the counter is no clock
+    uint64_t frequency;
+    bool is_rate_limited; // to less than the default, by the kernel
+    uint64_t period;      // nanoseconds, or 0 if the counter is no clock
     size_t ring_size, cpu_count;
     uint32_t stack_size;
     bool is_stack_reduced;   // because the rings are small
     bool is_short_of_memory; // they are small because this user may lock no more
     bool has_kernel;
-    bool has_switch_stacks;
+    bool is_wall_clock, has_switch_stacks;
     bool has_lost_total; // or else losses at the very end go uncounted
 };
 
 struct sampler_target {
     enum {
         TARGET_COMMAND,   // one child, from its next exec
-        TARGET_PROCESSES, // all their threads
+        TARGET_PROCESSES, // with their threads and descendants
         TARGET_CGROUP,
         TARGET_MACHINE,
     } kind;
@@ -65,11 +68,18 @@ struct round {
 
 struct sampler_totals {
     uint64_t counted;         // by the counter itself; 0 if that means nothing for this target
+    uint64_t multiplexed;     // an estimate of what it missed while others had the hardware counter
     uint64_t lost_samples;    // in the kernel
     uint64_t dropped_samples; // for want of room in the queue
     uint64_t sample_bytes;    // that samples took in the rings
     uint64_t throttled_time;
     uint64_t short_thread_time; // at most, from each ended thread's last sample to its end
+    int cgroup_failure; // the errno of the last failure to follow a cgroup that was made again
+};
+
+enum {
+    SAMPLER_ATTACHED = 1,
+    SAMPLER_REFUSED,
 };
 
 struct sampler;
@@ -82,6 +92,13 @@ const struct sampler_setup *sampler_setup(const struct sampler *sampler);
 // Threads and processes that the target starts are followed too.
 bool sampler_start(struct sampler *sampler, const struct sampler_target *target,
                    struct error *error);
+
+// For TARGET_PROCESSES: the pids that were there at the start, as keys. The value is
+// SAMPLER_ATTACHED, or SAMPLER_REFUSED for a descendant that this user may not sample.
+const struct map *sampler_processes(const struct sampler *sampler);
+
+// In wall-clock mode: asks for the stack of a thread that blocked before sampling began.
+void sampler_note_blocked(struct sampler *sampler, pid_t pid, pid_t tid);
 
 // Afterwards the last round is waiting to be taken. Leaves the target as it was.
 void sampler_stop(struct sampler *sampler);

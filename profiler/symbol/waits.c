@@ -5,12 +5,25 @@
 #include "base/clock.h"
 #include "base/hash.h"
 
-// When a thread switches too often for each wait to get a stack, those that get one are a sample of
-// the rest. That is trusted only among waits shorter than this.
-#define SHORT_WAIT MILLISECOND
+// Class N holds the waits of up to 4^(N+1) microseconds. All longer sleeps are in LONG_SLEEP, where
+// visits find them with a chance in proportion to length.
+enum {
+    LONG_SLEEP = 4,
+    CLASS_COUNT = 10,
+};
+
+// Time is owed for this long at most. And a wait this long that got no stack was not left out by
+// chance, so no other wait can stand for it.
+#define LONGEST_DEBT (400 * MILLISECOND)
 
 // A long wait is spread over time in steps of this, for every hundred threads.
 #define TIMELINE_STEP (10 * MILLISECOND)
+
+struct wait_class {
+    uint64_t owed;       // periods
+    uint32_t last_stack; // that was charged what was owed, or 0
+    enum profile_end last_end;
+};
 
 struct waiter {
     struct thread *thread;
@@ -23,9 +36,10 @@ struct waiter {
     uint64_t running_since; // 0 if unknown
 
     uint64_t remainder[PROFILE_STATE_COUNT]; // nanoseconds short of a period
-    uint64_t owed[PROFILE_STATE_COUNT];      // periods of short waits that had no stack
+    struct wait_class classes[PROFILE_STATE_COUNT][CLASS_COUNT];
 
     bool has_stack;
+    uint64_t visit_interval; // 0 if the stack was taken at the switch
     enum profile_end end;
     struct scribe_stack stack;
     uint32_t stack_id; // 0 until the scribe has it
@@ -55,8 +69,11 @@ void waits_deinit(struct waits *waits)
 void waits_set_scribe(struct waits *waits, struct scribe *scribe)
 {
     waits->scribe = scribe;
-    map_for_each (entry, &waits->waiters)
-        ((struct waiter *)entry->pointer)->stack_id = 0;
+    map_for_each (entry, &waits->waiters) {
+        struct waiter *waiter = entry->pointer;
+        waiter->stack_id = 0;
+        memset(waiter->classes, 0, sizeof waiter->classes);
+    }
 }
 
 static struct waiter *waiter_of(struct waits *waits, struct thread *thread)
@@ -73,22 +90,30 @@ static struct waiter *waiter_of(struct waits *waits, struct thread *thread)
     return waiter;
 }
 
-static void add_sample(struct waits *waits, struct waiter *waiter, bool has_stack,
-                       enum profile_state state, uint64_t periods, uint64_t time)
+static void add_sample(struct waits *waits, const struct waiter *waiter, uint32_t stack,
+                       enum profile_end end, enum profile_state state, uint64_t periods,
+                       uint64_t time)
 {
-    if (!periods)
-        return;
-    if (has_stack && !waiter->stack_id)
-        waiter->stack_id = scribe_add_stack(waits->scribe, waiter->thread, &waiter->stack);
     struct profile_sample sample = {
         .time = time,
-        .stack = has_stack ? waiter->stack_id : 0,
+        .stack = stack,
         .state = state,
-        .end = has_stack ? waiter->end : PROFILE_END_NOT_CAPTURED,
+        .end = end,
         .count = periods,
         .weight = periods,
     };
-    scribe_add_sample(waits->scribe, waiter->thread, sample);
+    if (periods)
+        scribe_add_sample(waits->scribe, waiter->thread, sample);
+}
+
+static void add_to_open_wait(struct waits *waits, struct waiter *waiter, uint64_t periods,
+                             uint64_t time)
+{
+    if (periods && waiter->has_stack && !waiter->stack_id)
+        waiter->stack_id = scribe_add_stack(waits->scribe, waiter->thread, &waiter->stack);
+    add_sample(waits, waiter, waiter->has_stack ? waiter->stack_id : 0,
+               waiter->has_stack ? waiter->end : PROFILE_END_NOT_CAPTURED, waiter->state, periods,
+               time);
 }
 
 static uint64_t take_periods(const struct waits *waits, struct waiter *waiter, uint64_t until)
@@ -105,16 +130,68 @@ static void charge(struct waits *waits, struct waiter *waiter, uint64_t until)
     while (waiter->state != PROFILE_RUNNING && waiter->charged_until < until) {
         uint64_t from = waiter->charged_until;
         uint64_t periods = take_periods(waits, waiter, MIN(from + step, until));
-        add_sample(waits, waiter, waiter->has_stack, waiter->state, periods, from);
+        add_to_open_wait(waits, waiter, periods, from);
     }
 }
 
-static void settle(struct waits *waits, struct waiter *waiter, uint64_t time)
+static uint64_t class_limit(size_t index)
 {
-    charge(waits, waiter, time);
+    return MICROSECOND << 2 * (index + 1);
+}
+
+static size_t class_of(enum profile_state state, uint64_t length)
+{
+    size_t index = 0, last = state == PROFILE_SLEEPING ? LONG_SLEEP : CLASS_COUNT - 1;
+    while (index < last && length > class_limit(index))
+        index++;
+    return index;
+}
+
+// Stacks at switches come by count, whatever the length. Accepting each with a chance in proportion
+// to its length makes up for that.
+static bool is_fair_sample(const struct waiter *waiter, size_t index, uint64_t length)
+{
+    if (!waiter->has_stack || waiter->visit_interval)
+        return waiter->has_stack;
+    return !(waiter->state == PROFILE_SLEEPING && index == LONG_SLEEP) &&
+           hash_number(waiter->began) % class_limit(index) < length;
+}
+
+static void charge_ended_wait(struct waits *waits, struct waiter *waiter, uint64_t time)
+{
+    uint64_t length = time - waiter->began;
+    size_t index = class_of(waiter->state, length);
+    struct wait_class *class = &waiter->classes[waiter->state][index];
+    if (is_fair_sample(waiter, index, length) && class->owed) {
+        add_to_open_wait(waits, waiter, class->owed, waiter->stack.time);
+        *class = (struct wait_class){0, waiter->stack_id, waiter->end};
+    }
+    // It has just been given the time before its first visit, so it gives up that after its last.
+    if (waiter->has_stack && waiter->visit_interval) {
+        charge(waits, waiter, time - (time - waiter->stack.time) % waiter->visit_interval);
+        if (waiter->stack_id)
+            *class = (struct wait_class){0, waiter->stack_id, waiter->end};
+    } else if (waiter->has_stack || length >= LONGEST_DEBT) {
+        charge(waits, waiter, time);
+    }
+    class->owed += take_periods(waits, waiter, MAX(time, waiter->charged_until));
+}
+
+static void settle(struct waits *waits, struct waiter *waiter, uint64_t time, bool is_last)
+{
+    if (waiter->state != PROFILE_RUNNING && is_last && time >= waiter->began)
+        charge_ended_wait(waits, waiter, time);
+    else if (waiter->has_stack || time >= waiter->began + LONGEST_DEBT)
+        charge(waits, waiter, time);
     for (int state = 0; state < PROFILE_STATE_COUNT; state++) {
-        add_sample(waits, waiter, false, state, waiter->owed[state], time);
-        waiter->owed[state] = 0;
+        array_for_each (class, waiter->classes[state]) {
+            if (!is_last && class->owed * waits->period < LONGEST_DEBT)
+                continue;
+            add_sample(waits, waiter, class->last_stack,
+                       class->last_stack ? class->last_end : PROFILE_END_NOT_CAPTURED, state,
+                       class->owed, time);
+            class->owed = 0;
+        }
     }
 }
 
@@ -124,10 +201,9 @@ static void close_wait(struct waiter *waiter)
     waiter->has_stack = false;
 }
 
-void waits_note_stack(struct waits *waits, struct thread *thread, const struct scribe_stack *stack,
-                      enum profile_end end)
+static void keep_stack(struct waiter *waiter, const struct scribe_stack *stack,
+                       enum profile_end end, uint64_t visit_interval)
 {
-    struct waiter *waiter = waiter_of(waits, thread);
     waiter->user_frames.count = waiter->kernel_chain.count = 0;
     for (size_t i = 0; i < stack->user_depth; i++)
         vector_push(&waiter->user_frames, stack->user_frames[i]);
@@ -138,16 +214,37 @@ void waits_note_stack(struct waits *waits, struct thread *thread, const struct s
     waiter->stack.kernel_chain = waiter->kernel_chain.items;
     waiter->stack_id = 0;
     waiter->end = end;
-    waiter->state = PROFILE_RUNNING;
     waiter->has_stack = true;
+    waiter->visit_interval = visit_interval;
+}
+
+void waits_note_stack(struct waits *waits, struct thread *thread, const struct scribe_stack *stack,
+                      enum profile_end end)
+{
+    struct waiter *waiter = waiter_of(waits, thread);
+    waiter->state = PROFILE_RUNNING;
+    keep_stack(waiter, stack, end, 0);
+}
+
+bool waits_need_stack(const struct waits *waits, const struct thread *thread, uint64_t time)
+{
+    const struct waiter *waiter = map_get_pointer(&waits->waiters, thread->serial);
+    return waiter && waiter->state == PROFILE_SLEEPING && waiter->began <= time &&
+           !waiter->has_stack;
+}
+
+void waits_note_visit(struct waits *waits, struct thread *thread, const struct scribe_stack *stack,
+                      enum profile_end end, uint64_t interval)
+{
+    keep_stack(waiter_of(waits, thread), stack, end, MAX(interval, 1));
 }
 
 void waits_begin(struct waits *waits, struct thread *thread, enum profile_state state,
                  uint64_t time)
 {
     struct waiter *waiter = waiter_of(waits, thread);
-    if (waiter->state != PROFILE_RUNNING && time > waiter->began + SHORT_WAIT)
-        close_wait(waiter); // its end was lost
+    if (waiter->state != PROFILE_RUNNING && time > waiter->began + MILLISECOND)
+        close_wait(waiter); // its end was lost, unless this is the same switch seen twice
     waiter->balance = waiter->running_since ? waiter->balance + (time - waiter->running_since) : 0;
     waiter->running_since = 0;
     waiter->state = state;
@@ -164,15 +261,8 @@ void waits_end(struct waits *waits, const struct thread *thread, uint64_t time)
         waiter->charged_until += sampled_already;
         waiter->balance += sampled_already;
     }
-    if (time >= waiter->charged_until && time < waiter->began + SHORT_WAIT) {
-        uint64_t *owed = &waiter->owed[waiter->state];
-        *owed += take_periods(waits, waiter, time);
-        if (waiter->has_stack) {
-            add_sample(waits, waiter, true, waiter->state, *owed, time);
-            *owed = 0;
-        }
-    }
-    charge(waits, waiter, time);
+    if (time >= waiter->began)
+        charge_ended_wait(waits, waiter, time);
     close_wait(waiter);
     waiter->running_since = time;
 }
@@ -191,7 +281,7 @@ void waits_remove_thread(struct waits *waits, const struct thread *thread, uint6
     struct waiter *waiter = map_get_pointer(&waits->waiters, thread->serial);
     if (!waiter)
         return;
-    settle(waits, waiter, time);
+    settle(waits, waiter, time, true);
     map_remove(&waits->waiters, thread->serial);
     free_waiter(waiter);
 }
@@ -205,8 +295,8 @@ void waits_keep_only(struct waits *waits, const struct map *pids)
     }
 }
 
-void waits_catch_up(struct waits *waits, uint64_t time)
+void waits_catch_up(struct waits *waits, uint64_t time, bool is_last)
 {
     map_for_each (entry, &waits->waiters)
-        settle(waits, entry->pointer, time);
+        settle(waits, entry->pointer, time, is_last);
 }

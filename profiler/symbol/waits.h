@@ -2,6 +2,10 @@
 //
 // A thread's waiting time is added up, and each whole period of it is charged to the wait in which
 // it falls due. So totals are exact, and many short waits weigh as much as one long one.
+//
+// Where only some waits have a stack, those are a sample of the others, drawn in proportion to
+// length. The time of the others is owed to the thread's next such sample. Waits are kept in
+// classes by state and length, since the chance of a stack differs between those.
 #pragma once
 
 #include "symbol/scribe.h"
@@ -22,6 +26,13 @@ void waits_set_scribe(struct waits *waits, struct scribe *scribe);
 void waits_note_stack(struct waits *waits, struct thread *thread, const struct scribe_stack *stack,
                       enum profile_end end);
 
+// Whether the thread has been in one wait since `time`, which has no stack yet.
+bool waits_need_stack(const struct waits *waits, const struct thread *thread, uint64_t time);
+
+// The stack of that wait, found by one of a series of visits that are `interval` apart.
+void waits_note_visit(struct waits *waits, struct thread *thread, const struct scribe_stack *stack,
+                      enum profile_end end, uint64_t interval);
+
 void waits_begin(struct waits *waits, struct thread *thread, enum profile_state state,
                  uint64_t time);
 void waits_end(struct waits *waits, const struct thread *thread, uint64_t time);
@@ -34,5 +45,5 @@ void waits_remove_thread(struct waits *waits, const struct thread *thread, uint6
 // Abandons the waits of all processes whose pids are not keys of `pids`.
 void waits_keep_only(struct waits *waits, const struct map *pids);
 
-// Charges the waits that are still open, up to `time`.
-void waits_catch_up(struct waits *waits, uint64_t time);
+// Charges the waits that are still open, up to `time`. With `is_last`, nothing is left owed.
+void waits_catch_up(struct waits *waits, uint64_t time, bool is_last);
