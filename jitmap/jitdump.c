@@ -5,8 +5,13 @@
 
 #include "reader.h"
 
+#define V8_PADDING 0xdeadbeef
+
 enum {
     MAGIC = 0x4a695444,
+    // V8 and LLVM add this to the address of each line, for the ELF header that `perf inject` puts
+    // before the code. Other writers follow the specification.
+    LINE_SHIFT = 64,
     FLAG_COUNTS_CYCLES = 1,
     // The time of a write is itself an estimate.
     TOLERANCE_NANOSECONDS = 50 * 1000 * 1000,
@@ -133,9 +138,25 @@ static int compare_lines(const void *left, const void *right)
                                   : (a->file > b->file) - (a->file < b->file);
 }
 
+// No field says whether a writer shifts its lines. A row before the shift proves that it does not,
+// and one just past the code's end that it does. Until then, a first row exactly at the shift is
+// taken for the function's start, where LLVM always has one. `lines` are sorted.
+static bool are_shifted(enum jitmap_line_addresses *known, const struct jitmap_line *lines,
+                        size_t count, uint64_t code_size)
+{
+    if (lines[0].offset < LINE_SHIFT)
+        *known = JITMAP_LINES_EXACT;
+    for (size_t i = 0; i < count && *known == JITMAP_LINES_UNKNOWN; i++)
+        if (lines[i].offset > code_size && lines[i].offset - code_size <= LINE_SHIFT)
+            *known = JITMAP_LINES_SHIFTED;
+    return *known == JITMAP_LINES_UNKNOWN ? lines[0].offset == LINE_SHIFT
+                                          : *known == JITMAP_LINES_SHIFTED;
+}
+
 // Fills `lines` and `files`, for the caller to free. Fails with -EINVAL or -ENOMEM.
-static int parse_lines(struct input input, const struct jitmap_function *function,
-                       struct jitmap_bytes *lines, struct jitmap_bytes *files)
+static int parse_lines(struct jitmap_jitdump_state *state, struct input input,
+                       const struct jitmap_function *function, struct jitmap_bytes *lines,
+                       struct jitmap_bytes *files)
 {
     struct lines_record record;
     if (!take(&input, &record, sizeof record) || record.address != function->start)
@@ -160,8 +181,12 @@ static int parse_lines(struct input input, const struct jitmap_function *functio
         if (jitmap_bytes_append(lines, &line, sizeof line))
             return -ENOMEM;
     }
+    struct jitmap_line *rows = (struct jitmap_line *)lines->data;
     if (!is_sorted)
-        qsort(lines->data, record.count, sizeof line, compare_lines);
+        qsort(rows, record.count, sizeof line, compare_lines);
+    if (rows && are_shifted(&state->line_addresses, rows, record.count, function->size))
+        for (uint64_t i = 0; i < record.count; i++)
+            rows[i].offset -= LINE_SHIFT;
     return 0;
 }
 
@@ -201,7 +226,9 @@ static int read_load(struct jitmap_reader *reader, struct input input, uint64_t 
         reader->rejected++;
 
     struct jitmap_bytes lines = {0}, files = {0};
-    int result = line_record.left ? parse_lines(line_record, &entry.function, &lines, &files) : 0;
+    int result = line_record.left
+                     ? parse_lines(&reader->jitdump, line_record, &entry.function, &lines, &files)
+                     : 0;
     reader->rejected += result == -EINVAL;
     if (!result) {
         entry.lines = (const struct jitmap_line *)lines.data;
@@ -288,6 +315,8 @@ static int read_whole(struct jitmap_reader *reader, struct input input, uint64_t
     if (!reader->jitdump.has_header && take(&input, &header, sizeof header)) {
         reader->jitdump.has_header = true;
         reader->jitdump.counts_cycles = header.flags & FLAG_COUNTS_CYCLES;
+        if (header.padding == V8_PADDING)
+            reader->jitdump.line_addresses = JITMAP_LINES_SHIFTED;
         return 0;
     }
     int result = read_record(reader, input, written);

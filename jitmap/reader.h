@@ -21,11 +21,19 @@ struct jitmap_perf_map_state {
     struct jitmap_bytes held_name;
 };
 
+// What a jitdump file has shown of the addresses in its line records.
+enum jitmap_line_addresses {
+    JITMAP_LINES_UNKNOWN,
+    JITMAP_LINES_EXACT,
+    JITMAP_LINES_SHIFTED,
+};
+
 struct jitmap_jitdump_state {
     struct jitmap_clock clock;
     bool has_header, counts_cycles, is_lost;
     uint64_t last_time;
     bool had_exact_time;
+    enum jitmap_line_addresses line_addresses;
     struct jitmap_bytes line_record, unwind_record; // these belong to the next load
 };
 

@@ -213,6 +213,59 @@ TEST(lines_and_unwind_data_belong_to_the_next_load)
     assert_int_equal(jitmap_reader_rejected(records), 0);
 }
 
+// A function of 0x100 bytes, with lines 1 and 2 at those offsets from its start.
+static void write_two_lines(uint64_t start, uint64_t first, uint64_t second)
+{
+    struct __attribute__((packed)) {
+        uint64_t start, count;
+        struct __attribute__((packed)) {
+            uint64_t address;
+            uint32_t line, discriminator;
+            char file[2];
+        } rows[2];
+    } table = {start, 2, {{start + first, 1, 0, "a"}, {start + second, 2, 0, "a"}}};
+    jitdump_write_record(&dump, JITDUMP_LINES, 1, &table, sizeof table);
+    jitdump_write_load(&dump, 1, start, 0x100, "two lines");
+    read_dump(2);
+}
+
+static void assert_second_line_starts(uint64_t address)
+{
+    assert_line(address - 1, 2, "a", 1);
+    assert_line(address, 2, "a", 2);
+}
+
+TEST(lines_from_v8_are_shifted_back)
+{
+    jitdump_write_header(&dump, 0);
+    memcpy(dump.bytes + 16, &(uint32_t){0xdeadbeef}, sizeof(uint32_t));
+    write_two_lines(0x1000, 0x48, 0x60);
+    assert_line(0x1007, 2, "", 0);
+    assert_second_line_starts(0x1020);
+}
+
+TEST(lines_from_llvm_are_shifted_back)
+{
+    jitdump_write_header(&dump, 0);
+    write_two_lines(0x1000, 0x40, 0x60);
+    assert_second_line_starts(0x1020);
+    write_two_lines(0x2000, 0x48, 0x130);
+    assert_second_line_starts(0x20f0);
+    write_two_lines(0x3000, 0x48, 0x60);
+    assert_second_line_starts(0x3020);
+}
+
+TEST(lines_from_other_writers_stay)
+{
+    jitdump_write_header(&dump, 0);
+    write_two_lines(0x1000, 0x48, 0x60);
+    assert_second_line_starts(0x1060);
+    write_two_lines(0x2000, 0x08, 0x60);
+    assert_second_line_starts(0x2060);
+    write_two_lines(0x3000, 0x40, 0x60);
+    assert_second_line_starts(0x3060);
+}
+
 TEST(a_move_takes_everything_along)
 {
     write_described_function();
@@ -333,6 +386,9 @@ int main(void)
         CASE(a_late_line_does_not_reach_back_past_an_end),
         CASE(a_line_noticed_just_after_a_fork_beats_a_later_one_of_the_child),
         CASE(lines_and_unwind_data_belong_to_the_next_load),
+        CASE(lines_from_v8_are_shifted_back),
+        CASE(lines_from_llvm_are_shifted_back),
+        CASE(lines_from_other_writers_stay),
         CASE(a_move_takes_everything_along),
         CASE(the_clock_is_told_by_its_values),
         CASE(the_map_fills_in_until_the_dump_catches_up),
