@@ -111,7 +111,7 @@ static bool has_gnu_compression(const struct section *section)
 
 struct section *elf_file_section(struct elf_file *file, const char *name)
 {
-    for (size_t i = 0; file && i < file->sections.count; i++) {
+    for (size_t i = file ? file->sections.count : 0; i-- > 0;) {
         const struct section *section = &file->sections.items[i];
         if (has_gnu_compression(section) ? !strcmp(section->name + 2, name + 1)
                                          : !strcmp(section->name, name))

@@ -48,6 +48,8 @@ void elf_file_destroy(struct elf_file *file);
 void elf_file_detach(struct elf_file *file);
 
 // These give null if the section is absent or has no contents in this file. `file` may be null.
+// Of several with one name the last is given: in a .dwo file, GCC puts each type unit in a
+// .debug_info.dwo of its own, before the one that has the code's unit.
 struct section *elf_file_section(struct elf_file *file, const char *name);
 struct section *elf_file_section_at(struct elf_file *file, size_t index);
 

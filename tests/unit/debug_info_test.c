@@ -141,6 +141,9 @@ TEST(forms_of_gcc)
         "-flto -rdynamic",
         "-gsplit-dwarf",
         "-gsplit-dwarf -gdwarf-4",
+        "-fdebug-types-section",
+        "-gsplit-dwarf -fdebug-types-section",
+        "-gsplit-dwarf -fdebug-types-section -gdwarf-4",
         "-ffunction-sections -no-pie",
     };
     check_builds("gcc", flags, ARRAY_LENGTH(flags));
@@ -149,7 +152,8 @@ TEST(forms_of_gcc)
 TEST(forms_of_clang)
 {
     need_shell("command -v clang >/dev/null");
-    static const char *const flags[] = {"-ffunction-sections", "-gdwarf-4"};
+    static const char *const flags[] = {"-ffunction-sections", "-gdwarf-4",
+                                        "-gsplit-dwarf -fdebug-types-section"};
     check_builds("clang", flags, ARRAY_LENGTH(flags));
 }
 
