@@ -5,6 +5,10 @@
 #include "symbol/spelling.h"
 #include "symbol/symbols.h"
 
+enum {
+    INLINE_DEPTH_LIMIT = 1024,
+};
+
 // A name as it was given, and its two spellings.
 struct spelled_name {
     char *given;

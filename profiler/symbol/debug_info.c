@@ -11,10 +11,6 @@
 #include "symbol/dwarf_split.h"
 #include "symbol/dwarf_value.h"
 
-enum {
-    INLINE_DEPTH_LIMIT = 1024,
-};
-
 // A unit that has code.
 struct compilation {
     uint64_t offset;

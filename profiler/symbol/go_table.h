@@ -1,11 +1,10 @@
-// The table of functions that Go's runtime keeps for its own tracebacks, which survives stripping.
+// The table that Go's runtime keeps for its own tracebacks, which survives stripping: functions,
+// inlined calls, files and lines.
 #pragma once
 
-#include "symbol/symbol_table.h"
+#include "symbol/debug_info.h"
+#include "symbol/go_module.h"
 
-// The table's section, or null.
-struct section *go_table_of(struct elf_file *binary);
-
-// Reads the layouts of Go 1.18 and later. `table` may be null.
-bool go_table_find(struct elf_file *binary, struct section *table, uint64_t address,
-                   struct function *function);
+// Like debug_info_find. The function has no name if the table does not hold `address`.
+struct debug_function go_table_find(const struct go_module *module, uint64_t address,
+                                    struct call_list *calls);

@@ -22,7 +22,7 @@ struct symbols {
     struct symbol_table *table;
     struct plt *plt;
     bool is_go;
-    struct section *go_table;
+    struct go_module go_module; // zeroed if there is none
     struct debug_info *info;
     struct call_list result;
 };
@@ -99,8 +99,8 @@ static void load(struct symbols *symbols)
     if (!strcmp(object->path, "[vdso]"))
         symbol_table_follow_jumps(symbols->table);
     symbols->plt = plt_create(symbols->binary, symbols->table);
-    symbols->go_table = go_table_of(symbols->binary);
-    symbols->is_go = symbols->go_table || elf_file_section(symbols->binary, ".go.buildinfo");
+    symbols->is_go = go_module_find(symbols->binary, &symbols->go_module) ||
+                     elf_file_section(symbols->binary, ".go.buildinfo");
 }
 
 // The symbol table names the function even where DWARF could, so that a profile reads the same with
@@ -110,9 +110,13 @@ static bool find_function(struct symbols *symbols, uint64_t address, struct func
     struct debug_function described = {0};
     if (symbols->info)
         described = debug_info_find(symbols->info, address, &symbols->result);
+    if (symbols->is_go && !described.name && !symbols->result.calls.count) {
+        struct debug_function listed =
+            go_table_find(&symbols->go_module, address, &symbols->result);
+        described = listed.name ? listed : described;
+    }
     enum name_kind kind = symbols->is_go ? NAME_GO : NAME_LINKED;
-    if (!symbol_table_find(symbols->table, address, function) &&
-        !go_table_find(symbols->binary, symbols->go_table, address, function)) {
+    if (!symbol_table_find(symbols->table, address, function)) {
         *function = (struct function){described.name, described.start, described.size};
         kind = described.kind;
     } else if (described.name && call_list_leaves_mangled(&symbols->result, function->name)) {

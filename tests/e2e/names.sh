@@ -153,7 +153,7 @@ test_go() {
     expect_share ';main\.cold;main\.\(\*counter\)\.add_\[i\]$' 80
     strip inlines
     record -- ./inlines
-    expect_share ';main\.cold$' 80
+    expect_share ';main\.cold;main\.\(\*counter\)\.add_\[i\]$' 80
 }
 
 test_kernel() {
