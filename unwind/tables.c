@@ -126,7 +126,12 @@ bool unwind_tables_never_returns(struct unwind_tables *tables, uint64_t address)
 {
     struct unwind_extent function;
     const struct unwind_cfi *cfi = find_function(tables, address, &function);
-    return cfi && unwind_cfi_lacks_epilogue(cfi, function.start, function.end);
+    if (!cfi || !unwind_cfi_lacks_epilogue(cfi, function.start, function.end))
+        return false;
+    // A function's cold part starts with the frame in place, so its epilogue looks like a prologue.
+    const struct unwind_rule *first = unwind_tables_find_rule(tables, function.start),
+                             *entry = tables->arch->entry_rule;
+    return !entry || (first && memcmp(&first->cfa, &entry->cfa, sizeof entry->cfa) == 0);
 }
 
 bool unwind_tables_is_go(struct unwind_tables *tables, uint64_t address)
