@@ -44,7 +44,8 @@ struct unwind_arch {
     bool (*returns_from_signal)(const uint8_t *code, size_t size);
     uint8_t signal_return_steps[2]; // how far into that code a thread can be seen, or zeros
 
-    // Whether `code` is where the C library has a function from `makecontext` return to.
+    // Whether `code` is where a function from `makecontext` returns to, or one from Boost.Context
+    // when that is built for shadow stacks.
     bool (*ends_context)(const uint8_t *code, size_t size);
 
     // Whether `code` starts by passing the result of the call before it to another function.

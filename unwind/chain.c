@@ -1,5 +1,6 @@
 #include "chain.h"
 
+#include "coroutine.h"
 #include "tables.h"
 
 static struct unwind_site *site_of(struct unwinder *unwinder, const struct unwind_frame *frame)
@@ -72,6 +73,21 @@ static bool hides_caller(struct unwinder *unwinder, const struct unwind_frame *f
            !unwind_rule_has_frame_record(site->rule, unwinder->arch);
 }
 
+// Whether the chain's next word, which is not code, was beside the frame's own record and marks the
+// bottom of the stack.
+static bool is_marked_bottom(struct unwinder *unwinder, const struct unwind_frame *frame,
+                             uint64_t word)
+{
+    struct unwind_site *site = frame->is_return_address && !unwinder->arch->has_only_chains
+                                   ? site_of(unwinder, frame)
+                                   : NULL;
+    if (!site)
+        return false;
+    unwind_learn_rule(unwinder, site);
+    return site->rule && unwind_rule_has_frame_record(site->rule, unwinder->arch) &&
+           unwind_marks_bottom(unwinder, site, word, false);
+}
+
 void unwind_chain_walk(struct unwinder *unwinder, const struct unwind_sample *sample,
                        struct unwind_frame *frames, size_t capacity, struct unwind_result *result)
 {
@@ -90,7 +106,8 @@ void unwind_chain_walk(struct unwinder *unwinder, const struct unwind_sample *sa
             return;
         }
         if (!unwind_site_at(unwinder, pc, true)) {
-            result->end = UNWIND_END_BAD_FRAME;
+            bool is_bottom = is_marked_bottom(unwinder, &frames[result->depth - 1], pc);
+            result->end = is_bottom ? UNWIND_END_ROOT : UNWIND_END_BAD_FRAME;
             break;
         }
         frames[result->depth] = (struct unwind_frame){pc, UNWIND_BY_CHAIN, true};
@@ -140,8 +157,11 @@ void unwind_chain_join(struct unwinder *unwinder, const struct unwind_sample *sa
             return;
         site = find_caller(unwinder, sample->chain[index],
                            site->caller_flags | UNWIND_SITE_RETURNED_TO);
-        if (!site)
+        if (!site) {
+            if (is_marked_bottom(unwinder, &frames[result->depth - 1], sample->chain[index]))
+                result->end = UNWIND_END_ROOT;
             return;
+        }
         if (result->depth == capacity) {
             result->end = UNWIND_END_TOO_DEEP;
             return;

@@ -201,6 +201,9 @@ void unwind_learn_rule(struct unwinder *unwinder, struct unwind_site *site)
         learn_go_rule(unwinder, site, &code, &spans);
         return;
     }
+    // The rule for the byte before it would be another function's.
+    if (unwind_note_planted(unwinder, site))
+        return;
 
     set_rule(unwinder, site, find_cfi_rule(unwinder, &code, address), UNWIND_BY_CFI,
              UNWIND_CERTAIN);

@@ -24,6 +24,7 @@ enum unwind_site_flag {
     UNWIND_SITE_CERTAIN = 1 << 10,     // its rule rests on no assumption
     UNWIND_SITE_INTERPRETER = 1 << 11, // it is in an interpreter that pushes its return addresses
     UNWIND_SITE_REREAD = 1 << 12,      // its CFI has been checked against its code
+    UNWIND_SITE_PLANTED = 1 << 13,     // it is a start, but no caller: see unwind_is_planted
 };
 
 struct unwind_site {

@@ -1,4 +1,5 @@
 // Recognising the code that a stack starts from, with or without symbols and unwind tables.
+#include "coroutine.h"
 #include "reader.h"
 #include "tables.h"
 #include "unwinder.h"
@@ -68,12 +69,24 @@ static bool is_start(struct unwinder *unwinder, const struct unwind_site *site)
     const struct unwind_rule *rule = unwind_tables_find_rule(code.tables, address);
     return (rule && rule->return_address.kind == UNWIND_LOST) ||
            unwind_tables_is_entry(code.tables, address) ||
-           (has_called && is_c_library_start(unwinder, &code, pc, rule));
+           (has_called &&
+            (is_c_library_start(unwinder, &code, pc, rule) || unwind_is_trampoline(unwinder, pc)));
+}
+
+bool unwind_note_planted(struct unwinder *unwinder, struct unwind_site *site)
+{
+    if (!(site->flags & UNWIND_SITE_GENERATED) && unwind_site_is_return_address(site) &&
+        unwind_is_planted(unwinder, unwind_site_pc(site)))
+        site->flags |= UNWIND_SITE_PLANTED;
+    return site->flags & UNWIND_SITE_PLANTED;
 }
 
 bool unwind_is_start(struct unwinder *unwinder, struct unwind_site *site)
 {
     if (!(site->flags & UNWIND_SITE_START_KNOWN))
-        site->flags |= UNWIND_SITE_START_KNOWN | (is_start(unwinder, site) ? UNWIND_SITE_START : 0);
+        site->flags |=
+            UNWIND_SITE_START_KNOWN |
+            (unwind_note_planted(unwinder, site) || is_start(unwinder, site) ? UNWIND_SITE_START
+                                                                             : 0);
     return site->flags & UNWIND_SITE_START;
 }

@@ -115,7 +115,8 @@ static inline uint64_t unwind_frame_address(const struct unwind_frame *frame)
 
 // A frame is the outermost if its call-frame information says so, or if its code is recognised as a
 // start: a program's entry point, the C library's caller of `main` or of a thread's routine, or the
-// bottom of a goroutine, a Go scheduler stack or a `makecontext` stack.
+// bottom of a goroutine, a Go scheduler stack or a coroutine's stack. A return address that a
+// coroutine library planted there is no caller, and gives no frame.
 enum unwind_end {
     UNWIND_END_ROOT,       // reached the outermost frame of the thread
     UNWIND_END_STACK_COPY, // the caller lies outside the copied stack

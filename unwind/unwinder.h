@@ -44,6 +44,9 @@ void unwind_use_frame_pointer(const struct unwinder *unwinder, struct unwind_sit
 // Decides those of UNWIND_SITE_RETURNED_TO and UNWIND_SITE_OPEN_CALL that are in `flags`.
 void unwind_learn_call(struct unwinder *unwinder, struct unwind_site *site, uint16_t flags);
 
-// Whether the site is at a program's entry point, or in the code with which a C library or the Go
-// runtime starts a process or thread.
+// Decides UNWIND_SITE_PLANTED, and returns it.
+bool unwind_note_planted(struct unwinder *unwinder, struct unwind_site *site);
+
+// Whether the site is at a program's entry point, or in the code with which a library or the Go
+// runtime starts a process, a thread or a coroutine.
 bool unwind_is_start(struct unwinder *unwinder, struct unwind_site *site);

@@ -4,6 +4,7 @@
 // to date. When a rule wants another register, the frames since the last such rule are gone through
 // again, this time with all of them.
 #include "chain.h"
+#include "coroutine.h"
 
 struct walk {
     struct unwinder *unwinder;
@@ -91,6 +92,16 @@ static bool is_in_copy(const struct walk *walk, uint64_t address)
     return address - walk->stack.start <= walk->stack.size;
 }
 
+// The copy stops at a page that cannot be read, such as the guard of the next stack.
+static bool is_top_of_stack(const struct walk *walk, uint64_t sp)
+{
+    enum {
+        SMALLEST_PAGE = 4096
+    };
+    uint64_t end = walk->stack.start + walk->stack.size;
+    return end % SMALLEST_PAGE == 0 && end - sp <= walk->unwinder->arch->stack_alignment;
+}
+
 static bool stop(enum unwind_end *end, enum unwind_end reason)
 {
     *end = reason;
@@ -157,6 +168,8 @@ static bool step_by(struct walk *walk, struct unwind_site site, enum unwind_end 
     caller.pc &= walk->address_mask;
     bool is_return_address = !site.rule->is_signal_frame;
     struct unwind_site *next = unwind_site_at(walk->unwinder, caller.pc, is_return_address);
+    if (!next && unwind_marks_bottom(walk->unwinder, &site, caller.pc, is_top_of_stack(walk, sp)))
+        return stop(end, UNWIND_END_ROOT);
     if (next)
         unwind_learn_call(walk->unwinder, next, site.caller_flags);
     if (!next || ~next->flags & site.caller_flags)
@@ -268,11 +281,15 @@ struct unwind_result unwind_walk(struct unwinder *unwinder, enum unwind_mode mod
         return (struct unwind_result){0, UNWIND_END_TOO_DEEP};
     unwind_begin(unwinder, mode, sample->code_epoch);
     frames[0] = (struct unwind_frame){sample->pc, UNWIND_BY_REGISTERS, false};
-    if (mode != UNWIND_MODE_CHAIN && !unwinder->arch->has_only_chains)
-        return walk_copy(unwinder, mode, sample, frames, capacity);
-
     struct unwind_result result = {1, UNWIND_END_NO_RULE};
-    if (mode != UNWIND_MODE_CFI)
+    if (mode != UNWIND_MODE_CHAIN && !unwinder->arch->has_only_chains)
+        result = walk_copy(unwinder, mode, sample, frames, capacity);
+    else if (mode != UNWIND_MODE_CFI)
         unwind_chain_walk(unwinder, sample, frames, capacity, &result);
+
+    const struct unwind_frame *last = &frames[result.depth - 1];
+    uint64_t key = unwind_site_key(last->pc, last->is_return_address);
+    if (unwind_sites_probe(&unwinder->sites, key)->flags & UNWIND_SITE_PLANTED)
+        result.depth--;
     return result;
 }

@@ -65,8 +65,9 @@ static bool returns_from_signal_64(const uint8_t *code, size_t size)
 
 static bool ends_context_64(const uint8_t *code, size_t size)
 {
-    return STARTS_WITH(code, size,
-                       "\x48\x89\xdc\x48\x8b\x3c\x24"); // mov %rbx, %rsp; mov (%rsp), %rdi
+    // glibc has `mov %rbx, %rsp; mov (%rsp), %rdi`, and Boost `jmp *%rbp; jmp *%rbx`.
+    return STARTS_WITH(code, size, "\x48\x89\xdc\x48\x8b\x3c\x24") ||
+           STARTS_WITH(code, size, "\xff\xe5\xff\xe3");
 }
 
 static bool passes_result_on_64(const uint8_t *code, size_t size)

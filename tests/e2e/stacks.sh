@@ -34,7 +34,54 @@ test_signal_handler() {
 
 test_coroutine() {
     build shapes.c
-    expect_stack coroutine "^shapes;[^;]+;plain;$LEAF"
+    expect_stack coroutine "^shapes;plain;$LEAF"
+}
+
+# expect_bottom BOTTOM PATTERN [OPTION...]
+expect_bottom() {
+    record -F 2000 "${@:3}" -- ./coroutines "$1"
+    expect_share "^coroutines;$2;leaf$" 98 100 ';leaf$'
+}
+
+test_stacks_made_by_hand() {
+    need_code_reader
+    build coroutines.c
+    expect_bottom stub may_return
+    expect_bottom function may_return
+    expect_bottom trampoline 'trampoline;may_return'
+    expect_bottom null 'never_returns;may_return'
+    expect_bottom null-at-top may_return
+    expect_bottom dummy may_return
+}
+
+test_chains_on_stacks_made_by_hand() {
+    need_code_reader
+    build coroutines.c -O0
+    expect_bottom stub may_return --unwind fp
+    expect_bottom null 'never_returns;may_return' --unwind fp
+    expect_bottom zeroed '\[truncated\];may_return' --unwind fp
+}
+
+test_broken_stacks_are_no_coroutines() {
+    build coroutines.c
+    expect_bottom zeroed '\[truncated\];may_return'
+    expect_bottom garbage '\[truncated\];never_returns;may_return'
+    expect_bottom pointer '\[truncated\];(.*;)?may_return'
+}
+
+test_boost_fibre() {
+    need_code_reader
+    g++ -E -x c++ - <<<'#include <boost/context/fiber.hpp>' >/dev/null 2>&1 ||
+        skip "Boost.Context is not installed"
+    build fibres.cpp -lboost_context
+    record -F 2000 -- ./fibres
+    expect_share '^fibres;[^;]*fiber_entry[^;]*;leaf$' 98 100 ';leaf$'
+}
+
+test_ruby_fiber() {
+    need_program ruby
+    record -F 2000 -- ruby -e 'Fiber.new { i = 0; i += 1 while i < 30_000_000 }.resume'
+    expect_share truncated 0 5
 }
 
 test_vdso() {
