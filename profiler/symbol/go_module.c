@@ -109,7 +109,9 @@ bool go_module_find(struct elf_file *binary, struct go_module *module)
     struct section *data = elf_file_section(binary, ".go.module"); // from Go 1.26
     if (!data)
         data = elf_file_section(binary, ".noptrdata");
-    size_t size = data ? data->header.sh_size : 0, word_size = binary->word_size;
+    if (!data)
+        return false;
+    size_t size = data->header.sh_size, word_size = binary->word_size;
     if (size < MODULE_WORDS * word_size || size > SECTION_LIMIT)
         return false;
     AUTO_FREE uint8_t *bytes = must_allocate(size, 1);
