@@ -17,6 +17,7 @@ routine exit_stub, trampoline;
 
 #ifdef __x86_64__
 __asm__(".pushsection .text\n"
+        ".globl enter, exit_stub, trampoline\n"
         "enter: mov %rsi, %rsp; push %rdx; xor %ebp, %ebp; jmp *%rcx\n"
         "exit_stub: xor %edi, %edi; call _exit@PLT; hlt\n"
         ".type trampoline, @function\n"
@@ -25,6 +26,7 @@ __asm__(".pushsection .text\n"
         ".popsection");
 #else
 __asm__(".pushsection .text\n"
+        ".globl enter, exit_stub, trampoline\n"
         "enter: mov sp, x1; mov x30, x2; mov x29, #0; mov x16, x3; br x16\n"
         "exit_stub: mov x0, #0; bl _exit\n"
         ".type trampoline, %function\n"
