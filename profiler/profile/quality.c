@@ -112,12 +112,12 @@ void quality_init(struct quality *quality, const struct profile *profile)
     vector_for_each (sample, &profile->samples) {
         quality->samples += sample->count;
         quality->weight += sample->weight;
-        quality->ends[sample->end] += sample->count;
+        quality->ends[sample->end] += profile->info.period ? sample->weight : sample->count;
         if (sample->state != PROFILE_RUNNING)
             quality->waiting_weight += sample->weight;
     }
-    quality->user_stacks = quality->samples - quality->ends[PROFILE_END_NO_USER_STACK] -
-                           quality->ends[PROFILE_END_NOT_CAPTURED];
+    quality->stacks = profile->info.period ? quality->weight : quality->samples;
+    quality->user_stacks = quality->stacks - quality->ends[PROFILE_END_NO_USER_STACK];
     count_frames(quality, profile);
     remark_on_damage(quality, &profile->info);
     remark_on_unsampled(quality, profile);

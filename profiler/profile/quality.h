@@ -8,10 +8,13 @@ struct quality {
     uint64_t samples, weight;
     uint64_t waiting_weight; // the part of `weight` that was off the processor
 
-    uint64_t user_stacks;             // samples that have a user-space stack to walk
-    uint64_t ends[PROFILE_END_COUNT]; // samples, by why their walk ended
-    uint64_t frames, named_frames;    // over all samples
-    uint64_t lost;                    // samples lost or dropped
+    // For a clock these count periods, so that a share of them is a share of the time.
+    uint64_t stacks;
+    uint64_t user_stacks;             // all but those that lie wholly in the kernel
+    uint64_t ends[PROFILE_END_COUNT]; // by why their walk ended
+
+    uint64_t frames, named_frames; // over all samples
+    uint64_t lost;                 // samples lost or dropped
 
     // Plain sentences, the gravest first: a cut or damaged recording, time that went unsampled with
     // its causes and remedies, and the recorder's notes.

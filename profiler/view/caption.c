@@ -1,7 +1,6 @@
 #include "view/caption.h"
 
 #include "base/text.h"
-#include "profile/quality.h"
 
 static void add_fact(struct caption *caption, const char *value, const char *label, bool is_poor)
 {
@@ -16,9 +15,9 @@ static void add_share(struct caption *caption, uint64_t part, uint64_t whole, co
         add_fact(caption, text_percent(part, whole).text, label, part < least_good * whole);
 }
 
-static void describe_run(struct caption *caption, const struct profile *profile,
-                         const struct quality *quality)
+static void describe_run(struct caption *caption, const struct profile *profile)
 {
+    const struct quality *quality = &caption->quality;
     const struct profile_info *info = &profile->info;
     if (!info->period && quality->samples != quality->weight)
         add_fact(caption, text_count(quality->samples).text, "samples", false);
@@ -39,26 +38,27 @@ static void describe_run(struct caption *caption, const struct profile *profile,
                                                    profile_string(profile, label->value)));
 }
 
-static void describe_quality(struct caption *caption, const struct profile *profile,
-                             const struct quality *quality)
+static void describe_quality(struct caption *caption, const struct profile *profile)
 {
+    const struct quality *quality = &caption->quality;
     // Imported text does not say whether an unmarked stack is whole, or whether any were lost.
     bool is_recorded = profile->info.unwind_mode;
     if (is_recorded)
         add_share(caption, quality->ends[PROFILE_END_ROOT], quality->user_stacks,
                   "of stacks complete", 0.95);
     add_share(caption, quality->named_frames, quality->frames, "of frames named", 0.8);
-    if (is_recorded || quality->lost)
-        add_fact(caption, text_count(quality->lost).text, "lost", quality->lost);
+    if (quality->lost || (is_recorded && quality->samples))
+        add_fact(caption, quality->lost ? text_count(quality->lost).text : "no",
+                 quality->lost == 1 ? "sample lost" : "samples lost", quality->lost);
 
-    for (enum profile_end end = PROFILE_END_ROOT + 1; end < PROFILE_END_COUNT; end++)
-        if (quality->ends[end])
+    for (enum profile_end end = PROFILE_END_ROOT + 1; end < PROFILE_END_COUNT; end++) {
+        uint64_t count = quality->ends[end];
+        if (count)
             vector_push(&caption->details,
-                        must_format("Stacks that %s: %s", quality_describe_end(end),
-                                    text_count(quality->ends[end]).text));
-    vector_for_each (remark, &quality->remarks)
-        vector_push(&caption->remarks, must_duplicate(*remark));
-    caption->grave_remarks = quality->grave_remarks;
+                        must_format("%s of the stacks (%s) %s", text_count(count).text,
+                                    text_percent(count, quality->stacks).text,
+                                    quality_describe_end(end)));
+    }
 }
 
 void caption_init(struct caption *caption, const struct profile *profile, const char *title)
@@ -69,10 +69,11 @@ void caption_init(struct caption *caption, const struct profile *profile, const 
     text_clean(&clean, title, strlen(title));
     *caption = (struct caption){.title = buffer_text(&clean)};
 
-    CLEANUP(quality_deinit) struct quality quality;
-    quality_init(&quality, profile);
-    describe_run(caption, profile, &quality);
-    describe_quality(caption, profile, &quality);
+    quality_init(&caption->quality, profile);
+    describe_run(caption, profile);
+    caption->run_facts = caption->facts.count;
+    caption->run_details = caption->details.count;
+    describe_quality(caption, profile);
 }
 
 void caption_deinit(struct caption *caption)
@@ -84,11 +85,19 @@ void caption_deinit(struct caption *caption)
     }
     vector_for_each (detail, &caption->details)
         free(*detail);
-    vector_for_each (remark, &caption->remarks)
-        free(*remark);
     vector_deinit(&caption->facts);
     vector_deinit(&caption->details);
-    vector_deinit(&caption->remarks);
+    quality_deinit(&caption->quality);
+}
+
+static char *append_facts(struct buffer *line, const struct caption *caption, size_t first)
+{
+    for (size_t i = first; i < caption->facts.count; i++) {
+        const struct caption_fact *fact = &caption->facts.items[i];
+        buffer_append_format(line, "%s%s%s%s", i == first ? "" : ", ", fact->value,
+                             *fact->label ? " " : "", fact->label);
+    }
+    return buffer_text(line);
 }
 
 char *caption_line(const struct caption *caption, const char *role)
@@ -96,8 +105,10 @@ char *caption_line(const struct caption *caption, const char *role)
     struct buffer line = {0};
     if (role)
         buffer_append_format(&line, "%s (%s): ", role, caption->title);
-    vector_for_each (fact, &caption->facts)
-        buffer_append_format(&line, "%s%s%s%s", fact == caption->facts.items ? "" : ", ",
-                             fact->value, *fact->label ? " " : "", fact->label);
-    return buffer_text(&line);
+    return append_facts(&line, caption, 0);
+}
+
+char *caption_quality_line(const struct caption *caption)
+{
+    return append_facts(&(struct buffer){0}, caption, caption->run_facts);
 }

@@ -34,8 +34,8 @@ static void write_run(const struct terminal *terminal, const struct diff_side *s
     const struct caption *caption = &side->caption;
     AUTO_FREE char *line = caption_line(caption, role);
     terminal_write_wrapped(terminal, line, 0);
-    summary_write_remarks(caption->remarks.items, caption->remarks.count, caption->grave_remarks,
-                          GAP, terminal);
+    summary_write_remarks(caption->quality.remarks.items, caption->quality.remarks.count,
+                          caption->quality.grave_remarks, GAP, terminal);
 }
 
 static void write_figures(const struct terminal *terminal, const struct diff *diff,

@@ -220,9 +220,9 @@ static void write_caption(FILE *stream, const struct caption *caption, uint64_t 
     vector_for_each (detail, &caption->details)
         write_quoted(stream, detail == caption->details.items ? "" : ",", *detail);
     fputs("],\"remarks\":[", stream);
-    vector_for_each (remark, &caption->remarks)
-        write_quoted(stream, remark == caption->remarks.items ? "" : ",", *remark);
-    fprintf(stream, "],\"graveRemarks\":%zu}", caption->grave_remarks);
+    vector_for_each (remark, &caption->quality.remarks)
+        write_quoted(stream, remark == caption->quality.remarks.items ? "" : ",", *remark);
+    fprintf(stream, "],\"graveRemarks\":%zu}", caption->quality.grave_remarks);
 }
 
 static void write_runs(FILE *stream, const struct diff *diff, const struct caption *caption)

@@ -3,18 +3,13 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "profile/quality.h"
+#include "view/caption.h"
 #include "view/ranking.h"
 
 enum {
     HOTTEST_FUNCTIONS = 5,
     INDENT = 2,
 };
-
-static const char *plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}
 
 static void write_size(const struct profile *profile, const struct quality *quality,
                        const char *prefix, const struct terminal *terminal)
@@ -23,7 +18,7 @@ static void write_size(const struct profile *profile, const struct quality *qual
     CLEANUP(buffer_deinit) struct buffer line = {0};
     buffer_append_format(&line, "%s%s sample%s", prefix,
                          quality->samples ? text_count(quality->samples).text : "no",
-                         plural(quality->samples));
+                         quality->samples == 1 ? "" : "s");
     if (info->duration)
         buffer_append_format(&line, " in %s", text_duration(info->duration).text);
     if (info->period && info->frequency)
@@ -41,38 +36,12 @@ static void write_size(const struct profile *profile, const struct quality *qual
     terminal_write_wrapped(terminal, buffer_text(&line), 0);
 }
 
-static void write_figures(const struct profile *profile, const struct quality *quality, int indent,
+static void write_figures(const struct caption *caption, int indent,
                           const struct terminal *terminal)
 {
-    CLEANUP(buffer_deinit) struct buffer line = {0};
-    // Text does not say whether a stack reached its root, nor what was lost.
-    bool was_walked = profile->info.unwind_mode;
-    if (was_walked && quality->user_stacks)
-        buffer_append_format(
-            &line, ", %s of stacks complete",
-            text_percent(quality->ends[PROFILE_END_ROOT], quality->user_stacks).text);
-    if (quality->frames)
-        buffer_append_format(&line, ", %s of frames named",
-                             text_percent(quality->named_frames, quality->frames).text);
-    if (quality->lost || (was_walked && quality->samples))
-        buffer_append_format(&line, ", %s sample%s lost",
-                             quality->lost ? text_count(quality->lost).text : "no",
-                             plural(quality->lost));
-    if (line.size)
-        terminal_write_wrapped(terminal, buffer_text(&line) + strlen(", "), indent);
-}
-
-static void write_reasons(const struct quality *quality, const struct terminal *terminal)
-{
-    for (enum profile_end end = PROFILE_END_ROOT + 1; end < PROFILE_END_COUNT; end++) {
-        uint64_t count = quality->ends[end];
-        if (!count)
-            continue;
-        AUTO_FREE char *line =
-            must_format("%s of the stacks (%s) %s", text_count(count).text,
-                        text_percent(count, quality->samples).text, quality_describe_end(end));
-        terminal_write_wrapped(terminal, line, INDENT);
-    }
+    AUTO_FREE char *line = caption_quality_line(caption);
+    if (*line)
+        terminal_write_wrapped(terminal, line, indent);
 }
 
 void summary_write_remarks(char *const *remarks, size_t count, size_t grave, int indent,
@@ -86,12 +55,19 @@ void summary_write_remarks(char *const *remarks, size_t count, size_t grave, int
     }
 }
 
+static void write_remarks(const struct quality *quality, int indent,
+                          const struct terminal *terminal)
+{
+    summary_write_remarks(quality->remarks.items, quality->remarks.count, quality->grave_remarks,
+                          indent, terminal);
+}
+
 void summary_write(struct profile *profile, FILE *stream)
 {
     struct terminal terminal = terminal_of(stream);
-    CLEANUP(quality_deinit) struct quality quality;
-    quality_init(&quality, profile);
-    write_size(profile, &quality, "flamewalk: ", &terminal);
+    CLEANUP(caption_deinit) struct caption caption;
+    caption_init(&caption, profile, NULL);
+    write_size(profile, &caption.quality, "flamewalk: ", &terminal);
 
     CLEANUP(ranking_deinit) struct ranking ranking;
     ranking_init(&ranking, profile, profile->samples.items, profile->samples.count,
@@ -100,9 +76,8 @@ void summary_write(struct profile *profile, FILE *stream)
     if (hot)
         ranking_write(&ranking, hot, &terminal);
 
-    write_figures(profile, &quality, INDENT, &terminal);
-    summary_write_remarks(quality.remarks.items, quality.remarks.count, quality.grave_remarks,
-                          INDENT, &terminal);
+    write_figures(&caption, INDENT, &terminal);
+    write_remarks(&caption.quality, INDENT, &terminal);
 }
 
 static void write_origin(const struct profile *profile, const struct terminal *terminal)
@@ -123,12 +98,12 @@ static void write_origin(const struct profile *profile, const struct terminal *t
 
 void summary_write_header(const struct profile *profile, const struct terminal *terminal)
 {
-    CLEANUP(quality_deinit) struct quality quality;
-    quality_init(&quality, profile);
+    CLEANUP(caption_deinit) struct caption caption;
+    caption_init(&caption, profile, NULL);
     write_origin(profile, terminal);
-    write_size(profile, &quality, "", terminal);
-    write_figures(profile, &quality, 0, terminal);
-    write_reasons(&quality, terminal);
-    summary_write_remarks(quality.remarks.items, quality.remarks.count, quality.grave_remarks, 0,
-                          terminal);
+    write_size(profile, &caption.quality, "", terminal);
+    write_figures(&caption, 0, terminal);
+    for (size_t i = caption.run_details; i < caption.details.count; i++)
+        terminal_write_wrapped(terminal, caption.details.items[i], INDENT);
+    write_remarks(&caption.quality, 0, terminal);
 }

@@ -238,9 +238,9 @@ static void write_caption(struct picture *picture, const struct caption *caption
 {
     AUTO_FREE char *line = caption_line(caption, role);
     write_paragraph(picture, line, "#5b6472");
-    for (size_t i = 0; i < caption->remarks.count; i++)
-        write_paragraph(picture, caption->remarks.items[i],
-                        i < caption->grave_remarks ? "#8a5300" : "#5b6472");
+    for (size_t i = 0; i < caption->quality.remarks.count; i++)
+        write_paragraph(picture, caption->quality.remarks.items[i],
+                        i < caption->quality.grave_remarks ? "#8a5300" : "#5b6472");
 }
 
 static void write_captions(struct picture *picture, const struct caption *caption)

@@ -82,7 +82,7 @@ test("the header has the command, the run's figures and the remarks", async () =
   assert.equal(await text("h1"), "./service --port 80");
   assert.match(
     await text(".facts"),
-    /1,000 samples.*800 ms.*1,000 Hz.*95.0% of stacks complete.*0 lost/,
+    /1,000 samples.*800 ms.*1,000 Hz.*95.0% of stacks complete.*no samples lost/,
   );
   assert.equal(await text(".remark:not(.poor)"), "A note from the recorder.");
   await page.click(".facts button");

@@ -6,6 +6,7 @@
 #include "testing.h"
 #include "text_profiles.h"
 #include "view/abbreviation.h"
+#include "view/caption.h"
 #include "view/lookup.h"
 #include "view/ranking.h"
 #include "view/summary.h"
@@ -211,6 +212,22 @@ TEST(only_grave_remarks_look_like_warnings)
     assert_non_null(strstr(page, "\"A note.\"],\"graveRemarks\":1}"));
 }
 
+TEST(time_without_a_stack_is_not_complete)
+{
+    CLEANUP(profile_deinit) struct profile profile;
+    text_profile_init(&profile, "app;main 10\napp;[sleeping] 30\n");
+    profile.info.unwind_mode = profile_add_string(&profile, "auto");
+    profile.info.period = MILLISECOND;
+    vector_last(&profile.samples).end = PROFILE_END_NOT_CAPTURED;
+    vector_last(&profile.samples).count = 1;
+    CLEANUP(caption_deinit) struct caption caption;
+    caption_init(&caption, &profile, NULL);
+    AUTO_FREE char *line = caption_quality_line(&caption);
+    assert_string_equal(line, "25.0% of stacks complete, 100.0% of frames named, no samples lost");
+    assert_string_equal(caption.details.items[0],
+                        "30 of the stacks (75.0%) were not captured when the thread blocked");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -225,6 +242,7 @@ int main(void)
         cmocka_unit_test(keeps_tables_within_the_terminal),
         cmocka_unit_test(sums_up_a_run),
         cmocka_unit_test(only_grave_remarks_look_like_warnings),
+        cmocka_unit_test(time_without_a_stack_is_not_complete),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
