@@ -104,6 +104,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         filter->state = input_is_first_choice(state, "--state", argument, "running", "waiting")
                             ? FILTER_RUNNING
                             : FILTER_WAITING;
+        options->request.is_running_only = filter->state == FILTER_RUNNING;
         break;
     case OPTION_WHOLE_NAMES:
         options->tree.whole_names = true;

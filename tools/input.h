@@ -17,7 +17,7 @@
 
 // A zeroed one takes everything.
 struct input_options {
-    struct read_request request; // --from and --to; the command sets `time_slices`
+    struct read_request request; // the command sets `time_slices`
     struct tree_options tree;
     struct filter filter;
 };

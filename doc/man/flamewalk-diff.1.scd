@@ -58,8 +58,9 @@ as *--focus*, *--from* and *--no-inlined*, apply to both inputs.
 # EXIT STATUS
 
 0 whether or not anything changed. 1 if an input cannot be read or has no
-samples, if the two count different events, or if an output cannot be written.
-2 for a mistake in the arguments.
+samples, if the two count different events, if one is a wall-clock profile and
+the other has CPU time only (give *--state running*), or if an output cannot be
+written. 2 for a mistake in the arguments.
 
 # EXAMPLES
 

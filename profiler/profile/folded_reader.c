@@ -6,6 +6,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "profile/merge.h"
 #include "profile/outline.h"
 
 // Of all counts together. It leaves room to add profiles up.
@@ -33,6 +34,7 @@ struct file_reader {
     struct lines *lines;
     struct map threads; // by process name
     uint64_t stacks, twice_counted;
+    bool has_waiting;
 
     struct buffer last_names;
     VECTOR(struct landmark) landmarks; // of `last_names`
@@ -208,6 +210,7 @@ static bool read_line(struct file_reader *reader, char *line, struct error *erro
     char *names = line + strspn(line, BLANKS);
     struct profile_sample sample = {.time = reader->profile->info.duration};
     sample.state = take_state(names);
+    reader->has_waiting |= sample.state != PROFILE_RUNNING;
     sample.thread = add_thread(reader, strsep(&names, ";"));
     if (names && (text_starts_with(names, "[truncated];") || !strcmp(names, "[truncated]"))) {
         sample.end = PROFILE_END_UNKNOWN;
@@ -227,7 +230,8 @@ static bool read_line(struct file_reader *reader, char *line, struct error *erro
     return true;
 }
 
-bool folded_reader_add(struct folded_reader *reader, struct lines *lines, struct error *error)
+bool folded_reader_add(struct folded_reader *reader, struct lines *lines,
+                       const struct read_request *request, struct error *error)
 {
     struct file_reader file = {.shared = reader, .profile = reader->profile, .lines = lines};
     for (char *line; (line = lines_next(lines, error));) {
@@ -242,7 +246,8 @@ bool folded_reader_add(struct folded_reader *reader, struct lines *lines, struct
         reader->warn("every line of %s ends in two numbers, as a differential file's do; the "
                      "first is read as part of a name",
                      lines->name);
-    return !lines->failed;
+    struct profile_info info = {.is_wall_clock = file.has_waiting && !request->is_running_only};
+    return !lines->failed && merge_add_clock(reader->profile, &info, lines->name, error);
 }
 
 // Whether a recording or perf's text came too. Their counts stand for real time or events.

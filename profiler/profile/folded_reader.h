@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/lines.h"
-#include "profile/profile.h"
+#include "profile/recording.h"
 
 struct folded_reader {
     struct profile *profile;
@@ -18,7 +18,8 @@ void folded_reader_init(struct folded_reader *reader, struct profile *profile,
                         void (*warn)(const char *format, ...));
 void folded_reader_deinit(struct folded_reader *reader);
 
-bool folded_reader_add(struct folded_reader *reader, struct lines *lines, struct error *error);
+bool folded_reader_add(struct folded_reader *reader, struct lines *lines,
+                       const struct read_request *request, struct error *error);
 
 // Adds the lines whose counts had fractions. Weights are whole numbers, so where rounding would
 // distort the profile, this multiplies every sample added since folded_reader_init, and warns.

@@ -98,7 +98,7 @@ static bool read_text(struct import *import, struct buffer *head, int descriptor
         error_set(error, "%s is folded text, which has no times for --from and --to", name);
         return error_suggest(error, "give a recording, or leave those options out");
     }
-    return folded_reader_add(&import->folded, &lines, error);
+    return folded_reader_add(&import->folded, &lines, request, error);
 }
 
 static bool read_recording(struct import *import, const struct buffer *bytes, const char *name,

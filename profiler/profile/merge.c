@@ -19,3 +19,25 @@ bool merge_match_event(struct profile *profile, const struct profile_info *their
     }
     return true;
 }
+
+bool merge_match_clock(const struct profile_info *ours, const char *our_name,
+                       const struct profile_info *theirs, const char *name, struct error *error)
+{
+    // An input without a period, such as folded text, does not say what it leaves out.
+    const struct profile_info *other = ours->is_wall_clock ? theirs : ours;
+    if (!ours->is_wall_clock == !theirs->is_wall_clock || !other->period)
+        return true;
+    error_set(error, "%s is a wall-clock profile, and %s has CPU time only",
+              other == ours ? name : our_name, other == ours ? our_name : name);
+    return error_suggest(
+        error, "give --state running for the CPU time of both, or record both with --wall");
+}
+
+bool merge_add_clock(struct profile *profile, const struct profile_info *theirs, const char *name,
+                     struct error *error)
+{
+    if (!merge_match_clock(&profile->info, "an earlier input", theirs, name, error))
+        return false;
+    profile->info.is_wall_clock |= theirs->is_wall_clock;
+    return true;
+}

@@ -192,7 +192,8 @@ static bool begin_file(struct reader *reader, const struct perf_header *header, 
     } else if (!reader->event && header->period) {
         info.event = profile_add_string(profile, "events");
     }
-    if (!merge_match_event(profile, &info, reader->lines->name, &reader->weight_scale, error)) {
+    if (!merge_match_event(profile, &info, reader->lines->name, &reader->weight_scale, error) ||
+        !merge_add_clock(profile, &info, reader->lines->name, error)) {
         reader->lines->failed = true;
         return false;
     }

@@ -98,6 +98,8 @@ static uint64_t scale_weight(struct reader *reader, uint64_t weight)
 static void read_sample(struct reader *reader, const uint64_t *row)
 {
     const struct read_request *request = reader->request;
+    // A wall-clock recording may lack the key that says so.
+    reader->definitions.info.is_wall_clock |= row[5] != PROFILE_RUNNING;
     uint64_t time = row[0] * RECORD_TIME_UNIT;
     if (time < request->from || (request->to && time >= request->to))
         return;
@@ -165,6 +167,9 @@ static bool read_blocks(struct reader *reader, struct error *error)
     info->duration = end - MIN(request->from, end);
     choose_time_step(profile, profile->info.duration + info->duration, request->time_slices);
     uint64_t malformed_samples = read_records(reader, read_samples);
+    info->is_wall_clock = info->is_wall_clock && !request->is_running_only;
+    if (!merge_add_clock(profile, info, reader->name, error))
+        return false;
 
     info->damaged_blocks += reader->damaged_blocks + MAX(malformed, malformed_samples);
     info->cut_recordings += !reader->is_whole;

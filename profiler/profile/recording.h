@@ -12,6 +12,9 @@ struct read_request {
     // If not 0, an empty profile's `time_step` is set to give about this many slices of time; 1
     // drops time altogether.
     uint32_t time_slices;
+
+    // The caller will drop all waiting time, so a wall-clock input counts as one of CPU time.
+    bool is_running_only;
 };
 
 // Whether a file holds a journal, as opposed to text or compressed text.

@@ -28,6 +28,8 @@ static void describe_run(struct caption *caption, const struct profile *profile)
         AUTO_FREE char *rate = must_format("%s Hz", text_count(info->frequency).text);
         add_fact(caption, rate, info->period ? profile_string(profile, info->event) : "", false);
     }
+    if (info->is_wall_clock)
+        add_fact(caption, "wall-clock", "profile", false);
     uint64_t running = quality->weight - quality->waiting_weight;
     if (info->period && running)
         add_fact(caption, text_duration(running * info->period).text, "of CPU time", false);

@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "profile/merge.h"
 #include "profile/outline.h"
 #include "view/tier.h"
 
@@ -38,6 +39,7 @@ bool diff_take_side(struct diff *diff, int side, const char *name, struct error 
     if (alone.samples.count)
         alone.samples.items += taken->first_sample;
     caption_init(&taken->caption, &alone, name);
+    taken->info = alone.info;
     taken->unit = alone.info.period ? profile_add_string(profile, "time") : alone.info.event;
 
     // The next run's figures start afresh, and its weights are not scaled to this one's rate.
@@ -54,7 +56,7 @@ bool diff_take_side(struct diff *diff, int side, const char *name, struct error 
         error_suggest(error, "record both with the same -e");
         return false;
     }
-    return true;
+    return merge_match_clock(&before->info, before->caption.title, &taken->info, name, error);
 }
 
 static void merge_tiers(struct profile *profile)

@@ -23,6 +23,7 @@ enum {
 
 struct diff_side {
     struct caption caption;
+    struct profile_info info;
     uint32_t unit; // string: what its weights count; 0 if the input does not say
     uint64_t weight, count;
     size_t first_sample, end_sample;
@@ -55,7 +56,8 @@ struct diff_change {
 void diff_init(struct diff *diff, struct profile *profile);
 void diff_deinit(struct diff *diff);
 
-// Fails if the run has no samples, or counts another event than the first did.
+// Fails if the run has no samples, counts another event than the first did, or only one of the two
+// is a wall-clock profile.
 bool diff_take_side(struct diff *diff, int side, const char *name, struct error *error);
 
 // Builds the tree. It first rewrites what differs between any two runs of the same code: process

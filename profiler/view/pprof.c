@@ -270,7 +270,7 @@ static void put_header(struct writer *writer, const char *title)
     put_bytes(&writer->out, STRING_TABLE, "", 0);
     put_type(writer, SAMPLE_TYPE, "samples", "count");
     if (info->period) {
-        const char *clock = quality.waiting_weight ? "wall" : "cpu";
+        const char *clock = info->is_wall_clock ? "wall" : "cpu";
         put_type(writer, SAMPLE_TYPE, clock, "nanoseconds");
         put_type(writer, PERIOD_TYPE, clock, "nanoseconds");
     } else if (info->event) {

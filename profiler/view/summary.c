@@ -23,6 +23,8 @@ static void write_size(const struct profile *profile, const struct quality *qual
         buffer_append_format(&line, " in %s", text_duration(info->duration).text);
     if (info->period && info->frequency)
         buffer_append_format(&line, " at %s Hz", text_count(info->frequency).text);
+    if (info->is_wall_clock)
+        buffer_append_text(&line, " (wall-clock)");
 
     uint64_t running = quality->weight - quality->waiting_weight;
     if (info->period && quality->weight)

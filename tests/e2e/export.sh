@@ -187,3 +187,11 @@ test_cut_recording_made_whole() {
     expect_share ';main;checksum' 80
     flamewalk export copy -o - | cmp - <(zstd -dc cut.zst)
 }
+
+test_pprof_types_do_not_depend_on_what_waited() {
+    need_pprof
+    record --wall -- sleep 0.1
+    flamewalk export -q out.zst --ignore '[sleeping]' --ignore '[runnable]' -o busy.zst
+    flamewalk export -q busy.zst -o busy.pb.gz
+    expect_text <(pprof -raw busy.pb.gz) '^samples/count(\[dflt\])? wall/nanoseconds$'
+}

@@ -170,3 +170,26 @@ test_terminal() {
     expect_text shown ' 0{200}$'
     expect_no_text shown $'\033'
 }
+
+test_wall_clock_and_cpu_time_do_not_mix() {
+    local command pair
+    build checksum.c
+    flamewalk record -q -d 100ms -o cpu.zst -- ./checksum
+    flamewalk record -q --wall -o wall.zst -- sh -c './checksum; sleep 0.1'
+    expect_text <(flamewalk report wall.zst) ' Hz \(wall-clock\): '
+    expect_text <(flamewalk flame wall.zst --format html -o -) '"wall-clock"'
+    zstd -dcq wall.zst >wall.folded
+    zstd -dcq cpu.zst >plain.folded
+    for command in report diff; do
+        for pair in cpu.zst:wall.zst wall.zst:cpu.zst cpu.zst:wall.folded "wall.folded:$example"; do
+            expect_status 1 flamewalk $command "${pair%%:*}" "${pair#*:}"
+            expect_text log 'is a wall-clock profile, and .* has CPU time only'
+            expect_text log 'fix: .*--state running'
+            flamewalk $command --state running "${pair%%:*}" "${pair#*:}" >shown
+            expect_no_text shown 'wall-clock|sleeping'
+        done
+        flamewalk $command plain.folded wall.zst >shown
+        expect_text shown wall-clock
+    done
+    expect_status 1 flamewalk report - < <(cat cpu.zst wall.zst)
+}

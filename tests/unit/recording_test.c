@@ -406,6 +406,18 @@ TEST(a_later_version_is_refused_by_name)
                         "test has format version 2, and this flamewalk reads version 1");
 }
 
+TEST(waiting_samples_mark_a_wall_clock_recording)
+{
+    CLEANUP(journey_deinit) struct journey journey;
+    journey_init(&journey, MILLISECOND);
+    add_sample(&journey, journey.root, 0);
+    vector_last(&journey.profile.samples).state = PROFILE_SLEEPING;
+    end_block(&journey, 0, journal_finish);
+    CLEANUP(profile_deinit) struct profile read;
+    read_bytes(&read, journey.file.bytes, journey.file.size);
+    assert_true(read.info.is_wall_clock);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -418,6 +430,7 @@ int main(void)
         cmocka_unit_test(a_span_of_time_can_be_picked),
         cmocka_unit_test(unknown_records_and_columns_are_passed_over),
         cmocka_unit_test(a_later_version_is_refused_by_name),
+        cmocka_unit_test(waiting_samples_mark_a_wall_clock_recording),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
