@@ -52,6 +52,8 @@ bool delivery_init(struct delivery *delivery, char *const *paths, size_t count,
         delivery->journal = delivery_open_scratch(error);
     else if (output_open(delivery->recording, error))
         delivery->journal = delivery->recording->stream;
+    if (delivery->journal)
+        recording_mark_growing(fileno(delivery->journal), true);
     return delivery->journal;
 }
 
@@ -88,21 +90,11 @@ void delivery_blame_journal(struct delivery *delivery)
         report(delivery, &error);
 }
 
-// This leaves the descriptor at the end again, where the stream expects it.
-static bool read_back(FILE *journal, struct buffer *bytes, struct error *error)
-{
-    return (lseek(fileno(journal), 0, SEEK_SET) == 0 &&
-            file_read_rest(fileno(journal), SIZE_MAX, bytes)) ||
-           error_set(error, "cannot read the recording back: %m");
-}
-
 bool delivery_read_journal(FILE *journal, uint32_t time_slices, struct profile *profile,
                            struct error *error)
 {
-    CLEANUP(buffer_deinit) struct buffer bytes = {0};
-    return read_back(journal, &bytes, error) &&
-           recording_read(profile, bytes.bytes, bytes.size, "the recording",
-                          &(struct read_request){.time_slices = time_slices}, error);
+    return recording_read_file(profile, fileno(journal), "the recording",
+                               &(struct read_request){.time_slices = time_slices}, error);
 }
 
 // A command that tidies its directory, as `git clean` does, deletes the growing recording.
@@ -113,8 +105,10 @@ static bool restore_if_deleted(struct delivery *delivery, struct error *error)
         return true;
     CLEANUP(buffer_deinit) struct buffer bytes = {0};
     struct output again;
-    if (!read_back(delivery->journal, &bytes, error) ||
-        !output_init(&again, delivery->recording->path, delivery->recording->format->name, error))
+    if (lseek(fileno(delivery->journal), 0, SEEK_SET) != 0 ||
+        !file_read_rest(fileno(delivery->journal), SIZE_MAX, &bytes))
+        return error_set(error, "cannot read the recording back: %m");
+    if (!output_init(&again, delivery->recording->path, delivery->recording->format->name, error))
         return false;
     if (!output_open(&again, error)) {
         output_deinit(&again);
@@ -177,6 +171,8 @@ static void list_file(struct buffer *list, const struct output *output)
 bool delivery_complete(struct delivery *delivery, bool prints_summary, bool prints_files)
 {
     struct error error;
+    // We may go on to wait for the command, with a journal that a failed write left unfinished.
+    recording_mark_growing(fileno(delivery->journal), false);
     struct loaded loaded = {0};
     CLEANUP(buffer_deinit) struct buffer written = {0};
     // Those that show time go first, since the others can then use their reading.

@@ -7,6 +7,7 @@
 
 enum {
     SKIPPABLE_MAGIC = 0x184d2a57,
+    FRAME_HEADER_SIZE = 8,
     COMPRESSION_LEVEL = 1, // columns of differences hold few repeats for higher levels to find
 };
 
@@ -33,6 +34,14 @@ static uint32_t checksum(const uint8_t *block, size_t size)
     return crc32_z(0, block + from, size - from);
 }
 
+// Writes a skippable frame of `size` bytes, which decompression passes over.
+static void pad(uint8_t *at, size_t size)
+{
+    uint32_t frame[] = {ZSTD_MAGIC_SKIPPABLE_START, size - FRAME_HEADER_SIZE};
+    memset(at, 0, size);
+    memcpy(at, frame, sizeof frame);
+}
+
 void block_encode(ZSTD_CCtx *zstd, uint64_t recording, uint32_t sequence,
                   const struct buffer *records, struct buffer *out)
 {
@@ -44,6 +53,11 @@ void block_encode(ZSTD_CCtx *zstd, uint64_t recording, uint32_t sequence,
     if (ZSTD_isError(size))
         must_have(NULL); // nothing else can make compression fail
     size += sizeof header;
+    size_t least = howmany(records->size, BLOCK_MAX_EXPANSION);
+    if (size < least) { // then nearly all of the room is left
+        pad(block + size, least - size + FRAME_HEADER_SIZE);
+        size = least + FRAME_HEADER_SIZE;
+    }
 
     header.frame_size = size - offsetof(struct header, signature);
     header.recording = recording;

@@ -11,6 +11,10 @@
 // Of a block's records, once decompressed.
 #define BLOCK_MAX_SIZE (64 << 20)
 
+// A block is padded until its records are at most this many times its size, so that a reader can
+// refuse a decompression bomb and still take a real recording of any length.
+#define BLOCK_MAX_EXPANSION 256
+
 struct block {
     uint32_t version;
     uint32_t sequence;  // from 0

@@ -101,27 +101,29 @@ static bool read_text(struct import *import, struct buffer *head, int descriptor
     return folded_reader_add(&import->folded, &lines, request, error);
 }
 
-static bool read_recording(struct import *import, const struct buffer *bytes, const char *name,
-                           struct error *error)
+// Without `bytes`, it reads the file in place.
+static bool read_recording(struct import *import, const struct buffer *bytes, int descriptor,
+                           const char *name, struct error *error)
 {
-    const struct profile_info *info = &import->profile->info;
-    uint64_t cut = info->cut_recordings, damaged = info->damaged_blocks;
-    if (!recording_read(import->profile, bytes->bytes, bytes->size, name, import->request, error))
+    struct profile *profile = import->profile;
+    struct profile_info before = profile->info;
+    if (!(bytes ? recording_read(profile, bytes->bytes, bytes->size, name, import->request, error)
+                : recording_read_file(profile, descriptor, name, import->request, error)))
         return false;
-    if (info->cut_recordings > cut)
+    if (profile->info.cut_recordings > before.cut_recordings)
         import->warn("the run in %s was cut off; reading what is intact", name);
-    if (info->damaged_blocks > damaged)
+    if (profile->info.growing_recordings > before.growing_recordings)
+        import->warn("%s holds the start of a run that was still being recorded", name);
+    if (profile->info.damaged_blocks > before.damaged_blocks)
         import->warn("%s is damaged; reading what is intact", name);
     return true;
 }
 
 static bool read_rest(int descriptor, struct buffer *bytes, const char *name, struct error *error)
 {
-    struct stat file;
-    bool is_large = fstat(descriptor, &file) == 0 && (uint64_t)file.st_size > IMPORT_MAX_SIZE;
-    if (!is_large && file_read_rest(descriptor, IMPORT_MAX_SIZE, bytes))
+    if (file_read_rest(descriptor, IMPORT_MAX_SIZE, bytes))
         return true;
-    if (is_large || errno == EFBIG)
+    if (errno == EFBIG)
         return error_set(error, "%s is past the limit of %s", name,
                          text_size(IMPORT_MAX_SIZE).text);
     return error_set(error, "cannot read %s: %m", name);
@@ -129,6 +131,9 @@ static bool read_rest(int descriptor, struct buffer *bytes, const char *name, st
 
 static bool read_any(struct import *import, int descriptor, const char *name, struct error *error)
 {
+    struct stat file;
+    bool is_file = fstat(descriptor, &file) == 0 && S_ISREG(file.st_mode) &&
+                   lseek(descriptor, 0, SEEK_CUR) == 0;
     CLEANUP(buffer_deinit) struct buffer head = {0};
     bool is_whole = file_read_rest(descriptor, HEAD_SIZE, &head);
     if (!is_whole && errno != EFBIG)
@@ -137,10 +142,12 @@ static bool read_any(struct import *import, int descriptor, const char *name, st
     if (import->was_empty)
         return true;
     bool is_recording = recording_detect(head.bytes, head.size);
+    if (is_recording && is_file)
+        return read_recording(import, NULL, descriptor, name, error);
     if (!is_whole && (is_recording || lines_are_compressed(&head)) &&
         !read_rest(descriptor, &head, name, error))
         return false;
-    return is_recording ? read_recording(import, &head, name, error)
+    return is_recording ? read_recording(import, &head, -1, name, error)
                         : read_text(import, &head, is_whole ? -1 : descriptor, name, error);
 }
 

@@ -151,7 +151,8 @@ struct profile_info {
     uint64_t rejected_jit_lines; // of perf maps, and records of jitdump files
 
     // Found on reading.
-    uint64_t cut_recordings; // that end before their recorder finished
+    uint64_t cut_recordings;     // that end before their recorder finished
+    uint64_t growing_recordings; // whose recorder was still writing them
     uint64_t damaged_blocks;
 };
 

@@ -27,6 +27,11 @@ static void remark_on_damage(struct quality *quality, const struct profile_info 
                     must_format("The recording was cut off before it was finished. This is what it "
                                 "holds, which covers %s.",
                                 text_duration(info->duration).text));
+    if (info->growing_recordings)
+        vector_push(&quality->remarks,
+                    must_format("The run was still being recorded when it was read. This is what "
+                                "there was, which covers %s.",
+                                text_duration(info->duration).text));
     if (info->damaged_blocks)
         vector_push(&quality->remarks,
                     must_format("The recording is damaged: %s of its blocks could not be read, so "

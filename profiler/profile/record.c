@@ -27,6 +27,7 @@ const struct record_field record_fields[] = {
     {"dropped_samples", AT(dropped_samples), FIELD_COUNTER},
     {"rejected_jit_lines", AT(rejected_jit_lines), FIELD_COUNTER},
     {"cut_recordings", AT(cut_recordings), FIELD_COUNTER},
+    {"growing_recordings", AT(growing_recordings), FIELD_COUNTER},
     {"damaged_blocks", AT(damaged_blocks), FIELD_COUNTER},
     {0},
 };

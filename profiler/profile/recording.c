@@ -2,7 +2,10 @@
 
 #include "profile/recording.h"
 
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -10,8 +13,8 @@
 #include "profile/definitions.h"
 #include "profile/merge.h"
 
-// Of all of a recording's blocks, once decompressed. A sample takes about ten bytes.
-#define MAX_JOURNAL_SIZE (UINT64_C(4) << 30)
+// How much a recording's records may take beyond what BLOCK_MAX_EXPANSION allows for its size.
+#define SPARE_EXPANSION (UINT64_C(4) << 30)
 
 struct reader {
     struct profile *profile;
@@ -19,7 +22,7 @@ struct reader {
     const struct read_request *request;
     VECTOR(struct block) blocks;
     struct definitions definitions;
-    bool is_whole;
+    bool is_whole, is_growing;
     uint64_t damaged_blocks;
 
     double weight_scale, weight_carry; // from this recording's periods to the profile's
@@ -39,7 +42,7 @@ static void reader_deinit(struct reader *reader)
 static bool find_blocks(struct reader *reader, const uint8_t *bytes, size_t size, size_t *offset,
                         struct error *error)
 {
-    uint64_t total = 0, expected = 0;
+    uint64_t total = 0, expected = 0, start = *offset;
     struct block block;
     for (size_t next = *offset; block_find(bytes, size, &next, &block); *offset = next) {
         if (reader->blocks.count &&
@@ -52,9 +55,10 @@ static bool find_blocks(struct reader *reader, const uint8_t *bytes, size_t size
         }
         total +=
             MIN(ZSTD_getFrameContentSize(block.compressed, block.compressed_size), BLOCK_MAX_SIZE);
-        if (total > MAX_JOURNAL_SIZE)
-            return error_set(error, "%s is past the limit of %s, once decompressed", reader->name,
-                             text_size(MAX_JOURNAL_SIZE).text);
+        if (total > SPARE_EXPANSION + BLOCK_MAX_EXPANSION * (next - start))
+            return error_set(error,
+                             "%s is past the limit of %s plus %d times its size, once decompressed",
+                             reader->name, text_size(SPARE_EXPANSION).text, BLOCK_MAX_EXPANSION);
         reader->damaged_blocks += block.sequence - expected;
         expected = block.sequence + UINT64_C(1);
         vector_push(&reader->blocks, block);
@@ -172,7 +176,7 @@ static bool read_blocks(struct reader *reader, struct error *error)
         return false;
 
     info->damaged_blocks += reader->damaged_blocks + MAX(malformed, malformed_samples);
-    info->cut_recordings += !reader->is_whole;
+    *(reader->is_growing ? &info->growing_recordings : &info->cut_recordings) += !reader->is_whole;
     merge_info(&profile->info, info);
     return true;
 }
@@ -183,8 +187,8 @@ bool recording_detect(const void *bytes, size_t size)
     return block_seems_to_start(bytes, size) || block_find(bytes, size, &(size_t){0}, &block);
 }
 
-bool recording_read(struct profile *profile, const void *bytes, size_t size, const char *name,
-                    const struct read_request *request, struct error *error)
+static bool read_all(struct profile *profile, const void *bytes, size_t size, bool is_growing,
+                     const char *name, const struct read_request *request, struct error *error)
 {
     for (size_t offset = 0, found = 0;; found++) {
         CLEANUP(reader_deinit)
@@ -196,7 +200,41 @@ bool recording_read(struct profile *profile, const void *bytes, size_t size, con
         if (!reader.blocks.count)
             return found ||
                    error_set(error, "%s is cut or damaged, and no block of it is intact", name);
+        reader.is_growing =
+            is_growing && !block_find(bytes, size, &(size_t){offset}, &(struct block){0});
         if (!read_blocks(&reader, error))
             return false;
     }
+}
+
+bool recording_read(struct profile *profile, const void *bytes, size_t size, const char *name,
+                    const struct read_request *request, struct error *error)
+{
+    return read_all(profile, bytes, size, false, name, request, error);
+}
+
+// A lock of fcntl's traditional kind, because the others pass to children. Where the file system
+// has no locks, a growing recording looks cut.
+void recording_mark_growing(int descriptor, bool is_growing)
+{
+    fcntl(descriptor, F_SETLK, &(struct flock){.l_type = is_growing ? F_WRLCK : F_UNLCK});
+}
+
+bool recording_read_file(struct profile *profile, int descriptor, const char *name,
+                         const struct read_request *request, struct error *error)
+{
+    // The lock before the size, or a recorder that finished between the two would seem to have
+    // died.
+    struct flock lock = {.l_type = F_RDLCK};
+    bool is_growing = fcntl(descriptor, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    struct stat file;
+    if (fstat(descriptor, &file) != 0)
+        return error_set(error, "cannot read %s: %m", name);
+    size_t mapped = MAX(file.st_size, 1); // mmap takes no length of 0
+    void *bytes = mmap(NULL, mapped, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    if (bytes == MAP_FAILED)
+        return error_set(error, "cannot map %s: %m", name);
+    bool is_read = read_all(profile, bytes, file.st_size, is_growing, name, request, error);
+    munmap(bytes, mapped);
+    return is_read;
 }

@@ -26,5 +26,14 @@ bool recording_detect(const void *bytes, size_t size);
 bool recording_read(struct profile *profile, const void *bytes, size_t size, const char *name,
                     const struct read_request *request, struct error *error);
 
+// The same for the whole of an ordinary file, of any size. If its recorder is still at work, it
+// counts as growing and not as cut.
+bool recording_read_file(struct profile *profile, int descriptor, const char *name,
+                         const struct read_request *request, struct error *error);
+
+// Tells readers in other processes whether this one is still writing the file. The mark goes when
+// this process ends or closes any descriptor of the file, and no child inherits it.
+void recording_mark_growing(int descriptor, bool is_growing);
+
 // Writes a whole recording. The caller checks `stream` for errors.
 void recording_write(struct profile *profile, FILE *stream);

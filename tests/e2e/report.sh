@@ -193,3 +193,29 @@ test_wall_clock_and_cpu_time_do_not_mix() {
     done
     expect_status 1 flamewalk report - < <(cat cpu.zst wall.zst)
 }
+
+has_samples() {
+    flamewalk export out.zst -o - >stacks 2>/dev/null && (($(count) > 0))
+}
+
+test_recording_in_progress() {
+    build checksum.c
+    start flamewalk record -q -o out.zst -- \
+        sh -c 'echo $$ >pid; ./checksum; exec sleep 30'
+    local recorder=$!
+    wait_until has_samples
+    at_exit "kill $(cat pid)"
+    flamewalk export -q out.zst -o early.zst 2>shown
+    flamewalk report out.zst >>shown 2>&1
+    flamewalk report early.zst >exported 2>&1
+    expect_text shown '^The run was still being recorded'
+    expect_text exported '^The run was still being recorded'
+    expect_no_text <(cat shown exported) 'cut off'
+
+    # The command lives on, and must not keep the recording alive.
+    kill -KILL $recorder
+    wait $recorder || true
+    report out.zst
+    expect_text shown 'was cut off'
+    expect_no_text shown 'still being'
+}

@@ -363,6 +363,47 @@ TEST(a_span_of_time_can_be_picked)
     assert_int_equal(read.info.duration, MILLISECOND);
 }
 
+// ---- Size ----
+
+static void seal_block(uint8_t *block, size_t size)
+{
+    uint32_t frame_size = size - 8, checksum = crc32_z(0, block + 20, size - 20);
+    memcpy(block + 4, &frame_size, sizeof frame_size);
+    memcpy(block + 16, &checksum, sizeof checksum);
+}
+
+// Blocks of 4 MiB of zeros, to past 4 GiB of records.
+static bool read_huge_recording(bool is_padded, struct error *error)
+{
+    CLEANUP(buffer_deinit) struct buffer records = {0}, block = {0}, file = {0};
+    AUTO_FREE void *zeros = must_allocate(4, 1 << 20);
+    buffer_append_varint(&records, 900);
+    record_append_bytes(&records, zeros, 4 << 20);
+    ZSTD_CCtx *zstd = ZSTD_createCCtx();
+    block_encode(zstd, 1, 0, &records, &block);
+    ZSTD_freeCCtx(zstd);
+    assert_true(records.size <= BLOCK_MAX_EXPANSION * block.size);
+    if (!is_padded)
+        block.size = 36 + ZSTD_findFrameCompressedSize(block.bytes + 36, block.size - 36);
+    for (uint32_t sequence = 0; sequence < 1100; sequence++) {
+        memcpy(block.bytes + 32, &sequence, sizeof sequence);
+        seal_block(block.bytes, block.size);
+        buffer_append(&file, block.bytes, block.size);
+    }
+    CLEANUP(profile_deinit) struct profile read;
+    profile_init(&read);
+    return recording_read(&read, file.bytes, file.size, "test", &(struct read_request){0}, error) &&
+           !read.info.damaged_blocks;
+}
+
+TEST(what_is_written_can_be_read_at_any_length_but_a_bomb_cannot)
+{
+    struct error error;
+    assert_true(read_huge_recording(true, &error));
+    assert_false(read_huge_recording(false, &error));
+    assert_non_null(strstr(error.message, "past the limit of 4.00 GiB plus 256 times its size"));
+}
+
 // ---- What later versions may write ----
 
 static void encode_future_block(struct buffer *block)
@@ -395,8 +436,7 @@ TEST(a_later_version_is_refused_by_name)
     CLEANUP(buffer_deinit) struct buffer block = {0};
     encode_future_block(&block);
     block.bytes[20] = 2;
-    uint32_t checksum = crc32_z(0, block.bytes + 20, block.size - 20);
-    memcpy(block.bytes + 16, &checksum, sizeof checksum);
+    seal_block(block.bytes, block.size);
     CLEANUP(profile_deinit) struct profile read;
     profile_init(&read);
     struct error error;
@@ -428,6 +468,7 @@ int main(void)
         cmocka_unit_test(recordings_follow_each_other_and_are_scaled_to_one_rate),
         cmocka_unit_test(different_events_do_not_merge),
         cmocka_unit_test(a_span_of_time_can_be_picked),
+        cmocka_unit_test(what_is_written_can_be_read_at_any_length_but_a_bomb_cannot),
         cmocka_unit_test(unknown_records_and_columns_are_passed_over),
         cmocka_unit_test(a_later_version_is_refused_by_name),
         cmocka_unit_test(waiting_samples_mark_a_wall_clock_recording),
