@@ -18,7 +18,7 @@ the function anywhere in the stack, and a recursive one once. _Waiting_ is the
 part of the total that was spent off the processor.
 
 _FILE_ is a recording, folded text or *perf script* text; text may be compressed
-with zstd. *-* is standard input, and the default is *flamewalk.zst*. Several
+with zstd, and any of them with gzip. *-* is standard input, and the default is *flamewalk.zst*. Several
 files are merged, unless they count different events. A wall-clock profile merges
 with one of CPU time only under *--state running*.
 

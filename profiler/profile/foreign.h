@@ -8,3 +8,6 @@
 // Sets `error` for a file that starts with these bytes and is no profile that we read.
 // Returns false.
 bool foreign_explain(const void *bytes, size_t size, const char *name, struct error *error);
+
+// Fails if what gzip held is binary data of a kind that foreign_explain does not know.
+bool foreign_check_inflated(const char *bytes, size_t size, const char *name, struct error *error);

@@ -1,9 +1,7 @@
 #include "profile/import.h"
 
-#include <errno.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "profile/foreign.h"
 #include "profile/perf_line.h"
@@ -76,14 +74,16 @@ static enum text_kind classify(const char *start, size_t size)
     return has_stack && !is_markup && !text_starts_with(start, "#!") ? TEXT_FOLDED : TEXT_FOREIGN;
 }
 
-static bool read_text(struct import *import, struct buffer *head, int descriptor, const char *name,
+static bool read_text(struct import *import, struct buffer *head, gzFile source, const char *name,
                       struct error *error)
 {
     CLEANUP(lines_deinit) struct lines lines;
-    if (!lines_init(&lines, head, descriptor, name, error))
+    if (!lines_init(&lines, head, source, name, error))
         return false;
     size_t size;
     const char *start = lines_peek(&lines, &size);
+    if (!gzdirect(source) && !foreign_check_inflated(start, size, name, error))
+        return false;
     enum text_kind kind = classify(start, size);
     if (kind == TEXT_FOREIGN)
         return foreign_explain(start, size, name, error);
@@ -119,14 +119,16 @@ static bool read_recording(struct import *import, const struct buffer *bytes, in
     return true;
 }
 
-static bool read_rest(int descriptor, struct buffer *bytes, const char *name, struct error *error)
+static bool read_rest(gzFile source, uint64_t file_size, struct buffer *bytes, const char *name,
+                      struct error *error)
 {
-    if (file_read_rest(descriptor, IMPORT_MAX_SIZE, bytes))
+    if (file_size <= IMPORT_MAX_SIZE &&
+        !source_read(source, IMPORT_MAX_SIZE + 1 - bytes->size, bytes, name, error))
+        return false;
+    if (file_size <= IMPORT_MAX_SIZE && bytes->size <= IMPORT_MAX_SIZE)
         return true;
-    if (errno == EFBIG)
-        return error_set(error, "%s is past the limit of %s", name,
-                         text_size(IMPORT_MAX_SIZE).text);
-    return error_set(error, "cannot read %s: %m", name);
+    error_set(error, "%s is past the limit of %s", name, text_size(IMPORT_MAX_SIZE).text);
+    return error_suggest(error, "give a recording as a file without gzip, or text without zstd");
 }
 
 static bool read_any(struct import *import, int descriptor, const char *name, struct error *error)
@@ -134,21 +136,21 @@ static bool read_any(struct import *import, int descriptor, const char *name, st
     struct stat file;
     bool is_file = fstat(descriptor, &file) == 0 && S_ISREG(file.st_mode) &&
                    lseek(descriptor, 0, SEEK_CUR) == 0;
+    CLEANUP(source_close) gzFile source = source_open(descriptor, name, error);
     CLEANUP(buffer_deinit) struct buffer head = {0};
-    bool is_whole = file_read_rest(descriptor, HEAD_SIZE, &head);
-    if (!is_whole && errno != EFBIG)
-        return error_set(error, "cannot read %s: %m", name);
+    if (!source || !source_read(source, HEAD_SIZE, &head, name, error))
+        return false;
     import->was_empty = !head.size;
     if (import->was_empty)
         return true;
     bool is_recording = recording_detect(head.bytes, head.size);
-    if (is_recording && is_file)
+    if (is_recording && is_file && gzdirect(source))
         return read_recording(import, NULL, descriptor, name, error);
-    if (!is_whole && (is_recording || lines_are_compressed(&head)) &&
-        !read_rest(descriptor, &head, name, error))
+    if ((is_recording || lines_are_compressed(&head)) &&
+        !read_rest(source, is_file ? file.st_size : 0, &head, name, error))
         return false;
     return is_recording ? read_recording(import, &head, -1, name, error)
-                        : read_text(import, &head, is_whole ? -1 : descriptor, name, error);
+                        : read_text(import, &head, source, name, error);
 }
 
 static bool has_label(const struct profile *profile, struct profile_label wanted)

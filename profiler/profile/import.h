@@ -5,7 +5,7 @@
 #include "profile/folded_reader.h"
 #include "profile/perf_script.h"
 
-// Of a recording or compressed text, which are read into memory whole.
+// Of what is read into memory whole: zstd text, and a recording that is gzipped or in a pipe.
 #define IMPORT_MAX_SIZE (UINT64_C(4) << 30)
 
 struct import {

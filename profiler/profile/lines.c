@@ -1,6 +1,5 @@
 #include "profile/lines.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 
@@ -55,30 +54,26 @@ static bool check_compressed(struct lines *lines, struct error *error)
 // Adds to the text. Returns false at the end, or when `failed`.
 static bool read_piece(struct lines *lines, struct error *error)
 {
-    ZSTD_outBuffer piece = {buffer_reserve(&lines->text, PIECE_SIZE), PIECE_SIZE, 0};
+    size_t before = lines->text.size;
     if (lines->zstd) {
+        ZSTD_outBuffer piece = {buffer_reserve(&lines->text, PIECE_SIZE), PIECE_SIZE, 0};
         ZSTD_inBuffer input = {lines->compressed.bytes, lines->compressed.size,
                                lines->compressed_used};
         while (!ZSTD_isError(ZSTD_decompressStream(lines->zstd, &piece, &input)) &&
                piece.pos < piece.size && input.pos < input.size)
             continue;
         lines->compressed_used = input.pos;
-    } else if (lines->descriptor >= 0) {
-        ssize_t got = TEMP_FAILURE_RETRY(read(lines->descriptor, piece.dst, piece.size));
-        if (got < 0)
-            return lines_fail(lines, error, "%m");
-        if (!got)
-            lines->descriptor = -1;
-        piece.pos = got;
+        lines->text.size += piece.pos;
+    } else if (lines->source) {
+        lines->failed = !source_read(lines->source, PIECE_SIZE, &lines->text, lines->name, error);
     }
-    lines->text.size += piece.pos;
-    return piece.pos > 0;
+    return !lines->failed && lines->text.size > before;
 }
 
-bool lines_init(struct lines *lines, struct buffer *head, int descriptor, const char *name,
+bool lines_init(struct lines *lines, struct buffer *head, gzFile source, const char *name,
                 struct error *error)
 {
-    *lines = (struct lines){.name = name, .descriptor = descriptor};
+    *lines = (struct lines){.name = name, .source = source};
     bool is_compressed = lines_are_compressed(head);
     *(is_compressed ? &lines->compressed : &lines->text) = *head;
     *head = (struct buffer){0};
@@ -138,6 +133,8 @@ char *lines_next(struct lines *lines, struct error *error)
         return NULL;
     lines->number++;
     size_t length = measure_line(lines, error);
+    if (lines->failed)
+        return NULL;
     char *line = (char *)lines->text.bytes + lines->text_used;
     if (length > LINES_MAX_LENGTH)
         lines_fail(lines, error, "it is past the limit of %s", text_size(LINES_MAX_LENGTH).text);

@@ -5,12 +5,11 @@
 
 #include <zstd.h>
 
-#include "base/buffer.h"
-#include "base/error.h"
+#include "profile/source.h"
 
 #define LINES_MAX_LENGTH (16 << 20)
 
-// Of compressed text, once decompressed. Plain text may have any size.
+// Of zstd text, once decompressed. Other text may have any size: gzip expands 1,032 times at most.
 #define LINES_MAX_EXPANSION (UINT64_C(4) << 30)
 
 struct lines {
@@ -19,7 +18,7 @@ struct lines {
     bool failed;
 
     // Private.
-    int descriptor; // -1 at its end
+    gzFile source;
     ZSTD_DCtx *zstd;
     struct buffer compressed, text;
     size_t compressed_used, text_used;
@@ -28,9 +27,9 @@ struct lines {
 
 bool lines_are_compressed(const struct buffer *head);
 
-// Takes `head`, which was read from `descriptor` already. Compressed text must be in it whole.
-// Call lines_deinit even if this fails.
-bool lines_init(struct lines *lines, struct buffer *head, int descriptor, const char *name,
+// Takes `head`, which was read from `source` already. zstd text must be in it whole. `source` may
+// be null. Call lines_deinit even if this fails.
+bool lines_init(struct lines *lines, struct buffer *head, gzFile source, const char *name,
                 struct error *error);
 void lines_deinit(struct lines *lines);
 

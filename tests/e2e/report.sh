@@ -68,7 +68,9 @@ test_wrong_files() {
     expect_text log 'flamewalk.zst: No such file'
     expect_text log 'fix: .*flamewalk record'
     flamewalk flame "$example" -q
-    gzip <"$example" >text.gz
+    flamewalk export "$example" -q -o out.pb.gz
+    printf '\n\4\10\1\20\2; 1\n' | gzip >newline.pb.gz
+    gzip <"$example" | head -c -20 >cut.gz
     : >empty
     local file cause
     while read -r file cause; do
@@ -78,7 +80,9 @@ test_wrong_files() {
     done <<END
 $(command -v flamewalk) it is a program
 flamewalk.html it is a web page
-text.gz gzip
+out.pb.gz pprof profile
+newline.pb.gz pprof profile
+cut.gz cut short
 . it is a directory
 empty is empty
 /dev/zero not a recording
@@ -218,4 +222,19 @@ test_recording_in_progress() {
     report out.zst
     expect_text shown 'was cut off'
     expect_no_text shown 'still being'
+}
+
+test_gzipped_inputs() {
+    local file
+    seq -f 'app;main;function_%06.0f 7' 100000 >long.folded
+    for file in "$example" long.folded "$TESTS/recordings/version-1.zst"; do
+        flamewalk export "$file" -o - >expected
+        gzip <"$file" >whole.gz
+        flamewalk export whole.gz -o - | cmp - expected
+        (head -c 101 "$file" | gzip && tail -c +102 "$file" | gzip) |
+            flamewalk export - -o - | cmp - expected
+    done
+    gzip <long.folded | head -c -100 >cut.gz
+    expect_status 1 flamewalk report cut.gz
+    expect_text log 'cannot decompress cut.gz: it is cut short'
 }

@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     profile_init(&profile);
     struct error error;
     CLEANUP(lines_deinit) struct lines lines;
-    if (lines_init(&lines, &head, -1, "input", &error))
+    if (lines_init(&lines, &head, NULL, "input", &error))
         perf_script_read(&profile, &lines, &(struct read_request){0}, NULL, &error);
 
     vector_for_each (sample, &profile.samples)
