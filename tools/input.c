@@ -24,6 +24,7 @@ enum {
 
 static const struct argp_option option_list[] = {
     {.doc = "Which samples:", .group = 10},
+    {"event", 'e', "NAME", .doc = "Only this event, of several in perf script text"},
     {"focus", OPTION_FOCUS, "REGEX", .doc = "Only stacks with a function that matches"},
     {"ignore", OPTION_IGNORE, "REGEX", .doc = "No stacks with a function that matches"},
     {"from", OPTION_FROM, "TIME", .doc = "From this long after the start, such as 1.5s"},
@@ -84,6 +85,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     struct input_options *options = state->input;
     struct filter *filter = &options->filter;
     switch (key) {
+    case 'e':
+        options->request.event = argument;
+        break;
     case OPTION_FOCUS:
     case OPTION_IGNORE:
         add_expression(state, key == OPTION_FOCUS ? &filter->focus : &filter->ignore, argument);

@@ -46,7 +46,11 @@ with one of CPU time only under *--state running*.
 ## Choosing samples
 
 These are shared by all reading commands. A sample must pass each kind of
-filter. Those that take names may be repeated; any one of the names will do.
+filter. Those that take names, except *-e*, may be repeated; any one of the
+names will do.
+
+*-e*, *--event* _NAME_
+	Keep this event. *perf script* text that holds several needs it.
 
 *--focus* _REGEX_, *--ignore* _REGEX_
 	Keep only, or leave out, the stacks in which a function or a marker matches

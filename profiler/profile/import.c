@@ -44,8 +44,9 @@ static const char *take_telling_line(char **text, const char *endings)
 
 static bool is_chain_frame(const char *line)
 {
-    return (line[0] == '\t' || line[0] == ' ') && !folded_line_has_count(line) &&
-           perf_line_frame(line, &(struct perf_frame){0});
+    struct perf_frame frame;
+    return !folded_line_has_count(line) && perf_line_frame(line, &frame) &&
+           (frame.is_certain || line[0] == '\t' || line[0] == ' ');
 }
 
 // Text that merely looks folded is taken as such, so that its first bad line gets reported.

@@ -64,6 +64,14 @@ static bool parse_time(struct word word, uint64_t *time)
     return true;
 }
 
+static bool has_time(const char *line)
+{
+    for (struct word word; (word = take_word(&line)).length;)
+        if (parse_time(word, &(uint64_t){0}))
+            return true;
+    return false;
+}
+
 // The two kinds of core in a hybrid processor count the same thing: "cpu_atom/cycles/" is "cycles".
 static struct perf_text bare_event(struct word word)
 {
@@ -115,6 +123,16 @@ static void parse_fields(const struct word *words, size_t count, struct perf_hea
             words[0].start, words[count - 1].start + words[count - 1].length - words[0].start};
 }
 
+static const char *find_unpadded_frame(const char *rest)
+{
+    const char *found = NULL;
+    for (struct perf_frame frame; perf_line_frame(rest, &frame) && frame.is_certain;
+         take_word(&rest))
+        if (!found || frame.symbol.length) // else the address was a symbol such as "add"
+            found = rest;
+    return found;
+}
+
 struct perf_header perf_line_header(const char *line)
 {
     struct perf_header header = {0};
@@ -122,7 +140,8 @@ struct perf_header perf_line_header(const char *line)
     size_t count = 0, event = MAX_HEADER_WORDS;
     for (const char *next = line; *next && count < MAX_HEADER_WORDS;) {
         struct word word = take_word(&next);
-        if (!word.length || is_address(word))
+        // An indented COMM such as "dd" looks like an address, but a time follows it.
+        if (!word.length || (is_address(word) && (count || *line == '\t' || !has_time(next))))
             break;
         if (!header.has_time && parse_time(word, &header.time)) {
             header.has_time = true;
@@ -135,6 +154,7 @@ struct perf_header perf_line_header(const char *line)
     }
     if (event < count) {
         header.event = bare_event(words[event]);
+        header.whole_event = (struct perf_text){words[event].start, words[event].length - 1};
         count = event;
     }
     parse_fields(words, count, &header);
@@ -142,6 +162,9 @@ struct perf_header perf_line_header(const char *line)
     // With -F +addr, the address of the data comes before that of the code.
     for (struct word word; is_address(word = take_word(&line));)
         header.frame = word.start;
+    if (!header.frame && header.event.length)
+        header.frame =
+            find_unpadded_frame(header.whole_event.start + header.whole_event.length + 1);
     return header;
 }
 
@@ -164,13 +187,15 @@ static struct perf_text remove_object(struct perf_text *text)
     return (struct perf_text){0};
 }
 
-static void remove_offset(struct perf_text *symbol)
+static bool remove_offset(struct perf_text *symbol)
 {
     struct perf_text rest = *symbol;
     while (rest.length && isxdigit((unsigned char)rest.start[rest.length - 1]))
         rest.length--;
-    if (remove_suffix(&rest, "+0x"))
-        *symbol = rest;
+    if (!remove_suffix(&rest, "+0x"))
+        return false;
+    *symbol = rest;
+    return true;
 }
 
 static bool clear_if_equal(struct perf_text *text, const char *word)
@@ -188,13 +213,14 @@ bool perf_line_frame(const char *line, struct perf_frame *frame)
                                  .symbol = {line, strlen(line)}};
     frame->object = remove_object(&frame->symbol);
     frame->is_inlined = clear_if_equal(&frame->object, "inlined");
-    remove_offset(&frame->symbol);
+    frame->is_certain = remove_offset(&frame->symbol) || frame->is_inlined ||
+                        (frame->object.length && strchr("/[", frame->object.start[0]));
     clear_if_equal(&frame->symbol, "[unknown]");
     clear_if_equal(&frame->object, "[unknown]");
     return true;
 }
 
-void perf_line_source(const char *line, struct perf_frame *frame)
+bool perf_line_source(const char *line, struct perf_frame *frame)
 {
     line += strspn(line, BLANKS);
     struct perf_text text = {line, strlen(line)};
@@ -202,4 +228,5 @@ void perf_line_source(const char *line, struct perf_frame *frame)
     const char *colon = memrchr(text.start, ':', text.length);
     frame->line = colon ? strtoul(colon + 1, NULL, 10) : 0;
     frame->file = (struct perf_text){line, frame->line ? colon - line : 0};
+    return frame->line || remove_suffix(&text, ":0") || remove_suffix(&text, "]");
 }

@@ -13,6 +13,8 @@
 // Far above any real period, and low enough that sums do not overflow.
 #define MAX_PERIOD (UINT64_C(1) << 40)
 
+#define MAX_LISTED_EVENTS 64
+
 struct call {
     uint64_t address;
     uint32_t name, path, file, line;
@@ -33,14 +35,20 @@ struct reader {
 
     // What the first header was like. Its texts are not kept.
     struct perf_header first;
-    uint32_t event;
     bool has_begun;
+    bool follows_blank_line;
+
+    // One event is read. The samples of others are only parsed.
+    VECTOR(uint32_t) events; // all that were seen
+    uint32_t event;
+    bool has_chosen, has_periods;
     double weight_scale, weight_carry;
     uint64_t last_time;
     TABLE(struct known_thread) threads;
 
     // The sample being read.
     struct profile_sample sample;
+    bool is_chosen;
     VECTOR(struct call) calls; // leaf first
     enum {
         BETWEEN_SAMPLES,
@@ -126,7 +134,7 @@ static void end_sample(struct reader *reader)
 {
     const struct read_request *request = reader->request;
     struct profile_sample sample = reader->sample;
-    if (reader->state != BETWEEN_SAMPLES && sample.time >= request->from &&
+    if (reader->state != BETWEEN_SAMPLES && reader->is_chosen && sample.time >= request->from &&
         (!request->to || sample.time < request->to)) {
         sample.time += reader->profile->info.duration - request->from;
         // Where perf's unwinder runs out of stack, it prints one more frame, at address -1.
@@ -172,15 +180,13 @@ static void name_processes(struct reader *reader)
                 map_get(&names, known->pid);
 }
 
-static bool begin_file(struct reader *reader, const struct perf_header *header, struct error *error)
+static bool begin_event(struct reader *reader, const struct perf_header *header, uint32_t name,
+                        struct error *error)
 {
     struct profile *profile = reader->profile;
-    reader->has_begun = true;
-    reader->first = *header;
-    reader->last_time = header->time;
-    reader->event = add_text(profile, header->event);
-    if (!header->has_time && (reader->request->from || reader->request->to))
-        return lines_fail(reader->lines, error, "it has no time, which --from and --to need");
+    reader->has_chosen = true;
+    reader->has_periods = header->period;
+    reader->event = name;
 
     struct profile_info info = {.event = reader->event};
     const char *event = profile_string(profile, reader->event);
@@ -205,28 +211,74 @@ static bool begin_file(struct reader *reader, const struct perf_header *header, 
     return true;
 }
 
+static bool text_equals(struct perf_text text, const char *other)
+{
+    return text.length == strlen(other) && !memcmp(text.start, other, text.length);
+}
+
+static bool choose_event(struct reader *reader, const struct perf_header *header, uint32_t event)
+{
+    bool is_new = true;
+    vector_for_each (known, &reader->events)
+        is_new &= *known != event;
+    if (is_new && reader->events.count < MAX_LISTED_EVENTS)
+        vector_push(&reader->events, event);
+    const char *wanted = reader->request->event;
+    if (!wanted || !event)
+        return event == reader->events.items[0];
+    return text_equals(header->event, wanted) || text_equals(header->whole_event, wanted);
+}
+
+static bool check_events(struct reader *reader, struct error *error)
+{
+    const char *wanted = reader->request->event;
+    if (wanted ? reader->has_chosen || !reader->has_begun : reader->events.count < 2)
+        return true;
+    CLEANUP(buffer_deinit) struct buffer list = {0};
+    vector_for_each (event, &reader->events)
+        buffer_append_format(&list, "%s%s", list.size ? ", " : "",
+                             profile_string(reader->profile, *event));
+    if (wanted)
+        error_set(error, "%s has no samples of %s, only of %s", reader->lines->name, wanted,
+                  buffer_text(&list));
+    else
+        error_set(error, "%s holds several events: %s", reader->lines->name, buffer_text(&list));
+    return error_suggest(error, "pick one, as in -e %s",
+                         profile_string(reader->profile, reader->events.items[0]));
+}
+
+// A COMM that ends in a number passes for ids, so a header may seem to have gained them.
+static bool has_same_fields(const struct perf_header *header, const struct perf_header *first)
+{
+    return header->has_time == first->has_time && header->has_ids >= first->has_ids &&
+           !header->event.length == !first->event.length;
+}
+
 static bool begin_sample(struct reader *reader, const struct perf_header *header,
                          struct error *error)
 {
     end_sample(reader);
     if (header->period > MAX_PERIOD)
         return lines_fail(reader->lines, error, "its period is past the limit of 2^40");
-    if (!reader->has_begun && !begin_file(reader, header, error))
-        return false;
+    if (!reader->has_begun)
+        reader->first = *header;
+    reader->has_begun = true;
     const struct perf_header *first = &reader->first;
-    uint32_t event = add_text(reader->profile, header->event);
-    if (header->has_time != first->has_time || header->has_ids < first->has_ids ||
-        !event != !reader->event)
+    if (!has_same_fields(header, first))
         return lines_fail(reader->lines, error,
                           "it is neither a frame nor a sample like those before it");
-    if (event != reader->event) {
-        lines_fail(reader->lines, error, "it counts %s, and the samples before it count %s",
-                   profile_string(reader->profile, event),
-                   profile_string(reader->profile, reader->event));
-        return error_suggest(error, "give each event a file: perf script --per-event-dump");
-    }
+    if (!header->has_time && (reader->request->from || reader->request->to))
+        return lines_fail(reader->lines, error, "it has no time, which --from and --to need");
+    reader->last_time = MAX(reader->last_time, header->time);
+    reader->state = AFTER_HEADER;
 
-    double exact = (first->period ? header->period : 1) * reader->weight_scale;
+    uint32_t event = add_text(reader->profile, header->event);
+    reader->is_chosen = choose_event(reader, header, event);
+    if (!reader->is_chosen)
+        return true;
+    if (!reader->has_chosen && !begin_event(reader, header, event, error))
+        return false;
+    double exact = (reader->has_periods ? header->period : 1) * reader->weight_scale;
     exact = fmin(exact + reader->weight_carry, MAX_PERIOD);
     reader->sample = (struct profile_sample){
         .time = header->time - MIN(header->time, first->time),
@@ -235,8 +287,6 @@ static bool begin_sample(struct reader *reader, const struct perf_header *header
         .weight = exact > 0 ? llround(exact) : 0,
     };
     reader->weight_carry = exact - reader->sample.weight;
-    reader->last_time = MAX(reader->last_time, header->time);
-    reader->state = AFTER_HEADER;
     return true;
 }
 
@@ -276,23 +326,37 @@ static void read_source(struct reader *reader, const char *line)
     call->is_inlined = frame.is_inlined;
 }
 
+// Indentation cannot tell a header from a frame, since a paste may lose it, and nor can the first
+// word, since a COMM such as "dd" is hexadecimal. A header has the fields that the first one had.
+static bool is_header(const struct reader *reader, const struct perf_header *header)
+{
+    const struct perf_header *first = &reader->first;
+    if (!has_same_fields(header, first) || (first->comm.length && !header->comm.length))
+        return false;
+    bool is_distinctive =
+        first->has_time || first->event.length || (first->comm.length && first->has_ids);
+    return is_distinctive ||
+           (first->frame ? header->frame != NULL : reader->follows_blank_line && !header->frame);
+}
+
 static void read_line(struct reader *reader, const char *line, struct error *error)
 {
-    struct perf_frame frame;
-    if (line[0] == '\t' && perf_line_frame(line, &frame)) {
-        read_chain_frame(reader, &frame, error);
-        return;
-    }
-    if (strstr(line, "PERF_RECORD_")) // from --show-mmap-events and the like
-        return;
-
     struct perf_header header = perf_line_header(line);
-    bool is_detail = isblank((unsigned char)line[0]) && !header.has_time;
-    if (is_detail && (reader->state == AFTER_HEADER || reader->state == IN_CHAIN) &&
-        perf_line_frame(line, &frame)) { // its tab was turned into spaces
+    struct perf_frame frame;
+    bool is_frame = perf_line_frame(line, &frame), is_indented = isblank((unsigned char)line[0]);
+    bool may_be_detail = reader->has_begun && !is_header(reader, &header);
+    if (is_frame && (may_be_detail || (line[0] == '\t' && !header.has_time))) {
         read_chain_frame(reader, &frame, error);
-    } else if (is_detail && reader->calls.count && !header.frame && !header.event.length) {
+    } else if (strstr(line, "PERF_RECORD_")) { // from --show-mmap-events and the like
+        return;
+    } else if (may_be_detail && reader->calls.count && !header.has_time && !header.frame &&
+               (perf_line_source(line, &(struct perf_frame){0}) ||
+                (is_indented && !header.event.length))) {
         read_source(reader, line);
+    } else if (!reader->has_begun && is_frame && frame.is_certain && !header.has_time &&
+               !header.event.length && !header.frame) {
+        lines_fail(reader->lines, error, "it is a frame, and no sample's first line is before it");
+        error_suggest(error, "start at a sample's first line, or keep perf's indentation");
     } else if (begin_sample(reader, &header, error) && header.frame &&
                perf_line_frame(header.frame, &frame)) {
         add_call(reader, &frame, error);
@@ -312,8 +376,10 @@ bool perf_script_read(struct profile *profile, struct lines *lines,
             read_line(&reader, line, error);
         else if (!*line && reader.state == IN_BARE_CHAIN)
             end_sample(&reader);
+        reader.follows_blank_line = !*line;
     }
     end_sample(&reader);
+    bool is_read = !lines->failed && check_events(&reader, error);
     name_processes(&reader);
 
     uint64_t end = reader.last_time - reader.first.time;
@@ -323,5 +389,6 @@ bool perf_script_read(struct profile *profile, struct lines *lines,
     map_deinit(&reader.short_names);
     table_deinit(&reader.threads);
     vector_deinit(&reader.calls);
-    return !lines->failed;
+    vector_deinit(&reader.events);
+    return is_read;
 }

@@ -165,6 +165,12 @@ static bool read_blocks(struct reader *reader, struct error *error)
     struct profile_info *info = &reader->definitions.info;
 
     uint64_t malformed = read_records(reader, read_definition);
+    const char *event = profile_string(profile, info->event);
+    if (request->event && *event && strcmp(event, request->event) != 0) {
+        error_set(error, "%s has no samples of %s, only of %s", reader->name, request->event,
+                  event);
+        return error_suggest(error, "leave -e out: a recording holds one event");
+    }
     if (!merge_match_event(profile, info, reader->name, &reader->weight_scale, error))
         return false;
     uint64_t end = request->to ? MIN(request->to, info->duration) : info->duration;

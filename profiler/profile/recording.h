@@ -8,6 +8,7 @@
 // What to take from one input. A zeroed request takes everything, with exact times.
 struct read_request {
     uint64_t from, to; // nanoseconds from the input's start; a `to` of 0 is its end
+    const char *event; // the one to take, or null; an input that names no event passes
 
     // If not 0, an empty profile's `time_step` is set to give about this many slices of time; 1
     // drops time altogether.

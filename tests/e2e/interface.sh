@@ -40,6 +40,7 @@ test_bash_completion() {
     expect_equal "$(completions record --unw)" --unwind
     expect_equal "$(completions record --unwind d)" dwarf
     expect_equal "$(completions record -e page)" page-faults
+    expect_equal "$(completions flame -e page)" page-faults
     expect_equal "$(completions flame --format sv)" svg
     expect_equal "$(completions diff --format '')" 'html svg'
     expect_equal "$(completions report --by '')" 'function line object thread process'

@@ -238,3 +238,14 @@ test_gzipped_inputs() {
     expect_status 1 flamewalk report cut.gz
     expect_text log 'cannot decompress cut.gz: it is cut short'
 }
+
+test_event_option() {
+    printf 'app 7 1.0: %s:\n\t10 %s (/app)\n' '5 cycles' spin '3 faults' touch >in
+    expect_equal "$(flamewalk export -e faults in -o -)" 'app;touch 3'
+    expect_text <(flamewalk diff --event cycles in in) '^After .* 5 cycles'
+    expect_status 1 flamewalk report in
+    expect_text log 'several events: cycles, faults$'
+    flamewalk report -e cpu-clock "$TESTS/recordings/version-1.zst" >shown
+    expect_status 1 flamewalk report -e cycles "$TESTS/recordings/version-1.zst"
+    expect_text log 'no samples of cycles, only of cpu-clock'
+}

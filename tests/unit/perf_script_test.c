@@ -108,7 +108,7 @@ TEST(takes_a_span_of_time)
 TEST(refuses_mixed_events_and_stray_lines)
 {
     assert_refused("a 7 1.0: 5 cycles:\n" CHAIN "a 7 1.1: 5 instructions:\n" CHAIN,
-                   "line 5: it counts instructions, and the samples before it count cycles");
+                   "input holds several events: cycles, instructions");
     assert_refused("a 7 1.0: 5 cycles:\n" CHAIN "Segmentation fault\n", "line 5: it is neither");
 
     CLEANUP(profile_deinit) struct profile profile;
@@ -118,6 +118,54 @@ TEST(refuses_mixed_events_and_stray_lines)
     assert_false(text_profile_import(&profile, texts, NULL, &error));
     assert_string_equal(error.message,
                         "input counts cpu-clock, and the input before it counts cycles");
+}
+
+TEST(reads_pasted_text)
+{
+    const char *headers[] = {"dd 12 1.5: 1 cpu-clock:", "dd 12 1.5:", "dd 12 cycles:", "dd 12"};
+    const char *indents[][2] = {{"", ""}, {"", " "}, {"    ", "    \t"}, {"", "        "}};
+    const char *gaps[] = {"", "\n", "\r\n\r\n"};
+    array_for_each (header, headers) {
+        array_for_each (indent, indents) {
+            array_for_each (gap, gaps) {
+                const char *in = (*indent)[1];
+                AUTO_FREE char *one = must_format(
+                    "%s%s\n%s1193 add+0x3\n%sa.h:3 (inlined)\n%s1193 Stub: x (/bin/app)\n"
+                    "%sapp[1193]\n%sbeef main+0x8 (/bin/app)\n%s",
+                    (*indent)[0], *header, in, in, in, in, in, *gap);
+                AUTO_FREE char *text = must_format("\357\273\277%s%s", one, one);
+                assert_reads_as(text, "dd;main;Stub: x;add_[i] 2\n");
+            }
+        }
+    }
+    assert_reads_as("dd\n10 f (/dd)\n20 g (/dd)\n\ncc\n10 f (/cc)\n", "cc;f 1\ndd;g;f 1\n");
+    assert_reads_as("\tdd 1 1.5: c:\n\t\t10 f (/dd)\n\tdd 1 1.6: c:\n\t\t10 f (/dd)\n", "dd;f 2\n");
+    assert_reads_as("dd 1 1.5: 1 c: 401193 add (/dd)\ndd 1 1.6: 1 c: 7f00 401193 add+0x1 (/dd)\n"
+                    "                  dd 1 1.7: 1 c:           401193 add (/dd)\n",
+                    "dd;add 3\n");
+    assert_refused("1193 leaf (/app)\n1058 main (/app)\n", "line 1: it is a frame, and no");
+}
+
+TEST(picks_one_event)
+{
+    const char *texts[] = {"a 7 1.0: sched:sched_switch: prev_pid=1\n" CHAIN
+                           "b 7 1.1: 5 cycles:u:\n" CHAIN "c 7 1.2: 7 cycles:k:\n" CHAIN,
+                           NULL};
+    const char *cases[][2] = {{"cycles", "b;main;leaf 5\nc;main;leaf 7\n"},
+                              {"cycles:k", "c;main;leaf 7\n"},
+                              {"sched:sched_switch", "a;main;leaf 1\n"},
+                              {"cycle", NULL}};
+    array_for_each (pair, cases) {
+        CLEANUP(profile_deinit) struct profile profile;
+        profile_init(&profile);
+        struct error error;
+        if (text_profile_import(&profile, texts, &(struct read_request){.event = (*pair)[0]},
+                                &error))
+            assert_folded(&profile, (*pair)[1] ?: "a refusal");
+        else
+            assert_string_equal(
+                error.message, "input has no samples of cycle, only of sched:sched_switch, cycles");
+    }
 }
 
 int main(void)
@@ -132,6 +180,8 @@ int main(void)
         cmocka_unit_test(weighs_samples_by_their_periods),
         cmocka_unit_test(takes_a_span_of_time),
         cmocka_unit_test(refuses_mixed_events_and_stray_lines),
+        cmocka_unit_test(reads_pasted_text),
+        cmocka_unit_test(picks_one_event),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -19,7 +19,10 @@ _flamewalk() {
     if ((COMP_CWORD == 1)); then
         choices=$("$1" --help | sed -n 's/^  \([a-z]*\) .*/\1/p')
     elif [[ $before =~ ^(-e|--(event|unwind|format|by|sort|split|state))$ ]]; then
-        choices=$("$1" "${COMP_WORDS[1]}" "$before" '?' 2>&1 </dev/null |
+        # A reading command refuses no event's name, and would run.
+        local command=${COMP_WORDS[1]}
+        [[ $before != -e && $before != --event ]] || command=record
+        choices=$("$1" "$command" "$before" '?' 2>&1 </dev/null |
             sed -n 's/.*use one of://p; s/,\| or / /g; s/.* takes \(.*\) not .*/\1/p')
     elif [[ $before == -p || $before == --pid ]]; then
         choices=$(cd /proc && echo [0-9]*)
