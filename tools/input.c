@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "profile/import.h"
+#include "symbol/demangle.h"
 #include "symbol/spelling.h"
 
 enum {
@@ -197,13 +198,13 @@ static bool read_path(struct import *import, const char *path, struct error *err
     return import_read(import, descriptor, path, error);
 }
 
-// perf has demangled its names, but leaves symbol versions on them.
+// Other tools have mostly demangled their names, but leave symbol versions on them.
 static void shorten(const char *name, struct buffer *brief)
 {
     CLEANUP(buffer_deinit) struct buffer whole = {0};
     if (strstr(name, "::") || strchr(name, '<'))
         spell(name, NAME_SOURCE, brief, &whole);
-    else if (strchr(name, '@') && !text_ends_with(name, "@plt"))
+    else if ((is_mangled(name) || strchr(name, '@')) && !text_ends_with(name, "@plt"))
         spell(name, NAME_LINKED, brief, &whole);
 }
 

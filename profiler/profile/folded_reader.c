@@ -32,6 +32,7 @@ struct file_reader {
     struct folded_reader *shared;
     struct profile *profile;
     struct lines *lines;
+    struct imported_names names;
     struct map threads; // by process name
     uint64_t stacks, twice_counted;
     bool has_waiting;
@@ -105,9 +106,18 @@ static uint32_t add_name(struct profile *profile, const char *name)
     return profile_add_string(profile, *name ? name : "[unknown]");
 }
 
-static uint32_t add_thread(struct file_reader *reader, const char *process)
+// Cuts the first name off `*names`. Other profilers put a function there.
+static uint32_t take_thread(struct file_reader *reader, char **names)
 {
-    uint32_t name = add_name(reader->profile, process);
+    char *first = strsep(names, ";");
+    const char *arrow = imported_names_find_arrow(first);
+    if (arrow) {
+        if (*names)
+            (*names)[-1] = ';';
+        *names = first + (arrow - first) + strlen("->");
+        first[arrow - first] = '\0';
+    }
+    uint32_t name = imported_names_decode(&reader->names, add_name(reader->profile, first), false);
     uint32_t thread = map_get(&reader->threads, name);
     if (!thread) {
         thread = profile_add_thread(reader->profile, (struct profile_thread){.process_name = name});
@@ -124,17 +134,16 @@ static bool take_suffix(char *name, const char *suffix)
     return true;
 }
 
-static uint32_t add_place(struct profile *profile, const char *name, uint32_t object,
+static uint32_t add_place(struct file_reader *reader, const char *name, uint32_t object,
                           uint32_t caller)
 {
     struct profile_function function = {
-        .name = add_name(profile, name),
+        .name = add_name(reader->profile, name),
         .object = object,
         .is_unnamed = !*name || (name[0] == '[' && text_ends_with(name, "]")),
     };
-    struct profile_place place = {.function = profile_add_function(profile, function),
-                                  .caller = caller};
-    return profile_add_place(profile, place);
+    return imported_names_add_place(&reader->names, function,
+                                    (struct profile_place){.caller = caller}, false);
 }
 
 // Lines are mostly sorted, so one mostly begins with the frames of the one before. Returns where to
@@ -167,7 +176,7 @@ static bool read_frames(struct file_reader *reader, char *all_names, uint32_t *s
     char *names = all_names + known.start;
     for (char *name; (name = strsep(&names, ";"));) {
         if (frame.place && take_suffix(name, "_[i]")) {
-            frame.place = add_place(profile, name, frame.object, frame.place);
+            frame.place = add_place(reader, name, frame.object, frame.place);
             continue;
         }
         if (reader->landmarks.count == PROFILE_MAX_DEPTH)
@@ -181,7 +190,7 @@ static bool read_frames(struct file_reader *reader, char *all_names, uint32_t *s
                                                 : take_suffix(name, "_[k]") ? PROFILE_KERNEL
                                                                             : PROFILE_NATIVE};
         frame.object = object.kind == PROFILE_NATIVE ? 0 : profile_add_object(profile, object);
-        frame.place = add_place(profile, name, frame.object, 0);
+        frame.place = add_place(reader, name, frame.object, 0);
     }
     if (frame.place)
         *stack = profile_add_stack(profile, *stack, profile_add_frame(profile, frame));
@@ -209,9 +218,10 @@ static bool read_line(struct file_reader *reader, char *line, struct error *erro
 
     char *names = line + strspn(line, BLANKS);
     struct profile_sample sample = {.time = reader->profile->info.duration};
+    imported_names_protect_java(names);
     sample.state = take_state(names);
     reader->has_waiting |= sample.state != PROFILE_RUNNING;
-    sample.thread = add_thread(reader, strsep(&names, ";"));
+    sample.thread = take_thread(reader, &names);
     if (names && (text_starts_with(names, "[truncated];") || !strcmp(names, "[truncated]"))) {
         sample.end = PROFILE_END_UNKNOWN;
         strsep(&names, ";");
@@ -231,14 +241,19 @@ static bool read_line(struct file_reader *reader, char *line, struct error *erro
 }
 
 bool folded_reader_add(struct folded_reader *reader, struct lines *lines,
-                       const struct read_request *request, struct error *error)
+                       const struct read_request *request, name_shortener *shorten,
+                       struct error *error)
 {
-    struct file_reader file = {.shared = reader, .profile = reader->profile, .lines = lines};
+    struct file_reader file = {.shared = reader,
+                               .profile = reader->profile,
+                               .lines = lines,
+                               .names = {.profile = reader->profile, .shorten = shorten}};
     for (char *line; (line = lines_next(lines, error));) {
         char first = line[strspn(line, BLANKS)];
         if (first && first != '#')
             read_line(&file, line, error);
     }
+    imported_names_deinit(&file.names);
     map_deinit(&file.threads);
     buffer_deinit(&file.last_names);
     vector_deinit(&file.landmarks);

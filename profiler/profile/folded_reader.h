@@ -1,6 +1,7 @@
 // Reads folded text, ours and other profilers'. One reader serves all the files that are merged.
 #pragma once
 
+#include "profile/imported_names.h"
 #include "profile/lines.h"
 #include "profile/recording.h"
 
@@ -19,7 +20,8 @@ void folded_reader_init(struct folded_reader *reader, struct profile *profile,
 void folded_reader_deinit(struct folded_reader *reader);
 
 bool folded_reader_add(struct folded_reader *reader, struct lines *lines,
-                       const struct read_request *request, struct error *error);
+                       const struct read_request *request, name_shortener *shorten,
+                       struct error *error);
 
 // Adds the lines whose counts had fractions. Weights are whole numbers, so where rounding would
 // distort the profile, this multiplies every sample added since folded_reader_init, and warns.

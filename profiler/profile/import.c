@@ -99,7 +99,7 @@ static bool read_text(struct import *import, struct buffer *head, gzFile source,
         error_set(error, "%s is folded text, which has no times for --from and --to", name);
         return error_suggest(error, "give a recording, or leave those options out");
     }
-    return folded_reader_add(&import->folded, &lines, request, error);
+    return folded_reader_add(&import->folded, &lines, request, import->shorten, error);
 }
 
 // Without `bytes`, it reads the file in place.

@@ -12,7 +12,7 @@ struct import {
     struct profile *profile;
     const struct read_request *request;
     void (*warn)(const char *format, ...);
-    name_shortener *shorten; // for perf's text; null unless the caller sets it
+    name_shortener *shorten; // null unless the caller sets it
     bool was_empty;          // the latest input had no bytes at all
 
     // Private.

@@ -30,13 +30,12 @@ struct reader {
     struct profile *profile;
     struct lines *lines;
     const struct read_request *request;
-    name_shortener *shorten;
-    struct map short_names; // by whole name
+    struct imported_names names;
 
     // What the first header was like. Its texts are not kept.
     struct perf_header first;
     bool has_begun;
-    bool follows_blank_line;
+    bool follows_blank_line, has_indented_frames;
 
     // One event is read. The samples of others are only parsed.
     VECTOR(uint32_t) events; // all that were seen
@@ -77,20 +76,6 @@ static uint32_t add_object(struct profile *profile, const struct call *call)
     return profile_add_object(profile, object);
 }
 
-// As in a recording, so that the two can be compared or merged.
-static void shorten_name(struct reader *reader, struct profile_function *function)
-{
-    uint32_t whole = function->name;
-    function->name = map_get(&reader->short_names, whole);
-    if (!function->name) {
-        CLEANUP(buffer_deinit) struct buffer brief = {0};
-        reader->shorten(profile_string(reader->profile, whole), &brief);
-        function->name = profile_add_string(reader->profile, buffer_text(&brief)) ?: whole;
-        map_put(&reader->short_names, whole, function->name);
-    }
-    function->whole_name = function->name == whole ? 0 : whole;
-}
-
 // The text does not say where a nameless function starts, so those of one object are merged.
 static uint32_t add_place(struct reader *reader, const struct call *call, uint32_t object,
                           uint32_t caller)
@@ -105,12 +90,10 @@ static uint32_t add_place(struct reader *reader, const struct call *call, uint32
         AUTO_FREE char *name = must_format(file[0] == '[' ? "%s" : "[%s]", file);
         function.name = profile_add_string(profile, name);
         function.is_unnamed = true;
-    } else if (reader->shorten && owner->kind == PROFILE_NATIVE) {
-        shorten_name(reader, &function);
     }
-    struct profile_place place = {profile_add_function(profile, function), call->file, call->line,
-                                  caller};
-    return profile_add_place(profile, place);
+    struct profile_place place = {.file = call->file, .line = call->line, .caller = caller};
+    return imported_names_add_place(&reader->names, function, place,
+                                    call->name && owner->kind == PROFILE_NATIVE);
 }
 
 // perf also calls a function inlined when its two names differ, so the address decides.
@@ -343,9 +326,14 @@ static void read_line(struct reader *reader, const char *line, struct error *err
 {
     struct perf_header header = perf_line_header(line);
     struct perf_frame frame;
-    bool is_frame = perf_line_frame(line, &frame), is_indented = isblank((unsigned char)line[0]);
+    // Where frames are indented, a stray line such as "2 chunks lost" must not pass for one.
+    bool is_indented = isblank((unsigned char)line[0]);
+    bool is_frame = !(header.has_time && header.has_ids && header.comm.length) &&
+                    perf_line_frame(line, &frame) &&
+                    (is_indented || frame.is_certain || !reader->has_indented_frames);
     bool may_be_detail = reader->has_begun && !is_header(reader, &header);
     if (is_frame && (may_be_detail || (line[0] == '\t' && !header.has_time))) {
+        reader->has_indented_frames = is_indented;
         read_chain_frame(reader, &frame, error);
     } else if (strstr(line, "PERF_RECORD_")) { // from --show-mmap-events and the like
         return;
@@ -368,8 +356,10 @@ bool perf_script_read(struct profile *profile, struct lines *lines,
                       const struct read_request *request, name_shortener *shorten,
                       struct error *error)
 {
-    struct reader reader = {
-        .profile = profile, .lines = lines, .request = request, .shorten = shorten};
+    struct reader reader = {.profile = profile,
+                            .lines = lines,
+                            .request = request,
+                            .names = {.profile = profile, .shorten = shorten}};
     table_init(&reader.threads);
     for (const char *line; (line = lines_next(lines, error));) {
         if (*line && *line != '#')
@@ -386,7 +376,7 @@ bool perf_script_read(struct profile *profile, struct lines *lines,
     if (request->to)
         end = MIN(end, request->to);
     profile->info.duration += end - MIN(request->from, end);
-    map_deinit(&reader.short_names);
+    imported_names_deinit(&reader.names);
     table_deinit(&reader.threads);
     vector_deinit(&reader.calls);
     vector_deinit(&reader.events);

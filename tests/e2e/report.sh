@@ -249,3 +249,10 @@ test_event_option() {
     expect_status 1 flamewalk report -e cycles "$TESTS/recordings/version-1.zst"
     expect_text log 'no samples of cycles, only of cpu-clock'
 }
+
+test_demangles_names_in_text() {
+    need_feature LIBIBERTY
+    echo 'app;_Run;_ZN4shop4Cart3addEi 1' >in
+    expect_equal "$(flamewalk export in -o -)" 'app;_Run;shop::Cart::add 1'
+    flamewalk export --whole-names in -o - | cmp - in
+}

@@ -145,6 +145,33 @@ TEST(is_not_misled_by_names)
     assert_reads_as(" \357\273\277#p;f 1\n", "\\xef\\xbb\\xbf#p;f 1\n");
 }
 
+TEST(decodes_the_names_of_other_tools)
+{
+    const char *cases[][2] = {
+        {"_$LT$a..B$u20$as$u20$a..C$GT$::add::h0123456789abcdef", "<a::B as a::C>::add"},
+        {"a::f::_$u7b$$u7b$closure$u7d$$u7d$::h0123456789abcdef.llvm.12", "a::f::{{closure}}"},
+        {"drop$LT$$LP$$RF$u8$C$$BP$mut$u20$T$RP$$GT$", "drop<(&u8,*mut T)>"},
+        {"a::caf$ue9$::h0123456789abcdef", "a::caf\303\251"},
+        {"La/B;::f->La/C;::<init>->LD;::g", "a.B.f;a.C.<init>_[i];D.g_[i]"},
+        {"La/B:::f(I)V->a/C:::g(La/D:)V", "a.B.f;a.C.g_[i]"},
+        {"a.B::f->a.C::g", "a.B::f;a.C::g_[i]"},
+        {"La/B$$Lambda$1/0x10;::run", "a.B$$Lambda$1/0x10.run"},
+        {"a.B$C$D.run"},
+        {"a::hash"},
+        {"Lock::operator->() const"},
+        {"a::f<b->c::d>"},
+    };
+    array_for_each (pair, cases) {
+        AUTO_FREE char *expected = must_format("p;%s 1\n", (*pair)[1] ?: (*pair)[0]);
+        AUTO_FREE char *folded = must_format("p;%s 1\n", (*pair)[0]);
+        AUTO_FREE char *perf = must_format("p 1 1.0: c:\n\t10 %s+0x4 (/app)\n", (*pair)[0]);
+        assert_reads_as(folded, expected);
+        assert_reads_as(perf, expected);
+    }
+    assert_reads_as("p;La/B;::f->La/C;::g_[j];h 1\n", "p;a.B.f_[j];a.C.g_[i];h 1\n");
+    assert_reads_as("La/B;::f->La/C;::g;h 1\n", "a.B.f;a.C.g;h 1\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -159,6 +186,7 @@ int main(void)
         cmocka_unit_test(reads_long_text_plain_and_compressed),
         cmocka_unit_test(says_what_a_foreign_file_is),
         cmocka_unit_test(is_not_misled_by_names),
+        cmocka_unit_test(decodes_the_names_of_other_tools),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

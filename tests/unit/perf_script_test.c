@@ -110,6 +110,7 @@ TEST(refuses_mixed_events_and_stray_lines)
     assert_refused("a 7 1.0: 5 cycles:\n" CHAIN "a 7 1.1: 5 instructions:\n" CHAIN,
                    "input holds several events: cycles, instructions");
     assert_refused("a 7 1.0: 5 cycles:\n" CHAIN "Segmentation fault\n", "line 5: it is neither");
+    assert_refused("a 7 1.0: 5 cycles:\n" CHAIN "2 chunks lost\n", "line 5: it is neither");
 
     CLEANUP(profile_deinit) struct profile profile;
     profile_init(&profile);
