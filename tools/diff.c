@@ -3,6 +3,7 @@
 #include "commands.h"
 #include "input.h"
 #include "output.h"
+#include "profile/folded_reader.h"
 #include "view/diff_table.h"
 
 enum {
@@ -14,9 +15,10 @@ enum {
 struct diff_command {
     struct input_options input;
     char *paths[DIFF_SIDES];
+    struct buffer second_side; // of a differential file, whose path is both of `paths`
     const char *format, *title;
     uint64_t limit;
-    bool by_total, is_quiet;
+    bool by_total, is_quiet, lacks_second_profile;
     VECTOR(const char *) output_paths;
     VECTOR(struct output) outputs;
 };
@@ -63,11 +65,15 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
             command->paths[state->arg_num] = argument;
         break;
     case ARGP_KEY_END:
-        if (state->arg_num != DIFF_SIDES)
-            argp_error(state, "give two profiles: BEFORE and AFTER");
-        else if (!strcmp(command->paths[DIFF_BEFORE], "-") &&
-                 !strcmp(command->paths[DIFF_AFTER], "-"))
+        if (state->arg_num == 1) {
+            command->paths[DIFF_AFTER] = command->paths[DIFF_BEFORE];
+            command->input.request.second_side = &command->second_side;
+        } else if (state->arg_num != DIFF_SIDES) {
+            argp_error(state, FOLDED_DIFFERENTIAL_FIX);
+        } else if (!strcmp(command->paths[DIFF_BEFORE], "-") &&
+                   !strcmp(command->paths[DIFF_AFTER], "-")) {
             argp_error(state, "only one of the two profiles can be standard input");
+        }
         if (command->format && !command->output_paths.count)
             argp_error(state, "--format goes with -o");
         vector_for_each (path, &command->output_paths) {
@@ -100,6 +106,24 @@ static bool open_outputs(struct diff_command *command, struct error *error)
     return true;
 }
 
+static bool read_side(struct diff_command *command, struct diff *diff, int side,
+                      struct error *error)
+{
+    const struct input_options *input = &command->input;
+    char *path = command->paths[side];
+    bool is_differential = input->request.second_side;
+    if (is_differential && side == DIFF_AFTER
+            ? !input_read_second_side(diff->profile, path, input, error)
+            : !input_read(diff->profile, &path, 1, input, error)) {
+        command->lacks_second_profile =
+            is_differential && !command->second_side.size && side == DIFF_BEFORE;
+        return false;
+    }
+    AUTO_FREE char *name =
+        is_differential ? must_format("%s, count %d", path, side + 1) : must_duplicate(path);
+    return diff_take_side(diff, side, name, error);
+}
+
 static bool compare(struct diff_command *command, struct error *error)
 {
     CLEANUP(profile_deinit) struct profile profile;
@@ -107,8 +131,7 @@ static bool compare(struct diff_command *command, struct error *error)
     CLEANUP(diff_deinit) struct diff diff;
     diff_init(&diff, &profile);
     for (int side = 0; side < DIFF_SIDES; side++)
-        if (!input_read(&profile, &command->paths[side], 1, &command->input, error) ||
-            !diff_take_side(&diff, side, command->paths[side], error))
+        if (!read_side(command, &diff, side, error))
             return false;
     diff_match(&diff, &command->input.tree);
 
@@ -118,7 +141,9 @@ static bool compare(struct diff_command *command, struct error *error)
     }
     AUTO_FREE char *names =
         must_format("%s → %s", command->paths[DIFF_BEFORE], command->paths[DIFF_AFTER]);
-    struct view_options options = {command->input.tree, command->title ?: names};
+    struct view_options options = {command->input.tree, command->title};
+    if (!options.title)
+        options.title = command->input.request.second_side ? command->paths[DIFF_BEFORE] : names;
     vector_for_each (output, &command->outputs) {
         if (!output_open(output, error))
             return false;
@@ -136,9 +161,10 @@ int diff_main(int argc, char **argv)
     const struct argp parser = {
         .options = option_list,
         .parser = parse_option,
-        .args_doc = "BEFORE AFTER",
+        .args_doc = "BEFORE AFTER\nDIFFERENTIAL",
         .doc = "Rank functions by how their share of the samples changed between two profiles, "
-               "and mark the changes that are within sampling noise.\v"
+               "and mark the changes that are within sampling noise. DIFFERENTIAL is folded text "
+               "with two counts on each line.\v"
                "Examples:\n"
                "  flamewalk diff flamewalk.zst.old flamewalk.zst\n"
                "  flamewalk diff before.zst after.zst -o changes.html\n"
@@ -156,5 +182,6 @@ int diff_main(int argc, char **argv)
         output_deinit(output);
     vector_deinit(&command.outputs);
     vector_deinit(&command.output_paths);
-    return is_done ? EXIT_SUCCESS : EXIT_FAILURE;
+    buffer_deinit(&command.second_side);
+    return is_done ? EXIT_SUCCESS : command.lacks_second_profile ? EXIT_USAGE : EXIT_FAILURE;
 }

@@ -208,6 +208,17 @@ static void shorten(const char *name, struct buffer *brief)
         spell(name, NAME_LINKED, brief, &whole);
 }
 
+static void apply_filters(struct profile *profile, uint32_t first_thread, size_t earlier,
+                          const struct input_options *options)
+{
+    bool had_samples = profile->samples.count > earlier;
+    filter_apply(profile, first_thread, &options->filter, &options->tree);
+    if (had_samples && profile->samples.count == earlier)
+        say("no sample passes the filters");
+    else if (!had_samples && (options->request.from || options->request.to))
+        say("no sample lies between --from and --to");
+}
+
 bool input_read(struct profile *profile, char *const *paths, size_t count,
                 const struct input_options *options, struct error *error)
 {
@@ -230,12 +241,24 @@ bool input_read(struct profile *profile, char *const *paths, size_t count,
         }
     }
     import_finish(&import);
+    apply_filters(profile, first_thread, earlier, options);
+    return true;
+}
 
-    bool had_samples = profile->samples.count > earlier;
-    filter_apply(profile, first_thread, &options->filter, &options->tree);
-    if (had_samples && profile->samples.count == earlier)
-        say("no sample passes the filters");
-    else if (!had_samples && (options->request.from || options->request.to))
-        say("no sample lies between --from and --to");
+bool input_read_second_side(struct profile *profile, const char *path,
+                            const struct input_options *options, struct error *error)
+{
+    uint32_t first_thread = profile->threads.count;
+    size_t earlier = profile->samples.count;
+    struct read_request request = options->request;
+    request.second_side = NULL;
+    CLEANUP(folded_reader_deinit) struct folded_reader reader;
+    folded_reader_init(&reader, profile, say);
+    CLEANUP(lines_deinit) struct lines lines;
+    if (!lines_init(&lines, options->request.second_side, NULL, name_of(path), error) ||
+        !folded_reader_add(&reader, &lines, &request, shorten, error))
+        return false;
+    folded_reader_finish(&reader);
+    apply_filters(profile, first_thread, earlier, options);
     return true;
 }

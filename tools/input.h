@@ -38,5 +38,9 @@ bool input_is_first_choice(struct argp_state *state, const char *option, const c
 bool input_read(struct profile *profile, char *const *paths, size_t count,
                 const struct input_options *options, struct error *error);
 
+// Likewise adds, and empties, what reading `path` left in the request's `second_side`.
+bool input_read_second_side(struct profile *profile, const char *path,
+                            const struct input_options *options, struct error *error);
+
 // Whether `path` is one of the files that `input_read` would read, by whatever name.
 bool input_includes(char *const *paths, size_t count, const char *path);

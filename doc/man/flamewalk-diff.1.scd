@@ -8,11 +8,14 @@ flamewalk-diff - show what changed between two profiles
 
 *flamewalk diff* [_OPTION_...] _BEFORE_ _AFTER_
 
+*flamewalk diff* [_OPTION_...] _DIFFERENTIAL_
+
 # DESCRIPTION
 
 Ranks functions by how their share of the samples changed, and with *-o* draws
 a differential flame graph. Each input is a recording, folded text or *perf
-script* text; *-* is standard input.
+script* text; *-* is standard input. _DIFFERENTIAL_ is folded text in which each
+line ends in two counts, before and after.
 
 Shares are of each run's own total, so the runs may differ in length and rate.
 A change is given in percentage points. One of less than three standard errors

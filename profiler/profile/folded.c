@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <zstd.h>
 
+#include "profile/folded_reader.h"
+
 enum {
     CHUNK_SIZE = 128 << 10,
     COMPRESSION_LEVEL = 3,
@@ -17,6 +19,8 @@ static void join_trailing_number(char *name, size_t length)
         at--;
     if (at && at < length && name[at - 1] == ' ')
         name[at - 1] = '_';
+    else if (folded_line_has_count(name) && strchr(name, ' ')) // such as "-1" or "1e5"
+        *strrchr(name, ' ') = '_';
 }
 
 // The format has no escapes, so what would be read as syntax is replaced.

@@ -32,6 +32,7 @@ struct file_reader {
     struct folded_reader *shared;
     struct profile *profile;
     struct lines *lines;
+    struct buffer *second_side;
     struct imported_names names;
     struct map threads; // by process name
     uint64_t stacks, twice_counted;
@@ -96,8 +97,22 @@ static bool take_count(struct file_reader *reader, char *line, long double *coun
     while (at && isblank((unsigned char)line[at - 1]))
         at--;
     line[at] = '\0';
-    reader->stacks++;
-    reader->twice_counted += folded_line_has_count(line);
+    return true;
+}
+
+// Cuts the second count off a differential line.
+static bool set_second_side_aside(struct file_reader *reader, char *line, struct error *error)
+{
+    const char *count = line + last_word(line);
+    if (!take_count(reader, line, &(long double){0}, error))
+        return false;
+    if (!folded_line_has_count(line)) {
+        lines_fail(reader->lines, error,
+                   "it has one count, and a differential file's lines have two");
+        return error_suggest(error, FOLDED_DIFFERENTIAL_FIX);
+    }
+    buffer_append(reader->second_side, line, last_word(line));
+    buffer_append_format(reader->second_side, "%s\n", count);
     return true;
 }
 
@@ -211,8 +226,11 @@ static enum profile_state take_state(char *line)
 static bool read_line(struct file_reader *reader, char *line, struct error *error)
 {
     long double count = 0;
-    if (!take_count(reader, line, &count, error))
+    if ((reader->second_side && !set_second_side_aside(reader, line, error)) ||
+        !take_count(reader, line, &count, error))
         return false;
+    reader->stacks++;
+    reader->twice_counted += folded_line_has_count(line + strspn(line, BLANKS));
     if (count == 0)
         return true;
 
@@ -247,6 +265,7 @@ bool folded_reader_add(struct folded_reader *reader, struct lines *lines,
     struct file_reader file = {.shared = reader,
                                .profile = reader->profile,
                                .lines = lines,
+                               .second_side = request->second_side,
                                .names = {.profile = reader->profile, .shorten = shorten}};
     for (char *line; (line = lines_next(lines, error));) {
         char first = line[strspn(line, BLANKS)];
@@ -257,10 +276,14 @@ bool folded_reader_add(struct folded_reader *reader, struct lines *lines,
     map_deinit(&file.threads);
     buffer_deinit(&file.last_names);
     vector_deinit(&file.landmarks);
-    if (!lines->failed && file.stacks && file.twice_counted == file.stacks)
-        reader->warn("every line of %s ends in two numbers, as a differential file's do; the "
-                     "first is read as part of a name",
-                     lines->name);
+    // One line cannot tell, since a name may end in a number.
+    if (!lines->failed && file.stacks && file.twice_counted == file.stacks) {
+        error_set(error, "%s is a differential folded file: every line ends in two counts",
+                  lines->name);
+        return error_suggest(error,
+                             "give it alone to flamewalk diff; if the first number is part of "
+                             "a name, join it on, as in worker_2");
+    }
     struct profile_info info = {.is_wall_clock = file.has_waiting && !request->is_running_only};
     return !lines->failed && merge_add_clock(reader->profile, &info, lines->name, error);
 }

@@ -5,6 +5,9 @@
 #include "profile/lines.h"
 #include "profile/recording.h"
 
+#define FOLDED_DIFFERENTIAL_FIX \
+    "give two profiles, BEFORE and AFTER, or one differential folded file"
+
 struct folded_reader {
     struct profile *profile;
     void (*warn)(const char *format, ...);

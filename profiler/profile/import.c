@@ -75,6 +75,12 @@ static enum text_kind classify(const char *start, size_t size)
     return has_stack && !is_markup && !text_starts_with(start, "#!") ? TEXT_FOLDED : TEXT_FOREIGN;
 }
 
+static bool refuse_single(const char *name, struct error *error)
+{
+    error_set(error, "%s holds only one profile", name);
+    return error_suggest(error, FOLDED_DIFFERENTIAL_FIX);
+}
+
 static bool read_text(struct import *import, struct buffer *head, gzFile source, const char *name,
                       struct error *error)
 {
@@ -93,6 +99,8 @@ static bool read_text(struct import *import, struct buffer *head, gzFile source,
     const struct read_request *request = import->request;
     if (request->time_slices == 1 && !profile->samples.count)
         profile_coarsen(profile, PROFILE_TIMELESS);
+    if (kind == TEXT_PERF_SCRIPT && request->second_side)
+        return refuse_single(name, error);
     if (kind == TEXT_PERF_SCRIPT)
         return perf_script_read(profile, &lines, request, import->shorten, error);
     if (request->from || request->to) {
@@ -145,6 +153,8 @@ static bool read_any(struct import *import, int descriptor, const char *name, st
     if (import->was_empty)
         return true;
     bool is_recording = recording_detect(head.bytes, head.size);
+    if (is_recording && import->request->second_side)
+        return refuse_single(name, error);
     if (is_recording && is_file && gzdirect(source))
         return read_recording(import, NULL, descriptor, name, error);
     if ((is_recording || lines_are_compressed(&head)) &&

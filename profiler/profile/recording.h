@@ -16,6 +16,10 @@ struct read_request {
 
     // The caller will drop all waiting time, so a wall-clock input counts as one of CPU time.
     bool is_running_only;
+
+    // If set, the input must be differential folded text, with two counts on each line. The first
+    // counts are read, and the lines are added here with only the second.
+    struct buffer *second_side;
 };
 
 // Whether a file holds a journal, as opposed to text or compressed text.

@@ -85,3 +85,23 @@ test_refuses_what_it_cannot_compare() {
     expect_text log 'would destroy an input'
     [[ ! -e out.html && ! -e out.zst ]] || fail "a failed diff left a file"
 }
+
+test_takes_a_differential_file_as_both_sides() {
+    write_runs
+    printf 'app;main;%s\r\n' 'gone 400 0' $'kept\t300\t1380' 'steady 300  620' 'worker 2 0 50' >both
+    echo 'app;main;worker 2 50' >>after.folded
+    flamewalk diff --ignore steady before.folded after.folded | tail -n +3 >expected
+    gzip <both | flamewalk diff --ignore steady - >out
+    tail -n +3 out | cmp - expected
+    expect_text out '^After .*: 1,430 samples'
+    flamewalk diff -q both -o out.svg
+    expect_text out.svg gone
+    expect_status 1 flamewalk report both
+    expect_text log 'both is a differential folded file'
+    expect_status 1 flamewalk diff both after.folded
+    echo 'app;single 5' >>both
+    expect_status 1 flamewalk diff both
+    expect_text log 'line 5: it has one count'
+    expect_status 2 flamewalk diff "$TESTS/recordings/version-1.zst"
+    expect_text log 'holds only one profile'
+}

@@ -73,10 +73,10 @@ TEST(never_scales_measured_samples)
     assert_non_null(strstr(text_profile_warning, "rounded"));
 }
 
-TEST(warns_of_differential_lines)
+TEST(refuses_a_differential_file)
 {
-    assert_reads_as("p;a 1 2\np;b 3 4\n", "p;a_1 2\np;b_3 4\n");
-    assert_non_null(strstr(text_profile_warning, "two numbers"));
+    assert_refused("p;a 1 2\np;b 3 0\n", "input is a differential folded file");
+    assert_reads_as("p;a 1 2\np;a -1 3\np;b 4\n", "p;a_-1 3\np;a_1 2\np;b 4\n");
 }
 
 TEST(names_the_bad_line)
@@ -180,7 +180,7 @@ int main(void)
         cmocka_unit_test(shares_only_whole_frames_with_the_line_before),
         cmocka_unit_test(scales_fractions_that_rounding_would_distort),
         cmocka_unit_test(never_scales_measured_samples),
-        cmocka_unit_test(warns_of_differential_lines),
+        cmocka_unit_test(refuses_a_differential_file),
         cmocka_unit_test(names_the_bad_line),
         cmocka_unit_test(refuses_what_is_past_the_limits),
         cmocka_unit_test(reads_long_text_plain_and_compressed),
