@@ -86,7 +86,7 @@ test("the header has the command, the run's figures and the remarks", async () =
   );
   assert.equal(await text(".remark:not(.poor)"), "A note from the recorder.");
   await page.click(".facts button");
-  assert.match(await page.innerText("#runs"), /no way to find its caller: 50/);
+  assert.match(await page.innerText("#runs"), /50 of the stacks \(5.0%\) met code/);
 });
 
 test("each kind of frame has its colour, and a place in the legend", async () => {
