@@ -42,11 +42,11 @@ static const char *take_telling_line(char **text, const char *endings)
     return "";
 }
 
-static bool is_chain_frame(const char *line)
+static bool is_chain_frame(const char *line, bool follows_header)
 {
     struct perf_frame frame;
     return !folded_line_has_count(line) && perf_line_frame(line, &frame) &&
-           (frame.is_certain || line[0] == '\t' || line[0] == ' ');
+           (follows_header || frame.is_certain || line[0] == '\t' || line[0] == ' ');
 }
 
 // Text that merely looks folded is taken as such, so that its first bad line gets reported.
@@ -61,7 +61,8 @@ static enum text_kind classify(const char *start, size_t size)
     const char *second = take_telling_line(&rest, endings);
 
     struct perf_header header = perf_line_header(first);
-    if (is_chain_frame(first) || is_chain_frame(second))
+    if (is_chain_frame(first, false) ||
+        is_chain_frame(second, header.has_ids && !strchr(first, ';')))
         return TEXT_PERF_SCRIPT;
     // A tracepoint's line can end in a number, and a function's name can hold what looks like a
     // time.

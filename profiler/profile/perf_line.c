@@ -125,12 +125,14 @@ static void parse_fields(const struct word *words, size_t count, struct perf_hea
 
 static const char *find_unpadded_frame(const char *rest)
 {
-    const char *found = NULL;
-    for (struct perf_frame frame; perf_line_frame(rest, &frame) && frame.is_certain;
-         take_word(&rest))
-        if (!found || frame.symbol.length) // else the address was a symbol such as "add"
-            found = rest;
-    return found;
+    struct perf_frame frame;
+    if (!perf_line_frame(rest, &frame) || !frame.is_certain)
+        return NULL;
+    // A second hexadecimal word is the code's address if a symbol follows it; else it is the
+    // symbol.
+    const char *second = rest;
+    take_word(&second);
+    return perf_line_frame(second, &frame) && frame.symbol.length ? second : rest;
 }
 
 struct perf_header perf_line_header(const char *line)

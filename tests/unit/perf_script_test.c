@@ -144,6 +144,7 @@ TEST(reads_pasted_text)
     assert_reads_as("dd 1 1.5: 1 c: 401193 add (/dd)\ndd 1 1.6: 1 c: 7f00 401193 add+0x1 (/dd)\n"
                     "                  dd 1 1.7: 1 c:           401193 add (/dd)\n",
                     "dd;add 3\n");
+    assert_reads_as("dd 12 cycles:\n10 f\n20\ndd 12 cycles:\n10 f\n", "dd;[unknown];f 1\ndd;f 1\n");
     assert_refused("1193 leaf (/app)\n1058 main (/app)\n", "line 1: it is a frame, and no");
 }
 
