@@ -81,7 +81,8 @@ void ledger_update(struct ledger *ledger, struct profile *profile, uint64_t time
                      strerror(totals.cgroup_failure));
     if (asks_kernel && totals.counted) {
         ledger->next_reading = now + READING_SHARE * (clock_now() - now);
-        info->event_total = growth(earlier->counted, totals.counted);
+        info->multiplexed_total = growth(earlier->multiplexed, totals.multiplexed);
+        info->event_total = growth(earlier->counted, totals.counted) + info->multiplexed_total;
         info->sampled_total = ledger->totals.sampled - ledger->earlier.sampled;
         // The kernel counts lost records of every kind, and only so many can have been samples.
         if (info->period)

@@ -124,6 +124,7 @@ static struct walk_request make_request(const struct recorder *recorder, const s
         request.mode = UNWIND_MODE_AUTO; // only the kernel could have followed the chain
     _Static_assert(EVENT_MAX_REGISTERS == UNWIND_MAX_REGISTERS, "registers are copied whole");
     memcpy(request.sample.registers, sample->registers->general, sizeof request.sample.registers);
+    request.sample.has_only_sp = sample->registers->has_only_these;
     if (sample_machine.signature_bits)
         request.sample.signature_bits = sample_machine.signature_bits();
     if (sample->is_stack_short) {

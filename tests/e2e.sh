@@ -151,3 +151,14 @@ expect_status() {
     "$@" 2>log || status=$?
     ((status == expected)) || fail "status $status, expected $expected, from $*: $(cat log)"
 }
+
+# periods MILLISECONDS: how many samples that is at the default rate.
+periods() {
+    echo $(($1 * 970 / 1000))
+}
+
+# pretending WHAT COMMAND...: see workloads/pretend.c.
+pretending() {
+    build pretend.c -shared -fPIC
+    PRETEND=$1 LD_PRELOAD=$PWD/pretend ASAN_OPTIONS=verify_asan_link_order=0 "${@:2}"
+}

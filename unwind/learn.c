@@ -237,6 +237,24 @@ bool unwind_reread(struct unwinder *unwinder, struct unwind_site *site)
     return site->method == UNWIND_BY_CODE;
 }
 
+uint64_t unwind_find_frame_pointer(struct unwinder *unwinder, struct unwind_site *site, uint64_t sp)
+{
+    if (!site->frame_size) {
+        struct unwind_code code = unwind_code_at(unwinder, unwind_site_address(site));
+        uint64_t start = code.function_start, end = code.function_end, size;
+        if (code.tables)
+            unwind_tables_find_function(code.tables, unwind_site_address(site) - code.bias, &start,
+                                        &end);
+        struct unwind_reader reader = {.arch = unwinder->arch,
+                                       .target = &unwinder->target,
+                                       .function_start = start + code.bias,
+                                       .function_end = end + code.bias};
+        bool is_found = end && unwind_read_frame_size(&reader, unwind_site_pc(site), &size);
+        site->frame_size = is_found ? size + 2 : 1;
+    }
+    return site->frame_size > 1 ? sp + site->frame_size - 2 : 0;
+}
+
 // ---- Checking a return address ----
 
 // A stub in a procedure linkage table has call-frame information too, but starts no entry of it.

@@ -344,6 +344,31 @@ static void read_from_start(const struct unwind_reader *reader, uint64_t pc,
     unwind_paths_deinit(&paths);
 }
 
+bool unwind_read_frame_size(const struct unwind_reader *reader, uint64_t pc, uint64_t *size)
+{
+    const uint32_t start_term = unwind_initial(reader->arch->sp).term;
+    struct unwind_paths paths;
+    struct unwind_path path;
+    unwind_paths_init(&paths, reader->arch, reader->target, reader->function_start, &path);
+    bool is_found = false, is_fixed = true;
+    do {
+        enum unwind_flow flow;
+        struct unwind_value target;
+        do {
+            struct unwind_value sp = path.state.registers[reader->arch->sp];
+            struct unwind_value fp = path.state.registers[reader->arch->fp];
+            is_fixed &= sp.term == start_term;
+            if (path.pc == pc && !is_found && fp.term == start_term && fp.offset >= sp.offset) {
+                *size = (int64_t)fp.offset - sp.offset;
+                is_found = true;
+            }
+        } while (path.pc >= reader->function_start && path.pc < reader->function_end &&
+                 unwind_paths_step(&paths, &path, &flow, &target) == UNWIND_STEP_ON);
+    } while (is_fixed && unwind_paths_take(&paths, &path));
+    unwind_paths_deinit(&paths);
+    return is_found && is_fixed;
+}
+
 void unwind_read_code(const struct unwind_reader *reader, uint64_t pc, bool is_return_address,
                       struct unwind_reading *reading)
 {

@@ -37,6 +37,10 @@ struct unwind_reading {
     struct unwind_rule rule;
 };
 
+// How far the frame pointer is above the stack pointer at `pc`. Fails unless the function's start
+// is known, and the function moves its stack pointer only by constants.
+bool unwind_read_frame_size(const struct unwind_reader *reader, uint64_t pc, uint64_t *size);
+
 // `reading->spans` must hold the spans to start with.
 void unwind_read_code(const struct unwind_reader *reader, uint64_t pc, bool is_return_address,
                       struct unwind_reading *reading);

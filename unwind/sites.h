@@ -37,6 +37,7 @@ struct unwind_site {
     uint8_t caller_flags;  // what the site of a true caller has
     uint8_t method;        // an `enum unwind_method`, once there is a rule
     uint32_t epoch;
+    uint32_t frame_size; // see unwind_find_frame_pointer; plus 2 once found, and 1 if it cannot be
 
     const struct unwind_rule *rule;
     struct unwind_evidence *evidence; // owned; for generated code, what shows that it has changed

@@ -71,6 +71,8 @@ struct unwind_sample {
     uint64_t pc;
     uint64_t registers[UNWIND_MAX_REGISTERS]; // the general registers, by DWARF number
 
+    bool has_only_sp; // the other general registers are unknown, and 0
+
     uint64_t signature_bits; // those of a return address that pointer authentication may have set
 
     const void *stack; // a copy that starts at the stack pointer

@@ -38,6 +38,10 @@ void unwind_learn_rule(struct unwinder *unwinder, struct unwind_site *site);
 // certain about the frame, and has replaced the rule.
 bool unwind_reread(struct unwinder *unwinder, struct unwind_site *site);
 
+// The frame pointer that the site's function must have when its stack pointer is `sp`, or 0.
+uint64_t unwind_find_frame_pointer(struct unwinder *unwinder, struct unwind_site *site,
+                                   uint64_t sp);
+
 // Gives the site the frame pointer's rule, and says what must be true of a caller found by it.
 void unwind_use_frame_pointer(const struct unwinder *unwinder, struct unwind_site *site);
 

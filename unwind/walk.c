@@ -17,6 +17,7 @@ struct walk {
     struct unwind_site *site;
     uint64_t sp, fp;
     bool is_sp_lower_bound;
+    bool has_only_sp; // as the sample
 
     struct unwind_registers all; // of the frame at `all_depth`
     size_t all_depth;
@@ -198,6 +199,12 @@ static bool step(struct walk *walk, enum unwind_end *end)
         return stop(end, UNWIND_END_NO_RULE);
     if (site.rule->return_address.kind == UNWIND_LOST)
         return stop(end, UNWIND_END_ROOT);
+    if (!walk->fp && walk->has_only_sp && site.rule->cfa.base == walk->unwinder->arch->fp) {
+        walk->fp = unwind_find_frame_pointer(walk->unwinder, walk->site, walk->sp);
+        site.caller_flags |= UNWIND_SITE_RETURNED_TO;
+        if (!walk->fp)
+            return stop(end, UNWIND_END_NO_RULE);
+    }
     if (walk->is_sp_lower_bound && !settle_stack_pointer(walk))
         return stop(end, UNWIND_END_NO_RULE);
     if (step_by(walk, site, end))
@@ -247,7 +254,9 @@ static struct unwind_result walk_copy(struct unwinder *unwinder, enum unwind_mod
     walk.fp = sample->registers[arch->fp];
     walk.stack = (struct unwind_stack){sample->stack, walk.sp, sample->stack_size};
     walk.all.pc = sample->pc;
-    walk.all.known = (UINT64_C(1) << arch->register_count) - 1;
+    walk.has_only_sp = sample->has_only_sp;
+    walk.all.known =
+        sample->has_only_sp ? UINT64_C(1) << arch->sp : (UINT64_C(1) << arch->register_count) - 1;
     memcpy(walk.all.values, sample->registers, sizeof sample->registers);
     walk.site = unwind_site_at(unwinder, sample->pc, false);
     if (!walk.site)

@@ -21,7 +21,7 @@ the same name becomes _NAME.old_. A summary goes to standard error.
 # OPTIONS
 
 *-p*, *--pid* _PID_[,_PID_]
-	Attach to running processes.
+	Attach to running processes, and to their descendants.
 
 *--cgroup* _PATH_
 	Sample everything in the cgroup with this directory.
@@ -33,7 +33,8 @@ the same name becomes _NAME.old_. A summary goes to standard error.
 	Stop sampling after this long, such as 500ms, 30s or 2m.
 
 *-F*, *--frequency* _HZ_
-	Samples a second, for each busy thread. The default is 999.
+	Samples a second, for each busy thread. The default is 999. A clock's rate is
+	moved by up to 4%, to keep out of step with loops that have round periods.
 
 *-e*, *--event* _EVENT_
 	What triggers samples: cpu-clock (the default), task-clock, page-faults,
@@ -53,7 +54,7 @@ the same name becomes _NAME.old_. A summary goes to standard error.
 	Also count the time that threads spend off the CPU.
 
 *--no-jit-env*
-	Do not ask runtimes to publish the names of their generated code.
+	Do not ask a JVM to publish the names of its generated code.
 
 *--debug-dir* _DIR_
 	Also look here for debug files. May be repeated.

@@ -31,7 +31,7 @@ bool moved_text_matches(const struct region *region, struct target_memory *memor
     vector_for_each (segment, &object->segments) {
         uint64_t start = MAX(region->start, segment->address + bias);
         uint64_t end = MIN(region->end, segment->address + segment->size + bias);
-        if (segment->is_executable && start < end && is_same_code(memory, object, bias, start, end))
+        if (start < end && is_same_code(memory, object, bias, start, end))
             return true;
     }
     return false;
@@ -47,7 +47,7 @@ bool moved_text_adopt(struct region *region, struct images *images, const struct
     if (!image)
         return false;
     // Two segments can share a page of the file, so each that has this offset is tried.
-    vector_for_each (segment, &image->object->segments) {
+    vector_for_each (segment, &image->object->all_segments) {
         uint64_t bias = neighbour->start - neighbour->offset + segment->offset - segment->address;
         if (neighbour->offset + getpagesize() > segment->offset &&
             neighbour->offset < segment->offset + segment->size &&

@@ -19,10 +19,12 @@ static bool read_headers(struct object *object)
 
     for (size_t i = 0; i < count; i++) {
         GElf_Phdr segment;
-        if (gelf_getphdr(object->elf, i, &segment) && segment.p_type == PT_LOAD)
-            vector_push(&object->segments,
-                        (struct object_segment){segment.p_offset, segment.p_vaddr, segment.p_filesz,
-                                                segment.p_flags & PF_X});
+        if (!gelf_getphdr(object->elf, i, &segment) || segment.p_type != PT_LOAD)
+            continue;
+        vector_push(&object->all_segments,
+                    (struct object_segment){segment.p_offset, segment.p_vaddr, segment.p_filesz});
+        if (segment.p_flags & PF_X)
+            vector_push(&object->segments, vector_last(&object->all_segments));
     }
 
     const void *build_id;
@@ -76,6 +78,7 @@ void object_release(struct object *object)
     close(object->descriptor);
     viewpoint_release(object->viewpoint);
     vector_deinit(&object->segments);
+    vector_deinit(&object->all_segments);
     free(object->path);
     free(object);
 }
@@ -93,7 +96,7 @@ bool object_address_of(const struct object *object, uint64_t offset, uint64_t si
     vector_for_each (segment, &object->segments) {
         uint64_t from = MAX(offset, segment->offset);
         uint64_t to = MIN(offset + size, segment->offset + segment->size);
-        if (segment->is_executable && to > from && to - from > most) {
+        if (to > from && to - from > most) {
             most = to - from;
             *address = segment->address + (offset - segment->offset);
         }
@@ -105,7 +108,7 @@ size_t object_read_code(const struct object *object, uint64_t address, void *byt
 {
     vector_for_each (segment, &object->segments) {
         uint64_t within = address - segment->address;
-        if (segment->is_executable && within < segment->size) {
+        if (within < segment->size) {
             ssize_t got = pread(object->descriptor, bytes, MIN(size, segment->size - within),
                                 segment->offset + within);
             return MAX(got, 0);

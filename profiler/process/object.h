@@ -20,7 +20,6 @@ struct debug_search {
 
 struct object_segment {
     uint64_t offset, address, size;
-    bool is_executable;
 };
 
 struct object {
@@ -32,7 +31,7 @@ struct object {
     uint8_t build_id[64];
     size_t build_id_size; // may be 0
     const struct debug_search *debug_search;
-    VECTOR(struct object_segment) segments; // the loaded ones
+    VECTOR(struct object_segment) segments, all_segments; // the executable ones, and all loaded
 
     // For the thread that names addresses: what it has loaded, to be freed with the object.
     void *symbols;

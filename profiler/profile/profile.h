@@ -136,7 +136,7 @@ struct profile_info {
 
     uint64_t start_time; // nanoseconds since 1970
     uint64_t duration;
-    uint64_t frequency;  // samples a second, as asked for
+    uint64_t frequency;  // samples a second
     uint64_t period;     // nanoseconds that a weight of 1 stands for; 0 unless the event is a clock
     uint64_t stack_size; // bytes copied with each sample, at most
     uint64_t is_wall_clock; // nonzero if time off the CPU was recorded too
@@ -146,6 +146,7 @@ struct profile_info {
     uint64_t excludes_kernel;    // nonzero if time in the kernel could not be sampled
     uint64_t short_thread_time;  // the most that the last, unfinished periods of threads took
     uint64_t throttled_time;     // nanoseconds for which the kernel held sampling back
+    uint64_t multiplexed_total;  // of `event_total`, estimated for when others had the counter
     uint64_t lost_samples;       // the kernel found its ring full
     uint64_t dropped_samples;    // the profiler found its queue full
     uint64_t rejected_jit_lines; // of perf maps, and records of jitdump files

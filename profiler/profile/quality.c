@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 
+#define FEWEST_TO_REMARK 10 // samples
+
 static void count_frames(struct quality *quality, const struct profile *profile)
 {
     // A stack's caller comes before it, so one backward pass hands every count up to the root.
@@ -89,6 +91,8 @@ static void remark_on_unsampled(struct quality *quality, const struct profile *p
     blame(&text, info, &left, quality->lost * info->period, "", "in lost samples");
     blame(&text, info, &left, info->throttled_time, "",
           "while the kernel throttled sampling (a lower -F would help)");
+    blame(&text, info, &left, info->multiplexed_total, "an estimated ",
+          "while other events had the hardware counter");
     const char *otherwise =
         info->excludes_kernel ? "in the kernel, which this user may not sample (root, "
                                 "CAP_PERFMON or kernel.perf_event_paranoid=1 would help)"
@@ -102,6 +106,31 @@ static void remark_on_unsampled(struct quality *quality, const struct profile *p
         buffer_append_format(&text, " the rest %s;", otherwise);
     text.bytes[text.size - 1] = '.';
     vector_push(&quality->remarks, buffer_text(&text));
+}
+
+// A binary is worth a word if a tenth of the running time is in its functions that have no name.
+static void remark_on_stripped(struct quality *quality, const struct profile *profile)
+{
+    AUTO_FREE uint64_t *unnamed = must_allocate(profile->objects.count, sizeof *unnamed);
+    vector_for_each (sample, &profile->samples) {
+        const struct profile_frame *leaf =
+            &profile->frames.items[profile->stacks.items[sample->stack].frame];
+        if (sample->state == PROFILE_RUNNING &&
+            profile->functions.items[profile->places.items[leaf->place].function].is_unnamed)
+            unnamed[leaf->object] += sample->weight;
+    }
+    uint64_t running = quality->weight - quality->waiting_weight;
+    for (size_t id = 1; id < profile->objects.count; id++) {
+        const struct profile_object *object = &profile->objects.items[id];
+        const char *path = profile_string(profile, object->path);
+        if (object->kind == PROFILE_NATIVE && object->build_id && path[0] == '/' &&
+            unnamed[id] > MAX(running / 10, FEWEST_TO_REMARK))
+            vector_push(
+                &quality->remarks,
+                must_format("%s is stripped, and its unnamed functions took %s. Install "
+                            "its debug package, or record with --debuginfod or --debug-dir.",
+                            text_base_name(path), text_percent(unnamed[id], running).text));
+    }
 }
 
 static void add_notes(struct quality *quality, const struct profile *profile, bool are_warnings)
@@ -133,6 +162,7 @@ void quality_init(struct quality *quality, const struct profile *profile)
                                    "raise -F, or use --wall to see where it waits."));
     add_notes(quality, profile, true);
     quality->grave_remarks = quality->remarks.count;
+    remark_on_stripped(quality, profile);
     add_notes(quality, profile, false);
 }
 
@@ -154,7 +184,7 @@ const char *quality_describe_end(enum profile_end end)
         [PROFILE_END_BAD_FRAME] = "met a broken frame",
         [PROFILE_END_TOO_DEEP] = "were too deep",
         [PROFILE_END_DAMAGED] = "lost callers to damage in the recording",
-        [PROFILE_END_NOT_CAPTURED] = "were not captured when the thread blocked",
+        [PROFILE_END_NOT_CAPTURED] = "were waits whose stack was not captured",
     };
     return descriptions[end];
 }

@@ -23,6 +23,7 @@ const struct record_field record_fields[] = {
     {"sampled_total", AT(sampled_total), FIELD_COUNTER},
     {"short_thread_time", AT(short_thread_time), FIELD_COUNTER},
     {"throttled_time", AT(throttled_time), FIELD_COUNTER},
+    {"multiplexed_total", AT(multiplexed_total), FIELD_COUNTER},
     {"lost_samples", AT(lost_samples), FIELD_COUNTER},
     {"dropped_samples", AT(dropped_samples), FIELD_COUNTER},
     {"rejected_jit_lines", AT(rejected_jit_lines), FIELD_COUNTER},

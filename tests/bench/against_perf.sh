@@ -52,3 +52,9 @@ for _ in 1 2 3 4 5; do
     $PERF -F 999 --call-graph dwarf -o /dev/null -- taskset -c 0 ./waiting ping-pong >>perf.trips
 done
 row "Two threads' round trip, us" "1e6 / $(median <ours.trips)" "1e6 / $(median <perf.trips)"
+
+for _ in 1 2 3 4 5; do
+    flamewalk record -q --wall -o out.zst -- taskset -c 0 ./waiting ping-pong >>ours.wall
+    $PERF -F 999 --switch-events -m 8M -o /dev/null -- taskset -c 0 ./waiting ping-pong >>perf.wall
+done
+row "The same with switches, us" "1e6 / $(median <ours.wall)" "1e6 / $(median <perf.wall)"

@@ -109,3 +109,11 @@ test_another_users_process() {
     expect_status 125 unprivileged flamewalk record -p $!
     expect_text log "another user's"
 }
+
+test_existing_descendants() {
+    build unusual.c
+    start ./unusual prefork >said
+    wait_until test -s said
+    record -p $! -d 400ms
+    expect_share '^unusual;_start;.*;main;prefork;work(;|$)' 97
+}

@@ -105,6 +105,41 @@ test_stopped_command_goes_on() {
     expect_share ';outer;middle;leaf$' 80
 }
 
+# Runs lines in a shell with job control, on a terminal. It says what it sees in `seen`.
+run_jobs() {
+    need_program script
+    script -qec 'bash -m jobs' /dev/null >terminal </dev/null
+}
+
+test_command_that_stops_itself_stops_the_job() {
+    build chain.c
+    cat >jobs <<'END'
+flamewalk record -q -o out.zst -- sh -c 'kill -TSTP $$; ./chain plain 100; exit 5'
+echo "stopped $?" >seen
+fg
+echo "ended $?" >>seen
+END
+    run_jobs
+    expect_equal "$(xargs <seen)" 'stopped 148 ended 5'
+    unfold out.zst
+    expect_share ';outer;middle;leaf$' 80
+}
+
+test_command_that_ignores_ctrl_z_keeps_the_job_running() {
+    cat >jobs <<'END'
+flamewalk record -q -o out.zst -- sh -c 'trap "" TSTP; kill -TSTP 0; sleep 0.2; exit 5'
+echo "ended $?" >seen
+END
+    run_jobs
+    expect_equal "$(cat seen)" 'ended 5'
+}
+
+test_pages_that_await_userfaultfd_are_left_alone() {
+    build unusual.c
+    ./unusual lazy-stack || skip "userfaultfd is not available"
+    expect_status 0 timeout -s KILL 20 flamewalk record --wall -o out.zst -- ./unusual lazy-stack
+}
+
 test_daemon_runs_on() {
     record -- sh -c '(until [ -e go ]; do sleep 0.02; done; touch went) >/dev/null 2>&1 &'
     touch go

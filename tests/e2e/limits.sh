@@ -3,12 +3,6 @@
 
 CHAIN='^chain;_start;.*;main;plain;outer;middle;leaf$'
 
-# pretending WHAT COMMAND...: see workloads/pretend.c.
-pretending() {
-    build pretend.c -shared -fPIC
-    PRETEND=$1 LD_PRELOAD=$PWD/pretend ASAN_OPTIONS=verify_asan_link_order=0 "${@:2}"
-}
-
 # with_setting NAME VALUE COMMAND...: shows the command another value for a kernel.NAME sysctl.
 with_setting() {
     need_root
@@ -98,6 +92,15 @@ test_refused_by_paranoid_level() {
         flamewalk record -- true
     expect_text log 'perf_event_paranoid is 4, and this user needs 2 or lower'
     expect_text log 'fix: sudo sysctl kernel.perf_event_paranoid=2'
+    expect_text <(tr -s ' \n' ' ' <log) 'run with CAP_SYS_ADMIN'
+}
+
+test_default_rate_follows_the_kernels_limit() {
+    build chain.c
+    with_setting perf_event_max_sample_rate 500 flamewalk record -o out.zst -- ./chain plain 200 2>log
+    expect_text log 'Sampled at 485 Hz, since kernel.perf_event_max_sample_rate'
+    unfold out.zst
+    expect_between "$(count)" 85 110
 }
 
 test_rate_above_the_kernels_limit() {

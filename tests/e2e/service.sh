@@ -43,7 +43,17 @@ test_cgroup_of_sleepers() {
     record --cgroup "$cgroup" -d 200ms
     expect_equal "$(count)" 0
     record --wall --cgroup "$cgroup" -d 300ms
-    expect_between "$(count '^sleep;\[sleeping\]$')" 295 500
+    expect_between "$(count '^sleep;.*nanosleep.*\[sleeping\]$')" "$(periods 295)" "$(periods 500)"
+}
+
+test_cgroup_that_cannot_be_followed() {
+    make_cgroup
+    start pretending no-cgroup flamewalk record -o out.zst -d 1s --cgroup "$cgroup" 2>log
+    wait_until grep -qs recording log
+    touch refuse
+    rmdir "$cgroup" && mkdir "$cgroup"
+    wait $!
+    expect_text <(tr -s ' \n' ' ' <log) 'could not be sampled: Too many open files'
 }
 
 test_sleepers_moved_in_and_out() {
@@ -113,7 +123,7 @@ test_waiting_spans_intervals() {
     need_root
     flamewalk record -q --wall --every 200ms -o 'part-%H%M%S.folded' -- sleep 0.7
     cat part-*.folded >stacks
-    expect_between "$(count 'nanosleep.*\[sleeping\]$')" 690 800
+    expect_between "$(count 'nanosleep.*\[sleeping\]$')" "$(periods 690)" "$(periods 800)"
 }
 
 test_keep_deletes_only_our_own() {

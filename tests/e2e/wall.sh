@@ -24,15 +24,37 @@ test_sleeping_under_generated_code() {
         $((asleep - 3)) $((asleep + 3))
 }
 
-test_without_the_privilege_for_stacks() {
-    (($(cat /proc/sys/kernel/perf_event_paranoid) == 2)) || skip "perf_event_paranoid is not 2"
+# Only the stack pointer of a blocked thread is known, so a frame pointer has to be worked out.
+test_as_an_ordinary_user() {
+    local flags asleep
+    for flags in -fomit-frame-pointer -fno-omit-frame-pointer; do
+        [[ $flags == -fomit-frame-pointer ]] || need_code_reader
+        build waiting.c "$flags"
+        unprivileged flamewalk record --wall -o out.zst -- ./waiting native >truth 2>log
+        unfold out.zst
+        asleep=$(cat truth)
+        expect_share ';_start;.*;main;alternate;call_directly;rest;.*\[sleeping\]$' \
+            $((asleep - 4)) $((asleep + 3))
+    done
+}
+
+test_long_waits_among_short_ones() {
     build waiting.c
-    unprivileged flamewalk record --wall -o out.zst -- ./waiting native >truth 2>log
-    unfold out.zst
-    local asleep
-    asleep=$(cat truth)
-    expect_share '^waiting;\[sleeping\]$' $((asleep - 4)) $((asleep + 3))
-    expect_text log 'Waiting time has no stacks'
+    local user expected
+    for user in command unprivileged; do
+        rm -f out.zst
+        "$user" flamewalk record --wall -o out.zst -- ./waiting stalls >truth 2>log
+        unfold out.zst
+        expected=$(periods "$(cat truth)")
+        expect_between "$(count ';stalls;slow_request;.*\[sleeping\]$')" \
+            $((expected * 90 / 100)) $((expected * 110 / 100))
+    done
+}
+
+test_many_napping_threads() {
+    build waiting.c
+    record --wall -- ./waiting nappers
+    expect_share ';napper;.*\[sleeping\]$' 90
 }
 
 test_preempted_threads_are_runnable() {
@@ -47,7 +69,7 @@ test_blocked_from_start_to_end() {
     wait_until grep -q '^Name:.sleep' /proc/$!/status
     wait_until grep -q '^State:.S' /proc/$!/status
     record --wall -d 500ms -p $!
-    expect_between "$(count '^sleep;\[sleeping\]$')" 495 700
+    expect_between "$(count '^sleep;.*nanosleep.*\[sleeping\]$')" "$(periods 495)" "$(periods 700)"
 }
 
 test_blocked_when_sampling_ends() {

@@ -225,7 +225,7 @@ TEST(time_without_a_stack_is_not_complete)
     AUTO_FREE char *line = caption_quality_line(&caption);
     assert_string_equal(line, "25.0% of stacks complete, 100.0% of frames named, no samples lost");
     assert_string_equal(caption.details.items[0],
-                        "30 of the stacks (75.0%) were not captured when the thread blocked");
+                        "30 of the stacks (75.0%) were waits whose stack was not captured");
 }
 
 int main(void)

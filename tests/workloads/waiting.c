@@ -87,6 +87,50 @@ FRAME static void ping_pong(void)
     printf("%ld\n", trips);
 }
 
+FRAME static void quick_request(void)
+{
+    char byte = 0;
+    if (write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1)
+        exit(1);
+}
+
+FRAME static void slow_request(void)
+{
+    double began = wall_milliseconds();
+    usleep(20000);
+    asleep += wall_milliseconds() - began;
+}
+
+// A few long waits among a great many short ones. Prints the milliseconds of the long ones.
+FRAME static void stalls(void)
+{
+    pthread_t thread;
+    if (pipe(there) || pipe(back) || pthread_create(&thread, NULL, echo, NULL))
+        exit(1);
+    for (int i = 0; i < 25; i++) {
+        for (int j = 0; j < 1500; j++)
+            quick_request();
+        slow_request();
+    }
+    printf("%.0f\n", asleep);
+}
+
+FRAME static void *napper(void *unused)
+{
+    for (int i = 0; i < 150; i++)
+        usleep(5000);
+    return unused;
+}
+
+FRAME static void nappers(void)
+{
+    pthread_t threads[200];
+    for (int i = 0; i < 200; i++)
+        pthread_create(&threads[i], NULL, napper, NULL);
+    for (int i = 0; i < 200; i++)
+        pthread_join(threads[i], NULL);
+}
+
 int main(int argc, char **argv)
 {
     const char *mode = argc > 1 ? argv[1] : "";
@@ -96,6 +140,10 @@ int main(int argc, char **argv)
         alternate(generate());
     else if (!strcmp(mode, "ping-pong"))
         ping_pong();
+    else if (!strcmp(mode, "stalls"))
+        stalls();
+    else if (!strcmp(mode, "nappers"))
+        nappers();
     else
         return 2;
     return 0;
