@@ -5,7 +5,7 @@ set -eu
 # part_of PATH: sets `part`.
 part_of() {
     [[ $1 =~ ^(profiler/)?([a-z]+)/ ]]
-    part=${BASH_REMATCH[2]/profiler/recorder}
+    part=${BASH_REMATCH[2]}
 }
 
 declare -A allowed

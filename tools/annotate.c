@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "annotation.h"
+#include "annotate/printer.h"
 #include "base/text.h"
 #include "commands.h"
 #include "input.h"
@@ -88,7 +88,7 @@ static bool write_raw(const struct annotator *annotator, const struct excerpt *e
 {
     const char *path = annotator->raw_path;
     if (input_includes(annotator->paths.items, annotator->paths.count, path) ||
-        (excerpt->object && input_includes(&excerpt->object->path, 1, path))) {
+        (excerpt->binary && input_includes(&excerpt->binary->path, 1, path))) {
         error_set(error, "writing %s would destroy an input", path);
         return error_suggest(error, "give --raw another name");
     }
@@ -127,10 +127,10 @@ static void write_heading(const struct annotator *annotator, const struct excerp
     buffer_append_format(&text, "%s of the %s, in %s of %s%s",
                          text_percent(excerpt->self, whole).text, profile_unit(profile),
                          text_size(excerpt->bytes.size).text,
-                         excerpt->object ? text_base_name(path) : "generated code",
+                         excerpt->binary ? text_base_name(path) : "generated code",
                          excerpt->is_whole ? "" : ", decoded from the sampled addresses");
     terminal_write_wrapped(terminal, buffer_text(&text), 0);
-    if (excerpt->object && !excerpt->object->build_id_size)
+    if (excerpt->binary && !excerpt->binary->build_id_size)
         terminal_write_wrapped(terminal,
                                "The binary has no build ID, so it may have changed since.", 0);
     putchar('\n');
@@ -144,7 +144,7 @@ static bool show_excerpt(struct annotator *annotator, struct excerpt *excerpt, u
         return false;
     const struct disassembler *disassembler =
         disassembler_find(profile_string(profile, profile->info.architecture),
-                          excerpt->object ? excerpt->object->machine : 0, error);
+                          excerpt->binary ? excerpt->binary->machine : 0, error);
     if (!disassembler ||
         (is_first && annotator->raw_path && !write_raw(annotator, excerpt, disassembler, error)))
         return false;

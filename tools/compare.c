@@ -9,11 +9,12 @@
 #include "base/text.h"
 #include "commands.h"
 #include "comparison.h"
-#include "delivery.h"
+#include "profile/recording.h"
+#include "record/recorder.h"
 #include "sample/cost.h"
 #include "sampling_options.h"
 #include "signals.h"
-#include "view/json.h"
+#include "view/export/json.h"
 
 enum {
     DEFAULT_RUNS = 5,
@@ -38,7 +39,7 @@ struct bench {
 
     struct signals signals;
     struct comparison comparison;
-    struct profile audited; // holds the audit's names
+    struct profile checked_profile; // holds the chain_check's names
     double times[KIND_COUNT][MAX_RUNS];
     size_t steps_done, step_count;
 };
@@ -125,10 +126,10 @@ static void show_last_messages(FILE *messages)
 
 // Runs a command once, under `recorder` if that is not null, and gives the time that it took.
 static bool run_command(struct bench *bench, char **command, struct recorder *recorder,
-                        FILE *journal, double *time, struct error *error)
+                        double *time, struct error *error)
 {
     AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    AUTO_FCLOSE FILE *messages = delivery_open_scratch(error);
+    AUTO_FCLOSE FILE *messages = interval_open_scratch(error);
     if (!messages)
         return false;
     struct launch_options options = {command, &bench->signals.inheritance,
@@ -136,7 +137,7 @@ static bool run_command(struct bench *bench, char **command, struct recorder *re
     CLEANUP(launch_deinit) struct launch launch;
     struct sampler_target target = {TARGET_COMMAND, &launch.pid, 1, NULL};
     if (!launch_init(&launch, &options, error) ||
-        (recorder && !recorder_start(recorder, &target, "", journal, error)))
+        (recorder && !recorder_start(recorder, &target, "", error)))
         return false;
 
     uint64_t began = clock_now();
@@ -144,9 +145,9 @@ static bool run_command(struct bench *bench, char **command, struct recorder *re
         return false;
     while (!launch_has_ended(&launch)) {
         if (recorder)
-            recorder_work(recorder); // a failure lasts, so recorder_finish will tell
+            recorder_work(recorder, error); // a failure lasts, so the sink will tell
         signals_wait(&bench->signals, launch.pid, recorder ? recorder_descriptor(recorder) : -1,
-                     UINT64_MAX);
+                     recorder ? recorder_deadline(recorder) : UINT64_MAX);
     }
     *time = clock_now() - began;
     if (is_interrupted(bench, error))
@@ -173,38 +174,45 @@ static void add_statistics(struct recorder_statistics *total, struct recorder_st
     total->sample_bytes += run.sample_bytes;
 }
 
+// `profile` may be null.
 static bool record_command(struct bench *bench, const struct recorder_options *options,
-                           FILE *journal, struct mode_result *result, double *time,
+                           struct profile *profile, struct mode_result *result, double *time,
                            struct error *error)
 {
     uint64_t cpu_before = clock_read(CLOCK_PROCESS_CPUTIME_ID);
-    struct recorder *recorder = recorder_create(options, error);
-    bool is_recorded =
-        recorder && run_command(bench, bench->command, recorder, journal, time, error) &&
-        (recorder_finish(recorder) || error_set(error, "cannot write a temporary file: %m"));
+    struct sinks *sinks = sinks_create(NULL, 0, error);
+    struct recorder *recorder = sinks ? recorder_create(options, sinks, error) : NULL;
+    bool is_recorded = recorder && run_command(bench, bench->command, recorder, time, error);
     if (is_recorded) {
+        recorder_finish(recorder);
+        const struct interval *interval = sinks_current(sinks);
+        if (interval->failure)
+            is_recorded =
+                error_set(error, "cannot write a temporary file: %s", strerror(interval->failure));
+        else if (profile)
+            is_recorded = recording_read_file(profile, fileno(interval->journal), "the recording",
+                                              &(struct read_request){0}, error);
         add_statistics(&result->total, recorder_statistics(recorder));
         bench->comparison.frequency = recorder_statistics(recorder).frequency;
     }
     recorder_destroy(recorder);
+    sinks_destroy(sinks);
     result->profiler_time += clock_read(CLOCK_PROCESS_CPUTIME_ID) - cpu_before;
     return is_recorded;
 }
 
 // This run is not timed, so it also serves to warm the caches.
-static bool audit_command(struct bench *bench, struct error *error)
+static bool check_chains(struct bench *bench, struct error *error)
 {
     show_progress(bench, "both kinds of stack in the same samples");
     struct recorder_options options = bench->options;
     options.unwind_mode = UNWIND_MODE_AUTO;
-    options.audit = audit_add_sample;
-    options.audit_context = &bench->comparison.audit;
-    AUTO_FCLOSE FILE *journal = delivery_open_scratch(error);
-    if (!journal ||
-        !record_command(bench, &options, journal, &(struct mode_result){0}, &(double){0}, error) ||
-        !delivery_read_journal(journal, 0, &bench->audited, error))
+    options.chain_check = chain_check_add_sample;
+    options.chain_check_context = &bench->comparison.chain_check;
+    if (!record_command(bench, &options, &bench->checked_profile, &(struct mode_result){0},
+                        &(double){0}, error))
         return false;
-    audit_conclude(&bench->comparison.audit, &bench->audited);
+    chain_check_conclude(&bench->comparison.chain_check, &bench->checked_profile);
     return true;
 }
 
@@ -213,15 +221,13 @@ static bool time_command(struct bench *bench, int kind, double *time, struct err
     if (kind >= UNPROFILED) {
         show_progress(bench, kind == BASELINE ? "the baseline" : "unprofiled");
         char **command = kind == BASELINE ? bench->baseline.we_wordv : bench->command;
-        return run_command(bench, command, NULL, NULL, time, error);
+        return run_command(bench, command, NULL, time, error);
     }
     show_progress(bench, recorder_mode_names[kind]);
     struct recorder_options options = bench->options;
     options.unwind_mode = kind;
     options.leaves_runtimes_alone = true;
-    AUTO_FCLOSE FILE *journal = delivery_open_scratch(error);
-    return journal &&
-           record_command(bench, &options, journal, &bench->comparison.modes[kind], time, error);
+    return record_command(bench, &options, NULL, &bench->comparison.modes[kind], time, error);
 }
 
 // The cost depends on how much the kernel copies and follows, so it takes the command's means.
@@ -248,7 +254,7 @@ static bool run_all(struct bench *bench, struct error *error)
     struct comparison *comparison = &bench->comparison;
     size_t runs = comparison->runs, kinds = comparison->baseline ? KIND_COUNT : BASELINE;
     bench->step_count = 1 + runs * kinds + 1;
-    if (!audit_command(bench, error))
+    if (!check_chains(bench, error))
         return false;
     // Each round starts one kind later, so that none always follows the same other.
     for (size_t round = 0; round < runs; round++) {
@@ -279,8 +285,8 @@ static bool run_all(struct bench *bench, struct error *error)
 static void bench_deinit(struct bench *bench)
 {
     signals_deinit(&bench->signals);
-    audit_deinit(&bench->comparison.audit);
-    profile_deinit(&bench->audited);
+    chain_check_deinit(&bench->comparison.chain_check);
+    profile_deinit(&bench->checked_profile);
     if (bench->comparison.baseline)
         wordfree(&bench->baseline);
     sampling_options_deinit(&bench->options);
@@ -302,10 +308,10 @@ int compare_main(int argc, char **argv)
     };
     CLEANUP(bench_deinit) struct bench bench = {0};
     argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &bench);
-    profile_init(&bench.audited);
+    profile_init(&bench.checked_profile);
     AUTO_FREE char *command = sampling_quote_command(bench.command);
     bench.comparison.command =
-        profile_string(&bench.audited, profile_add_string(&bench.audited, command));
+        profile_string(&bench.checked_profile, profile_add_string(&bench.checked_profile, command));
     bench.options.keeps_no_code = true;
 
     struct error error;

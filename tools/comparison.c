@@ -16,7 +16,7 @@
 // Fewer samples than this say little.
 #define FEW_SAMPLES 50
 
-// The 97.5th percentile of Student's t. Past the table, the series is within 0.2%.
+// The 97.5th percentile of Student's t. Past the table, the rotation is within 0.2%.
 static double student_t(size_t degrees)
 {
     static const double table[] = {NAN, 12.706, 4.303, 3.182, 2.776, 2.571};
@@ -43,13 +43,13 @@ static double overhead(const struct comparison *comparison, enum unwind_mode mod
     return 100.0 * comparison->modes[mode].sample_cost * comparison->frequency / SECOND;
 }
 
-static void advise_rebuilding(const struct audit *audit, struct buffer *text)
+static void advise_rebuilding(const struct chain_check *chain_check, struct buffer *text)
 {
     // Those that break less than the chain may get wrong are not worth rebuilding.
-    uint64_t samples = audit->judged + audit->verdicts[AUDIT_NO_EVIDENCE];
+    uint64_t samples = chain_check->judged + chain_check->verdicts[CHAIN_NO_EVIDENCE];
     size_t listed = 0;
     bool has_generated = false;
-    vector_for_each (object, &audit->objects) {
+    vector_for_each (object, &chain_check->objects) {
         if (100 * object->samples < (100 - GOOD_AGREEMENT) * samples)
             continue;
         has_generated |= object->is_generated;
@@ -62,7 +62,7 @@ static void advise_rebuilding(const struct audit *audit, struct buffer *text)
                                  "still gives no frame to a leaf that needs no stack.");
     if (has_generated)
         buffer_append_text(text, " Generated code breaks the chain, which no rebuild can mend.");
-    if (100 * audit->verdicts[AUDIT_TOO_DEEP] > (100 - GOOD_AGREEMENT) * audit->judged)
+    if (100 * chain_check->verdicts[CHAIN_TOO_DEEP] > (100 - GOOD_AGREEMENT) * chain_check->judged)
         buffer_append_text(text, " Many stacks are deeper than kernel.perf_event_max_stack.");
 }
 
@@ -87,15 +87,15 @@ static void advise_on_baseline(const struct comparison *comparison, struct buffe
 
 char *comparison_recommend(const struct comparison *comparison)
 {
-    const struct audit *audit = &comparison->audit;
+    const struct chain_check *chain_check = &comparison->chain_check;
     const struct recorder_statistics *automatic = &comparison->modes[UNWIND_MODE_AUTO].total;
     struct quantity complete = text_percent(automatic->complete_walks, automatic->walks);
-    struct quantity right = text_percent(audit->verdicts[AUDIT_RIGHT], audit->judged);
+    struct quantity right = text_percent(chain_check->verdicts[CHAIN_RIGHT], chain_check->judged);
     double fp = overhead(comparison, UNWIND_MODE_CHAIN);
     double full = overhead(comparison, UNWIND_MODE_AUTO);
 
     struct buffer text = {0};
-    if (audit->judged + audit->verdicts[AUDIT_NO_EVIDENCE] < FEW_SAMPLES) {
+    if (chain_check->judged + chain_check->verdicts[CHAIN_NO_EVIDENCE] < FEW_SAMPLES) {
         buffer_append_text(&text,
                            "The command gave too few samples to judge. Give it more work, or "
                            "raise -F.");
@@ -106,14 +106,14 @@ char *comparison_recommend(const struct comparison *comparison)
             "Most stacks cannot be walked to their end: auto completes %s and fp "
             "%s. flamewalk report, on a recording of the command, gives the reasons.",
             complete.text, text_percent(chain->complete_walks, chain->walks).text);
-    } else if (audit->judged < audit->verdicts[AUDIT_NO_EVIDENCE]) {
+    } else if (chain_check->judged < chain_check->verdicts[CHAIN_NO_EVIDENCE]) {
         buffer_append_format(
             &text,
             "Use --unwind auto, the default: it completes %s of stacks, for %.1f%% "
             "of a busy thread's time against fp's %.1f%%. Most samples could not "
             "test the frame-pointer chain, as auto had nothing else to go by.",
             complete.text, full, fp);
-    } else if (100 * audit->verdicts[AUDIT_RIGHT] >= GOOD_AGREEMENT * audit->judged) {
+    } else if (100 * chain_check->verdicts[CHAIN_RIGHT] >= GOOD_AGREEMENT * chain_check->judged) {
         buffer_append_format(
             &text,
             "--unwind fp is enough for this build: its stacks are right in %s of "
@@ -127,7 +127,7 @@ char *comparison_recommend(const struct comparison *comparison)
             "of a busy thread's time. fp takes %.1f%%, but its stacks are right in "
             "only %s of samples.",
             complete.text, full, fp, right.text);
-        advise_rebuilding(audit, &text);
+        advise_rebuilding(chain_check, &text);
     }
     if (full <= fp)
         buffer_append_text(

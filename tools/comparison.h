@@ -1,7 +1,7 @@
 // What `flamewalk compare` found, and the two ways in which it is shown.
 #pragma once
 
-#include "audit.h"
+#include "record/chain_check.h"
 
 #define COMPARISON_MODES 3
 
@@ -31,7 +31,7 @@ struct comparison {
     uint64_t runs, frequency;
     double unprofiled_time;                     // nanoseconds; the mean
     struct mode_result modes[COMPARISON_MODES]; // by enum unwind_mode
-    struct audit audit;
+    struct chain_check chain_check;
 
     const char *baseline;               // or null
     struct slowdown frame_pointer_cost; // the command against the baseline, both unprofiled

@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 #include "comparison.h"
-#include "view/json.h"
-#include "view/terminal.h"
+#include "view/export/json.h"
+#include "view/terminal/terminal.h"
 
 enum {
     LABEL_WIDTH = 26,
@@ -134,36 +134,38 @@ static void print_heading(const struct terminal *terminal, const char *heading)
             terminal_style(terminal, TERMINAL_PLAIN));
 }
 
-static void print_verdicts(const struct audit *audit, const struct terminal *terminal)
+static void print_verdicts(const struct chain_check *chain_check, const struct terminal *terminal)
 {
     static const char *const descriptions[] = {
-        [AUDIT_RIGHT] = "right",
-        [AUDIT_SKIPS] = "skips a caller",
-        [AUDIT_STOPS] = "stops early",
-        [AUDIT_TOO_DEEP] = "stops at the kernel's limit on depth",
+        [CHAIN_RIGHT] = "right",
+        [CHAIN_SKIPS] = "skips a caller",
+        [CHAIN_STOPS] = "stops early",
+        [CHAIN_TOO_DEEP] = "stops at the kernel's limit on depth",
     };
     AUTO_FREE char *heading = must_format("The frame-pointer chain, against auto in the same %s "
                                           "samples",
-                                          text_count(audit->judged).text);
+                                          text_count(chain_check->judged).text);
     print_heading(terminal, heading);
-    for (size_t i = 0; audit->judged && i < ARRAY_LENGTH(descriptions); i++)
-        if (i != AUDIT_TOO_DEEP || audit->verdicts[i])
+    for (size_t i = 0; chain_check->judged && i < ARRAY_LENGTH(descriptions); i++)
+        if (i != CHAIN_TOO_DEEP || chain_check->verdicts[i])
             fprintf(terminal->stream, "  %6s  %s\n",
-                    text_percent(audit->verdicts[i], audit->judged).text, descriptions[i]);
-    if (audit->verdicts[AUDIT_NO_EVIDENCE])
+                    text_percent(chain_check->verdicts[i], chain_check->judged).text,
+                    descriptions[i]);
+    if (chain_check->verdicts[CHAIN_NO_EVIDENCE])
         fprintf(terminal->stream,
                 "  %s more were no evidence: auto fell short, or used the chain.\n",
-                text_count(audit->verdicts[AUDIT_NO_EVIDENCE]).text);
+                text_count(chain_check->verdicts[CHAIN_NO_EVIDENCE]).text);
 }
 
-static void print_breakers(const struct audit *audit, const audit_ranking *ranking,
-                           const char *heading, const struct terminal *terminal)
+static void print_breakers(const struct chain_check *chain_check,
+                           const chain_check_ranking *ranking, const char *heading,
+                           const struct terminal *terminal)
 {
-    uint64_t samples = audit->judged + audit->verdicts[AUDIT_NO_EVIDENCE];
+    uint64_t samples = chain_check->judged + chain_check->verdicts[CHAIN_NO_EVIDENCE];
     if (ranking->count)
         print_heading(terminal, heading);
     for (size_t i = 0; i < MIN(ranking->count, BREAKERS_SHOWN); i++) {
-        const struct audit_breaker *breaker = &ranking->items[i];
+        const struct chain_breaker *breaker = &ranking->items[i];
         int used =
             fprintf(terminal->stream, "  %7s  %6s  ", text_percent(breaker->samples, samples).text,
                     text_percent(breaker->first, samples).text);
@@ -177,7 +179,7 @@ static void print_breakers(const struct audit *audit, const audit_ranking *ranki
 
 void comparison_print(const struct comparison *comparison, FILE *stream)
 {
-    const struct audit *audit = &comparison->audit;
+    const struct chain_check *chain_check = &comparison->chain_check;
     struct terminal terminal = terminal_of(stream);
     terminal_write_fitted(&terminal, comparison->command, terminal_room(&terminal, 0));
     fprintf(stream, "\n%s unprofiled; %s run%s of each kind, at %s Hz\n\n",
@@ -185,10 +187,11 @@ void comparison_print(const struct comparison *comparison, FILE *stream)
             text_count(comparison->runs).text, comparison->runs == 1 ? "" : "s",
             text_count(comparison->frequency).text);
     print_modes(comparison, &terminal);
-    print_verdicts(audit, &terminal);
-    print_breakers(audit, &audit->functions, "  Samples   First  Functions that break it",
+    print_verdicts(chain_check, &terminal);
+    print_breakers(chain_check, &chain_check->functions,
+                   "  Samples   First  Functions that break it", &terminal);
+    print_breakers(chain_check, &chain_check->objects, "  Samples   First  Binaries that break it",
                    &terminal);
-    print_breakers(audit, &audit->objects, "  Samples   First  Binaries that break it", &terminal);
     if (comparison->baseline) {
         print_heading(&terminal, "Keeping frame pointers, against the baseline");
         fprintf(stream, "  %s (95%% confidence: %s)\n",
@@ -237,11 +240,11 @@ static void write_mode(FILE *stream, const struct comparison *comparison, enum u
     putc('}', stream);
 }
 
-static void write_breakers(FILE *stream, const char *key, const audit_ranking *ranking)
+static void write_breakers(FILE *stream, const char *key, const chain_check_ranking *ranking)
 {
     fprintf(stream, "\"%s\":[", key);
     for (size_t i = 0; i < MIN(ranking->count, BREAKERS_IN_JSON); i++) {
-        const struct audit_breaker *breaker = &ranking->items[i];
+        const struct chain_breaker *breaker = &ranking->items[i];
         json_separate(stream, i);
         json_write(stream, "{s:s*, s:s, s:I, s:I}", "function", breaker->function, "object",
                    breaker->object, "samples", (long long)breaker->samples, "first_samples",
@@ -253,12 +256,12 @@ static void write_breakers(FILE *stream, const char *key, const audit_ranking *r
 void comparison_print_json(const struct comparison *comparison, FILE *stream)
 {
     static const char *const verdict_keys[] = {
-        [AUDIT_RIGHT] = "fp_agreement_percent",
-        [AUDIT_SKIPS] = "fp_skips_percent",
-        [AUDIT_STOPS] = "fp_stops_percent",
-        [AUDIT_TOO_DEEP] = "fp_too_deep_percent",
+        [CHAIN_RIGHT] = "fp_agreement_percent",
+        [CHAIN_SKIPS] = "fp_skips_percent",
+        [CHAIN_STOPS] = "fp_stops_percent",
+        [CHAIN_TOO_DEEP] = "fp_too_deep_percent",
     };
-    const struct audit *audit = &comparison->audit;
+    const struct chain_check *chain_check = &comparison->chain_check;
     putc('{', stream);
     write_number(stream, "runs", comparison->runs);
     write_number(stream, "frequency", comparison->frequency);
@@ -270,12 +273,13 @@ void comparison_print_json(const struct comparison *comparison, FILE *stream)
     }
     fputs("},", stream);
 
-    write_number(stream, "fp_judged_samples", audit->judged);
-    write_number(stream, "fp_unjudged_samples", audit->verdicts[AUDIT_NO_EVIDENCE]);
+    write_number(stream, "fp_judged_samples", chain_check->judged);
+    write_number(stream, "fp_unjudged_samples", chain_check->verdicts[CHAIN_NO_EVIDENCE]);
     for (size_t i = 0; i < ARRAY_LENGTH(verdict_keys); i++)
-        write_number(stream, verdict_keys[i], 100 * ratio(audit->verdicts[i], audit->judged));
-    write_breakers(stream, "fp_breakers", &audit->functions);
-    write_breakers(stream, "fp_breaking_objects", &audit->objects);
+        write_number(stream, verdict_keys[i],
+                     100 * ratio(chain_check->verdicts[i], chain_check->judged));
+    write_breakers(stream, "fp_breakers", &chain_check->functions);
+    write_breakers(stream, "fp_breaking_objects", &chain_check->objects);
     if (comparison->baseline) {
         fputs("\"baseline\":{", stream);
         write_slowdown(stream, &comparison->frame_pointer_cost);

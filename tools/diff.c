@@ -3,8 +3,8 @@
 #include "commands.h"
 #include "input.h"
 #include "output.h"
-#include "profile/folded_reader.h"
-#include "view/diff_table.h"
+#include "profile/import/folded_parser.h"
+#include "view/terminal/diff_table.h"
 
 enum {
     OPTION_FORMAT = 0x100,

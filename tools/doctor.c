@@ -12,7 +12,7 @@
 #include "sample/launch.h"
 #include "sample/sampler.h"
 #include "symbol/symbols.h"
-#include "view/terminal.h"
+#include "view/terminal/terminal.h"
 
 enum {
     INDENT = 7,

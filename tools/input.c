@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
-#include "profile/import.h"
+#include "profile/import/import.h"
 #include "symbol/demangle.h"
 #include "symbol/spelling.h"
 
@@ -252,13 +252,13 @@ bool input_read_second_side(struct profile *profile, const char *path,
     size_t earlier = profile->samples.count;
     struct read_request request = options->request;
     request.second_side = NULL;
-    CLEANUP(folded_reader_deinit) struct folded_reader reader;
-    folded_reader_init(&reader, profile, say);
+    CLEANUP(folded_parser_deinit) struct folded_parser reader;
+    folded_parser_init(&reader, profile, say);
     CLEANUP(lines_deinit) struct lines lines;
     if (!lines_init(&lines, options->request.second_side, NULL, name_of(path), error) ||
-        !folded_reader_add(&reader, &lines, &request, shorten, error))
+        !folded_parser_add(&reader, &lines, &request, shorten, error))
         return false;
-    folded_reader_finish(&reader);
+    folded_parser_finish(&reader);
     apply_filters(profile, first_thread, earlier, options);
     return true;
 }

@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "view/json.h"
+#include "view/export/json.h"
 
 bool output_blame(const struct output *output, struct error *error)
 {

@@ -20,6 +20,8 @@ struct output {
     char *temporary; // the file's name until it is published
 };
 
+typedef VECTOR(struct output) output_list;
+
 // `format_name` may be null, and `path` may be "-".
 bool output_init(struct output *output, const char *path, const char *format_name,
                  struct error *error);

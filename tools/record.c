@@ -1,4 +1,4 @@
-// flamewalk record: starts a recorder on its target, keeps it going, and delivers its files.
+// flamewalk record: starts a recorder on its target, keeps it going, and has its files written.
 
 #include <fcntl.h>
 #include <sys/param.h>
@@ -7,10 +7,10 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "commands.h"
+#include "file_sink.h"
 #include "process/status.h"
 #include "record_options.h"
 #include "sampling_options.h"
-#include "series.h"
 #include "signals.h"
 
 // After a signal, a command has this long to end, and so to write the names of its generated code.
@@ -21,8 +21,10 @@
 struct run {
     struct record_options options;
     struct signals signals;
-    struct series series;
-    struct delivery delivery;
+    struct rotation rotation;
+    struct file_sink files;
+    struct sink file_sink;
+    struct sinks *sinks;
     struct recorder *recorder;
     struct launch launch;
     bool shows_status;
@@ -32,8 +34,8 @@ static void run_deinit(struct run *run)
 {
     launch_deinit(&run->launch);
     recorder_destroy(run->recorder);
-    delivery_deinit(&run->delivery);
-    series_deinit(&run->series);
+    sinks_destroy(run->sinks);
+    rotation_deinit(&run->rotation);
     signals_deinit(&run->signals);
     record_options_deinit(&run->options);
 }
@@ -67,8 +69,7 @@ static bool attach(struct run *run, struct error *error)
     if (options->target.kind == TARGET_CGROUP)
         buffer_append_format(&description, "cgroup %s", options->target.cgroup);
     if (!describe_processes(options, &description, error) ||
-        !recorder_start(run->recorder, &options->target, buffer_text(&description),
-                        run->delivery.journal, error))
+        !recorder_start(run->recorder, &options->target, buffer_text(&description), error))
         return false;
 
     if (!options->is_quiet && options->duration)
@@ -76,7 +77,7 @@ static bool attach(struct run *run, struct error *error)
             text_duration(options->duration).text);
     else if (!options->is_quiet)
         say("recording %s; Ctrl-C stops", buffer_text(&description));
-    run->shows_status = !options->is_quiet && !options->every && isatty(STDERR_FILENO);
+    run->shows_status = !options->is_quiet && !options->recorder.interval && isatty(STDERR_FILENO);
     return true;
 }
 
@@ -100,27 +101,27 @@ static bool launch(struct run *run, struct error *error)
     leave_streams_to_command();
     struct sampler_target target = {TARGET_COMMAND, &run->launch.pid, 1, NULL};
     AUTO_FREE char *description = sampling_quote_command(command);
-    return recorder_start(run->recorder, &target, description, run->delivery.journal, error) &&
+    return recorder_start(run->recorder, &target, description, error) &&
            launch_release(&run->launch, error);
 }
 
 static bool open_files(struct run *run, struct error *error)
 {
     const struct record_options *options = &run->options;
-    if (!options->every)
-        return delivery_init(&run->delivery, options->outputs.items, options->outputs.count,
-                             options->format_name, error);
-    struct series_options series = {options->outputs.items, options->outputs.count,
-                                    options->format_name, options->keep, options->is_quiet};
-    return series_init(&run->series, &series, error) &&
-           series_open(&run->series, &run->delivery, error);
+    run->files =
+        (struct file_sink){options->outputs.items, options->outputs.count, options->format_name,
+                           options->recorder.interval ? &run->rotation : NULL, options->is_quiet};
+    run->file_sink = file_sink_of(&run->files);
+    return (!run->files.rotation || rotation_init(&run->rotation, options->outputs.items,
+                                                  options->outputs.count, options->keep, error)) &&
+           (run->sinks = sinks_create(&run->file_sink, 1, error));
 }
 
 // Files come first, since opening a FIFO can block, and a signal must still end that.
 static bool start(struct run *run, struct error *error)
 {
     return open_files(run, error) && signals_init(&run->signals, run->options.command, error) &&
-           (run->recorder = recorder_create(&run->options.recorder, error)) &&
+           (run->recorder = recorder_create(&run->options.recorder, run->sinks, error)) &&
            (run->options.command ? launch(run, error) : attach(run, error));
 }
 
@@ -142,44 +143,18 @@ static void show_status(struct run *run)
             text_percent(now.complete_walks, now.walks).text, text_count(now.lost_samples).text);
 }
 
-static bool rotate(struct run *run)
-{
-    struct error error;
-    CLEANUP(delivery_deinit) struct delivery next;
-    if (!series_open(&run->series, &next, &error)) {
-        error_print(&error);
-        return false;
-    }
-    bool is_written = recorder_rotate(run->recorder, next.journal);
-    if (!is_written)
-        delivery_blame_journal(&run->delivery);
-    series_complete(&run->series, &run->delivery);
-    run->delivery = next;
-    next = (struct delivery){0};
-    return is_written;
-}
-
-static uint64_t deadline_after(uint64_t now, uint64_t duration)
-{
-    return duration ? now + duration : UINT64_MAX;
-}
-
 // Returns false if it had to stop because files could not be written.
 static bool keep_recording(struct run *run)
 {
     const struct record_options *options = &run->options;
     uint64_t now = clock_now(), next_status = 0;
-    uint64_t end = deadline_after(now, options->duration);
-    uint64_t next_interval = deadline_after(now, options->every);
+    uint64_t end = options->duration ? now + options->duration : UINT64_MAX;
     while (now < end && !target_has_ended(run)) {
-        if (!recorder_work(run->recorder)) {
-            delivery_blame_journal(&run->delivery);
+        struct error error;
+        if (!recorder_work(run->recorder, &error)) {
+            if (*error.message)
+                error_print(&error);
             return false;
-        }
-        if (now >= next_interval) {
-            if (!rotate(run))
-                return false;
-            next_interval += ((now - next_interval) / options->every + 1) * options->every;
         }
         if (run->shows_status && now >= next_status) {
             show_status(run);
@@ -187,7 +162,7 @@ static bool keep_recording(struct run *run)
         }
 
         signals_wait(&run->signals, run->launch.pid, recorder_descriptor(run->recorder),
-                     MIN(end, next_interval));
+                     MIN(end, recorder_deadline(run->recorder)));
         now = clock_now();
         if (run->signals.ending)
             end = MIN(end, options->command ? now + GRACE : now);
@@ -199,17 +174,11 @@ static bool finish(struct run *run)
 {
     if (run->shows_status)
         fputs("\r\033[K", stderr);
-    if (!recorder_finish(run->recorder))
-        delivery_blame_journal(&run->delivery);
+    recorder_finish(run->recorder);
     // What the recorder holds is of no more use, and the outputs can have its memory.
     recorder_destroy(run->recorder);
     run->recorder = NULL;
-
-    if (!run->options.every)
-        return delivery_complete(&run->delivery, !run->options.is_quiet, !run->options.is_quiet);
-    series_complete(&run->series, &run->delivery);
-    series_wait(&run->series);
-    return !run->series.has_failed;
+    return sinks_finish(run->sinks);
 }
 
 int record_main(int argc, char **argv)
@@ -223,8 +192,8 @@ int record_main(int argc, char **argv)
         return run.launch.status ? run.launch.status : EXIT_OWN_FAILURE;
     }
     AUTO_FREE char *exit_file = recorder_exit_file(run.recorder, run.launch.pid);
-    if (!run.options.every)
-        delivery_show_journal(&run.delivery);
+    if (!run.options.recorder.interval)
+        file_sink_show_journal(sinks_current(run.sinks));
     bool is_good = keep_recording(&run);
     is_good &= finish(&run);
 

@@ -85,15 +85,14 @@ static void complete_options(struct record_options *options, struct argp_state *
     if (target->cgroup)
         target->kind = TARGET_CGROUP;
 
-    options->recorder.will_rotate = options->every;
-    if (options->keep && !options->every)
+    if (options->keep && !options->recorder.interval)
         argp_error(state, "--keep goes with --every");
     if (options->recorder.is_wall_clock && !options->recorder.counter->is_clock)
         argp_error(state, "--wall measures time, so it cannot go with -e %s",
                    options->recorder.counter->name);
     if (options->format_name && !options->outputs.count)
         argp_error(state, "--format goes with -o");
-    if (!options->outputs.count && options->every)
+    if (!options->outputs.count && options->recorder.interval)
         vector_push(&options->outputs, "flamewalk-%Y%m%d-%H%M%S.zst");
     if (!options->outputs.count) {
         vector_push(&options->outputs, "flamewalk.zst");
@@ -144,7 +143,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         options->format_name = output_parse_format(state, argument, NULL)->name;
         break;
     case OPTION_EVERY:
-        if (!text_parse_duration(argument, &options->every) || options->every < SHORTEST_INTERVAL)
+        if (!text_parse_duration(argument, &options->recorder.interval) ||
+            options->recorder.interval < SHORTEST_INTERVAL)
             argp_error(state, "--every takes a time of 100ms or more, such as 60s, not '%s'",
                        argument);
         break;

@@ -1,7 +1,7 @@
 // The command line of `flamewalk record`.
 #pragma once
 
-#include "recorder.h"
+#include "record/recorder.h"
 
 struct record_options {
     struct recorder_options recorder;
@@ -9,8 +9,8 @@ struct record_options {
     char **command;
     VECTOR(pid_t) pids;
 
-    uint64_t duration, every, keep; // 0 if not given
-    VECTOR(char *) outputs;         // never empty
+    uint64_t duration, keep; // 0 if not given
+    VECTOR(char *) outputs;  // never empty
     const char *format_name;
     bool is_quiet;
 };

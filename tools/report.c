@@ -5,10 +5,10 @@
 #include "base/text.h"
 #include "commands.h"
 #include "input.h"
+#include "view/export/tracks.h"
 #include "view/lookup.h"
-#include "view/summary.h"
-#include "view/tracks.h"
-#include "view/tree_text.h"
+#include "view/terminal/summary.h"
+#include "view/terminal/tree_text.h"
 
 enum {
     OPTION_BY = 0x100,

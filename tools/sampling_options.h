@@ -3,7 +3,7 @@
 
 #include <argp.h>
 
-#include "recorder.h"
+#include "record/recorder.h"
 
 // An argp child whose input is a zeroed `struct recorder_options`. It sets the defaults.
 extern const struct argp sampling_argp;

@@ -95,7 +95,7 @@ void unwind_chain_walk(struct unwinder *unwinder, const struct unwind_sample *sa
     uint64_t pc;
     if (unwind_arch_has_link(unwinder->arch) && result->depth < capacity &&
         find_unlinked_caller(unwinder, sample, &pc))
-        frames[result->depth++] = (struct unwind_frame){pc, UNWIND_BY_CHAIN, true};
+        frames[result->depth++] = (struct unwind_frame){pc, 0, 0, UNWIND_BY_CHAIN, true};
 
     for (size_t index = 1; index < sample->chain_length; index++, result->depth++) {
         if (hides_caller(unwinder, &frames[result->depth - 1]))
@@ -110,7 +110,7 @@ void unwind_chain_walk(struct unwinder *unwinder, const struct unwind_sample *sa
             result->end = is_bottom ? UNWIND_END_ROOT : UNWIND_END_BAD_FRAME;
             break;
         }
-        frames[result->depth] = (struct unwind_frame){pc, UNWIND_BY_CHAIN, true};
+        frames[result->depth] = (struct unwind_frame){pc, 0, 0, UNWIND_BY_CHAIN, true};
     }
 
     // Start code seldom keeps a frame pointer, so a word or two of garbage can follow it.
@@ -167,7 +167,7 @@ void unwind_chain_join(struct unwinder *unwinder, const struct unwind_sample *sa
             return;
         }
         frames[result->depth++] =
-            (struct unwind_frame){sample->chain[index], UNWIND_BY_CHAIN, true};
+            (struct unwind_frame){sample->chain[index], 0, 0, UNWIND_BY_CHAIN, true};
     }
 }
 

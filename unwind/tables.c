@@ -79,6 +79,17 @@ static struct source *open_source(struct unwind_tables *tables, size_t which)
     return source;
 }
 
+bool unwind_tables_retry_debug_file(struct unwind_tables *tables)
+{
+    struct source *source = &tables->sources[SEPARATE_DEBUG_FRAME];
+    if (!source->is_open || source->cfi.table)
+        return false;
+    unwind_cfi_close(&source->cfi);
+    unwind_extents_clear(&source->functions);
+    *source = (struct source){0};
+    return open_source(tables, SEPARATE_DEBUG_FRAME)->cfi.table;
+}
+
 const struct unwind_rule *unwind_tables_find_rule(struct unwind_tables *tables, uint64_t address)
 {
     const struct unwind_rule *kept = unwind_index_find(&tables->rules, address);

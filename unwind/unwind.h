@@ -18,8 +18,8 @@
 
 struct unwind_tables;
 
-// Supplies the binary's separate debug file, or null. Called at most once, and only if the binary's
-// own tables leave an address uncovered. The result must outlive the tables.
+// Supplies the binary's separate debug file, or null. Called only if the binary's own tables leave
+// an address uncovered, and then once, unless it is retried. The result must outlive the tables.
 typedef Elf *unwind_debug_file_fn(void *context);
 
 // Reads `elf` on demand, so it must outlive the tables. One set of tables serves every process that
@@ -27,6 +27,10 @@ typedef Elf *unwind_debug_file_fn(void *context);
 struct unwind_tables *unwind_tables_create(Elf *elf, unwind_debug_file_fn *debug_file,
                                            void *context);
 void unwind_tables_destroy(struct unwind_tables *tables);
+
+// Asks again for a debug file that was not there yet. Returns whether that has added call-frame
+// information; unwinders must then forget what they learnt without it.
+bool unwind_tables_retry_debug_file(struct unwind_tables *tables);
 
 // The extent that call-frame information gives for the function around `address`. All three are
 // addresses in the binary, before any load bias.
@@ -104,6 +108,7 @@ enum unwind_method {
 
 struct unwind_frame {
     uint64_t pc;
+    uint64_t sp, fp;        // its stack and frame pointers; 0 where they are not known
     uint8_t method;         // an `enum unwind_method`
     bool is_return_address; // false for the leaf and for code that a signal interrupted
 };

@@ -56,7 +56,7 @@ static void step_quickly(struct walk *walk)
         uint64_t saved;
         memcpy(&saved, bytes + next_sp + (site->fp_offset ? site->fp_offset : -8), sizeof saved);
         fp = site->fp_offset ? saved : fp;
-        *frame++ = (struct unwind_frame){pc, site->method, true};
+        *frame++ = (struct unwind_frame){pc, start + next_sp, fp, site->method, true};
         sp = next_sp;
         site = caller;
     }
@@ -178,11 +178,12 @@ static bool step_by(struct walk *walk, struct unwind_site site, enum unwind_end 
     if (walk->depth == walk->capacity)
         return stop(end, UNWIND_END_TOO_DEEP);
 
-    walk->frames[walk->depth++] = (struct unwind_frame){caller.pc, site.method, is_return_address};
     walk->site = next;
     walk->sp = sp;
     walk->is_sp_lower_bound = site.rule->is_sp_lower_bound;
     walk->fp = caller.known & fp_bit ? caller.values[arch->fp] : 0;
+    walk->frames[walk->depth++] =
+        (struct unwind_frame){caller.pc, sp, walk->fp, site.method, is_return_address};
     if (site.rule->is_signal_frame) {
         // A handler returns to the first instruction of a function that never called it.
         recover_all_registers(walk);
@@ -289,7 +290,9 @@ struct unwind_result unwind_walk(struct unwinder *unwinder, enum unwind_mode mod
     if (capacity == 0)
         return (struct unwind_result){0, UNWIND_END_TOO_DEEP};
     unwind_begin(unwinder, mode, sample->code_epoch);
-    frames[0] = (struct unwind_frame){sample->pc, UNWIND_BY_REGISTERS, false};
+    frames[0] =
+        (struct unwind_frame){sample->pc, sample->registers[unwinder->arch->sp],
+                              sample->registers[unwinder->arch->fp], UNWIND_BY_REGISTERS, false};
     struct unwind_result result = {1, UNWIND_END_NO_RULE};
     if (mode != UNWIND_MODE_CHAIN && !unwinder->arch->has_only_chains)
         result = walk_copy(unwinder, mode, sample, frames, capacity);

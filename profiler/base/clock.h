@@ -18,12 +18,8 @@ static inline struct timespec clock_to_timespec(uint64_t time)
     return (struct timespec){.tv_sec = time / SECOND, .tv_nsec = time % SECOND};
 }
 
-static inline uint64_t clock_read(clockid_t clock)
-{
-    struct timespec now = {0};
-    clock_gettime(clock, &now);
-    return clock_from_timespec(now);
-}
+// The only source of time. A test that replays events links its own.
+uint64_t clock_read(clockid_t clock);
 
 static inline uint64_t clock_now(void)
 {

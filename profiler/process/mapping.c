@@ -1,12 +1,11 @@
 #include "process/mapping.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "process/procfs.h"
 
 // The one escape that the kernel makes in a path.
 static void unescape_newlines(char *path)
@@ -41,11 +40,8 @@ bool mapping_parse(char *line, struct mapping *mapping)
 bool mapping_list_init(struct mapping_list *list, pid_t tid)
 {
     *list = (struct mapping_list){0};
-    AUTO_FREE char *path = must_format("/proc/%d/maps", tid);
-    if (!file_read_at(AT_FDCWD, path, SIZE_MAX, &list->text))
-        return false;
     struct mapping mapping;
-    for (char *rest = buffer_text(&list->text); rest;)
+    for (char *rest = procfs_read(tid, "maps", &list->text); rest;)
         if (mapping_parse(strsep(&rest, "\n"), &mapping))
             vector_push(&list->mappings, mapping);
     return list->mappings.count;

@@ -16,20 +16,19 @@ static void add_listed(const char *path, struct map *pids)
 
 void members_list(const char *cgroup, struct map *pids)
 {
-    char *roots[] = {(char *)(cgroup ? cgroup : "/proc"), NULL};
+    if (!cgroup) {
+        CLEANUP(id_list_deinit) id_list all = procfs_list(0, "");
+        vector_for_each (pid, &all)
+            map_put(pids, *pid, 1);
+        return;
+    }
+    char *roots[] = {(char *)cgroup, NULL};
     FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
     if (!tree)
         return;
-    for (FTSENT *entry; (entry = fts_read(tree));) {
-        if (cgroup && !strcmp(entry->fts_name, "cgroup.procs"))
+    for (FTSENT *entry; (entry = fts_read(tree));)
+        if (!strcmp(entry->fts_name, "cgroup.procs"))
             add_listed(entry->fts_path, pids);
-        if (!cgroup && entry->fts_level == 1 && entry->fts_info == FTS_D) {
-            fts_set(tree, entry, FTS_SKIP);
-            pid_t pid = strtol(entry->fts_name, NULL, 10);
-            if (pid > 0)
-                map_put(pids, pid, 1);
-        }
-    }
     fts_close(tree);
 }
 

@@ -1,142 +1,211 @@
 #include "process/object.h"
 
-#include <elfutils/libdwelf.h>
-#include <gelf.h>
-#include <sys/param.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/resource.h>
 
-#include "base/buffer.h"
-#include "process/debug_file.h"
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "process/rebuilt_binary.h"
 
-static bool read_headers(struct object *object)
-{
-    GElf_Ehdr header;
-    size_t count;
-    if (!object->elf || !gelf_getehdr(object->elf, &header) ||
-        (header.e_type != ET_EXEC && header.e_type != ET_DYN) ||
-        elf_getphdrnum(object->elf, &count) != 0)
-        return false;
-    object->machine = header.e_machine;
+#define IDLE_LIFE (20 * SECOND)
 
-    for (size_t i = 0; i < count; i++) {
-        GElf_Phdr segment;
-        if (!gelf_getphdr(object->elf, i, &segment) || segment.p_type != PT_LOAD)
-            continue;
-        vector_push(&object->all_segments,
-                    (struct object_segment){segment.p_offset, segment.p_vaddr, segment.p_filesz});
-        if (segment.p_flags & PF_X)
-            vector_push(&object->segments, vector_last(&object->all_segments));
-    }
+// Binaries held open. Past this, or a quarter of the descriptor limit, idle ones go at once.
+#define MAX_HELD 512
 
-    const void *build_id;
-    ssize_t size = dwelf_elf_gnu_build_id(object->elf, &build_id);
-    if (size > 0 && (size_t)size <= sizeof object->build_id) {
-        memcpy(object->build_id, build_id, size);
-        object->build_id_size = size;
-    }
-    return true;
-}
-
-struct object *object_create(int descriptor, const char *path, struct viewpoint *viewpoint,
-                             const struct debug_search *debug_search)
+static struct object *new_object(struct objects *objects, enum object_kind kind, const char *name,
+                                 struct binary *binary)
 {
     struct object *object = must_allocate(1, sizeof *object);
-    object->path = must_duplicate(path);
-    object->viewpoint = viewpoint_retain(viewpoint);
-    object->descriptor = descriptor;
-    object->debug_search = debug_search;
-    object->references = 1;
-    object->debug_descriptor = -1;
-
-    // Read, not mapped: a mapped file that its owner truncates would kill us with SIGBUS.
-    elf_version(EV_CURRENT);
-    object->elf = elf_begin(descriptor, ELF_C_READ, NULL);
-    if (!stamp_take(descriptor, &object->stamp) || !read_headers(object)) {
-        object_release(object);
-        return NULL;
-    }
+    object->kind = binary ? OBJECT_BINARY : kind;
+    object->name = must_duplicate(name);
+    object->binary = binary;
+    object->serial = ++objects->last_serial;
+    objects->held_descriptors += binary != NULL;
     return object;
 }
 
-struct object *object_retain(struct object *object)
+static void free_object(struct objects *objects, struct object *object)
 {
-    if (object)
-        object->references++;
-    return object;
-}
-
-void object_release(struct object *object)
-{
-    if (!object || --object->references)
+    if (!object)
         return;
-    if (object->symbols)
-        object->destroy_symbols(object->symbols);
-    if (object->tables)
-        unwind_tables_destroy(object->tables);
-    elf_end(object->debug_elf);
-    elf_end(object->elf);
-    close_indirect(&object->debug_descriptor);
-    close(object->descriptor);
-    viewpoint_release(object->viewpoint);
-    vector_deinit(&object->segments);
-    vector_deinit(&object->all_segments);
-    free(object->path);
+    objects->held_descriptors -= object->binary != NULL;
+    binary_release(object->binary);
+    free(object->name);
     free(object);
 }
 
-bool object_is_intact(const struct object *object)
+void objects_init(struct objects *objects, const struct debug_search *debug_search)
 {
-    return stamp_holds(object->descriptor, &object->stamp);
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    *objects = (struct objects){.debug_search = debug_search};
+    objects->descriptor_budget = limit.rlim_cur / 4 < MAX_HELD ? limit.rlim_cur / 4 : MAX_HELD;
+    objects->anonymous = new_object(objects, OBJECT_GENERATED, "", NULL);
 }
 
-bool object_address_of(const struct object *object, uint64_t offset, uint64_t size,
-                       uint64_t *address)
+void objects_deinit(struct objects *objects)
 {
-    // Mappings are whole pages, so one can begin with the last bytes of the segment before.
-    uint64_t most = 0;
-    vector_for_each (segment, &object->segments) {
-        uint64_t from = MAX(offset, segment->offset);
-        uint64_t to = MIN(offset + size, segment->offset + segment->size);
-        if (to > from && to - from > most) {
-            most = to - from;
-            *address = segment->address + (offset - segment->offset);
+    map_for_each (entry, &objects->by_file)
+        free_object(objects, entry->pointer);
+    vector_for_each (object, &objects->displaced)
+        free_object(objects, *object);
+    free_object(objects, objects->anonymous);
+    free_object(objects, objects->vdso);
+    map_deinit(&objects->by_file);
+    vector_deinit(&objects->displaced);
+}
+
+static void free_idle(struct objects *objects, uint64_t now, uint64_t life)
+{
+    struct map kept = {0};
+    map_for_each (entry, &objects->by_file) {
+        struct object *object = entry->pointer;
+        if (object->users || !object->idle_since)
+            object->idle_since = object->users ? 0 : now;
+        if (!object->users && now - object->idle_since >= life)
+            free_object(objects, object);
+        else
+            map_put_pointer(&kept, entry->key, object);
+    }
+    map_deinit(&objects->by_file);
+    objects->by_file = kept;
+
+    for (size_t i = objects->displaced.count; i--;) {
+        if (!objects->displaced.items[i]->users) {
+            free_object(objects, objects->displaced.items[i]);
+            objects->displaced.items[i] = objects->displaced.items[--objects->displaced.count];
         }
     }
-    return most > 0;
 }
 
-size_t object_read_code(const struct object *object, uint64_t address, void *bytes, size_t size)
+void objects_sweep(struct objects *objects, uint64_t now)
 {
-    vector_for_each (segment, &object->segments) {
-        uint64_t within = address - segment->address;
-        if (within < segment->size) {
-            ssize_t got = pread(object->descriptor, bytes, MIN(size, segment->size - within),
-                                segment->offset + within);
-            return MAX(got, 0);
-        }
+    free_idle(objects, now, IDLE_LIFE);
+}
+
+// The kernel backs shared and huge anonymous memory with files of its own.
+static bool is_anonymous(const struct mapping *mapping)
+{
+    return !mapping->inode || text_starts_with(mapping->path, "/dev/zero") ||
+           text_starts_with(mapping->path, "/anon_hugepage") ||
+           text_starts_with(mapping->path, "/SYSV");
+}
+
+static struct object *find_vdso(struct objects *objects, const struct mapping *mapping)
+{
+    if (mapping->end <= UINT32_MAX) // a 32-bit process's, which is not ours
+        return NULL;
+    if (!objects->vdso) {
+        int descriptor = mapped_file_open_vdso();
+        struct binary *binary =
+            descriptor < 0
+                ? NULL
+                : binary_create(descriptor, "[vdso]", file_access_own(), objects->debug_search);
+        objects->vdso = new_object(objects, OBJECT_MISSING, "[vdso]", binary);
     }
-    return 0;
+    return objects->vdso;
 }
 
-char *object_build_id_text(const struct object *object)
+static bool may_be_binary(const struct mapper *mapper, const struct mapping *mapping)
 {
-    struct buffer text = {0};
-    for (size_t i = 0; i < object->build_id_size; i++)
-        buffer_append_format(&text, "%02x", object->build_id[i]);
-    return buffer_text(&text);
+    char magic[SELFMAG];
+    return mapping->offset ||
+           (target_memory_read(mapper->memory, mapping->start, magic, SELFMAG) == SELFMAG &&
+            !memcmp(magic, ELFMAG, SELFMAG));
 }
 
-static Elf *open_debug_file(void *context)
+static struct object *open_object(struct objects *objects, const struct mapper *mapper,
+                                  const struct mapping *mapping)
 {
-    struct object *object = context;
-    object->debug_descriptor = debug_file_open(object);
-    if (object->debug_descriptor >= 0)
-        object->debug_elf = elf_begin(object->debug_descriptor, ELF_C_READ, NULL);
-    return object->debug_elf;
+    AUTO_FREE char *memfd_name = mapping_memfd_name(mapping);
+    if (memfd_name && !may_be_binary(mapper, mapping))
+        return new_object(objects, OBJECT_GENERATED, memfd_name, NULL);
+    if (objects->held_descriptors >= objects->descriptor_budget)
+        free_idle(objects, mapper->time, 0);
+
+    AUTO_FREE char *path = mapping_file_path(mapping);
+    int descriptor = mapping->inode ? mapped_file_open(mapper, mapping) : -1;
+    int failure = errno;
+    bool is_other = descriptor >= 0;
+    if (descriptor < 0)
+        descriptor = rebuild_binary(mapper->memory, mapping, &is_other);
+    struct binary *binary =
+        descriptor < 0 ? NULL
+                       : binary_create(descriptor, path, mapper->access, objects->debug_search);
+    if (!binary && (is_other || memfd_name))
+        return new_object(objects, OBJECT_GENERATED, memfd_name ? memfd_name : "", NULL);
+    struct object *object = new_object(objects, OBJECT_MISSING, path, binary);
+    object->failure = mapping->inode ? failure : 0;
+    return object;
 }
 
-struct unwind_tables *object_tables(struct object *object)
+// Whether a file of the same device, inode and path is still the one that `object` was made from.
+static bool is_current(const struct object *object, const struct mapping *mapping)
 {
-    if (!object->tables)
-        object->tables = must_have(unwind_tables_create(object->elf, open_debug_file, object));
-    return object->tables;
+    if (object->kind == OBJECT_MISSING)
+        return false;
+    // An inode that is not held open can be reused once no process maps it.
+    bool is_held =
+        object->binary && (uint32_t)object->binary->stamp.status.st_ino == (uint32_t)mapping->inode;
+    return is_held ? binary_is_intact(object->binary) : object->users > 0;
+}
+
+// The layers of an overlay file system each number their own inodes, under one device.
+static uint64_t file_key(const struct mapping *mapping)
+{
+    return hash_number(hash_bytes(mapping->path, mapping_path_length(mapping)) ^ mapping->device) ^
+           mapping->inode;
+}
+
+bool objects_must_open(const struct objects *objects, const struct mapping *mapping)
+{
+    if (is_anonymous(mapping) || text_starts_with(mapping->path, "/memfd:"))
+        return false;
+    const struct object *known = map_get_pointer(&objects->by_file, file_key(mapping));
+    return !known || !is_current(known, mapping);
+}
+
+static struct object *find_file(struct objects *objects, const struct mapper *mapper,
+                                const struct mapping *mapping)
+{
+    uint64_t key = file_key(mapping);
+    struct object *known = map_get_pointer(&objects->by_file, key);
+    if (known && is_current(known, mapping))
+        return known;
+    if (known) {
+        map_remove(&objects->by_file, key);
+        vector_push(&objects->displaced, known);
+    }
+    struct object *object = open_object(objects, mapper, mapping);
+    map_put_pointer(&objects->by_file, key, object);
+    return object;
+}
+
+struct object *objects_find_binary(struct objects *objects, const struct mapper *mapper,
+                                   const struct mapping *mapping)
+{
+    struct object *object = is_anonymous(mapping) ? NULL : find_file(objects, mapper, mapping);
+    return object && object->binary ? object : NULL;
+}
+
+struct object *objects_find(struct objects *objects, const struct mapper *mapper,
+                            const struct mapping *mapping, uint64_t *bias)
+{
+    bool is_vdso = !mapping->inode && !strcmp(mapping->path, "[vdso]");
+    *bias = 0;
+    if (!is_vdso && is_anonymous(mapping))
+        return objects->anonymous;
+    struct object *object = is_vdso ? find_vdso(objects, mapping) : NULL;
+    if (!object)
+        object = find_file(objects, mapper, mapping);
+
+    uint64_t address = mapping->offset;
+    // A binary's data that has been made executable holds code that is not the binary's.
+    if (object->binary && !binary_address_of(object->binary, mapping->offset,
+                                             mapping->end - mapping->start, &address))
+        return objects->anonymous;
+    *bias = mapping->start - address;
+    return object;
 }

@@ -1,70 +1,54 @@
-// An ELF binary that some process has mapped, held open so that it outlives its path.
-//
-// One object serves every process that maps the file. Its public fields never change, so any thread
-// may read them. A `const struct object *` allows only what is safe on any thread; the rest belongs
-// to the thread that walks stacks.
+// What a range of executable memory maps: a binary, or generated code. Processes that map the same
+// file share one object. It is kept for a while after the last of them has exited, since the next
+// process often runs the same program.
 #pragma once
 
-#include <stdatomic.h>
+#include "base/map.h"
+#include "elf/binary.h"
+#include "process/mapped_file.h"
 
-#include "base/vector.h"
-#include "process/stamp.h"
-#include "process/viewpoint.h"
-#include "unwind/unwind.h"
-
-// Where to look for debug files, beyond the usual places.
-struct debug_search {
-    VECTOR(const char *) directories; // the user's own, so they are read as the user
-    bool use_debuginfod;
-};
-
-struct object_segment {
-    uint64_t offset, address, size;
+enum object_kind {
+    OBJECT_BINARY,
+    OBJECT_MISSING,   // seems to be a binary, but could not be opened
+    OBJECT_GENERATED, // anonymous memory, a memfd, or any other file
 };
 
 struct object {
-    char *path;                  // as the process that mapped it saw it, or "[vdso]"
-    struct viewpoint *viewpoint; // that process's
-    int descriptor;              // shared between threads, so read it only by offset
-    struct stamp stamp;          // when it was opened
-    int machine;                 // EM_X86_64, ...
-    uint8_t build_id[64];
-    size_t build_id_size; // may be 0
-    const struct debug_search *debug_search;
-    VECTOR(struct object_segment) segments, all_segments; // the executable ones, and all loaded
+    enum object_kind kind;
+    char *name;            // a binary's path, a memfd's name, or ""
+    struct binary *binary; // of OBJECT_BINARY
+    int failure;           // of OBJECT_MISSING: an errno
+    uint32_t serial;       // never 0, and never used again
 
-    // For the thread that names addresses: what it has loaded, to be freed with the object.
-    void *symbols;
-    void (*destroy_symbols)(void *symbols);
-
-    // Private.
-    atomic_uint references;
-    Elf *elf, *debug_elf;
-    int debug_descriptor;
-    struct unwind_tables *tables;
+    unsigned users;
+    uint64_t idle_since;
 };
 
-// Takes `descriptor`, and retains `viewpoint`. Returns null unless the file is an executable or a
-// shared library. `debug_search` must outlive the object.
-struct object *object_create(int descriptor, const char *path, struct viewpoint *viewpoint,
-                             const struct debug_search *debug_search);
+struct objects {
+    const struct debug_search *debug_search;
+    struct map by_file;
+    VECTOR(struct object *) displaced; // from `by_file`, and waiting for their users to go
+    struct object *anonymous, *vdso;
+    uint32_t last_serial;
+    bool has_generated; // some process has had generated code
+    size_t held_descriptors, descriptor_budget;
+};
 
-// Both take null, and are safe on any thread.
-struct object *object_retain(struct object *object);
-void object_release(struct object *object);
+void objects_init(struct objects *objects, const struct debug_search *debug_search);
+void objects_deinit(struct objects *objects);
 
-// False once the file has been written over, so that nothing more may be read from it.
-bool object_is_intact(const struct object *object);
+// Whether objects_find will open a file by the mapping's path, and so needs a true access.
+bool objects_must_open(const struct objects *objects, const struct mapping *mapping);
 
-// The binary's own address for the start of a mapping of `size` bytes from file offset `offset`.
-// Fails if that holds none of its code.
-bool object_address_of(const struct object *object, uint64_t offset, uint64_t size,
-                       uint64_t *address);
+// The object of a mapping, opened if it is new. Also gives its bias: an address in memory minus the
+// binary's own address or, for anything else, the offset in the file. Add to its `users` to keep it
+// past the next call.
+struct object *objects_find(struct objects *objects, const struct mapper *mapper,
+                            const struct mapping *mapping, uint64_t *bias);
 
-// Copies code from the file, by the binary's own addresses, and returns how much there was.
-size_t object_read_code(const struct object *object, uint64_t address, void *bytes, size_t size);
+// Likewise for a mapping of any part of a binary. Null for anything else.
+struct object *objects_find_binary(struct objects *objects, const struct mapper *mapper,
+                                   const struct mapping *mapping);
 
-// The build ID in hexadecimal, or "". The caller frees it.
-char *object_build_id_text(const struct object *object);
-
-struct unwind_tables *object_tables(struct object *object);
+// Frees the objects that have had no users for long.
+void objects_sweep(struct objects *objects, uint64_t now);

@@ -5,23 +5,11 @@
 
 #include "base/clock.h"
 #include "process/moved_text.h"
+#include "process/status.h"
 
 // Reloading is spaced out so that it takes no more than a fiftieth of our time.
 #define RELOAD_PAUSE (50 * MILLISECOND)
 #define RELOAD_PAUSE_FACTOR 50
-
-void process_empty(struct process *process)
-{
-    if (process->unwinder)
-        unwinder_destroy(process->unwinder);
-    if (process->jit)
-        jit_names_destroy(process->jit);
-    process->unwinder = NULL;
-    process->jit = NULL;
-    target_memory_close(&process->memory);
-    snapshots_deinit(&process->snapshots);
-    space_deinit(&process->space);
-}
 
 struct change {
     struct process *process;
@@ -31,56 +19,53 @@ struct change {
 static void forget_range(void *context, uint64_t start, uint64_t end)
 {
     const struct change *change = context;
-    struct process *process = change->process;
-    if (process->unwinder)
-        unwinder_forget(process->unwinder, start, end);
-    snapshots_forget(&process->snapshots, start, end);
-    jit_names_note_replaced(process->jit, start, end, change->time);
+    change->process->observer->range_replaced(change->process, start, end, change->time);
 }
 
 // A process can change its root or its user at any time, and no record tells of it.
-static void update_viewpoint(struct process *process)
+static void update_access(struct process *process)
 {
-    struct viewpoint *present = viewpoint_of(process->memory.tid, process->viewpoint);
+    struct file_access *present = status_file_access(process->memory.tid, process->access);
     if (!present)
         return;
-    viewpoint_release(process->viewpoint);
-    process->viewpoint = present;
+    file_access_release(process->access);
+    process->access = present;
 }
 
 static struct region resolve(struct process *process, const struct mapping *mapping, uint64_t time)
 {
-    if (images_must_open(process->images, mapping))
-        update_viewpoint(process);
-    struct mapper mapper = {&process->memory, process->viewpoint, time};
+    if (objects_must_open(process->objects, mapping))
+        update_access(process);
+    struct mapper mapper = {&process->memory, process->access, time};
     struct region region = {.start = mapping->start, .end = mapping->end, .time = time};
     region.is_stack = !strcmp(mapping->path, "[stack]");
-    region.image = images_find(process->images, &mapper, mapping, &region.bias);
+    region.object = objects_find(process->objects, &mapper, mapping, &region.bias);
     return region;
 }
 
 static void apply(struct process *process, const struct region *region,
                   const struct mapping *mapping)
 {
-    space_map(&process->space, region, forget_range, &(struct change){process, region->time});
-    process->images->has_generated |= region->image->kind == IMAGE_GENERATED;
-    if (!process->machine && region->image->object)
-        process->machine = region->image->object->machine;
-    jit_names_note_mapping(process->jit, mapping, region->image->kind == IMAGE_GENERATED);
+    address_space_map(&process->space, region, forget_range,
+                      &(struct change){process, region->time});
+    process->objects->has_generated |= region->object->kind == OBJECT_GENERATED;
+    if (!process->machine && region->object->binary)
+        process->machine = region->object->binary->machine;
+    process->observer->range_mapped(process, region, mapping);
 }
 
 void process_map(struct process *process, const struct mapping *mapping, uint64_t time)
 {
-    if (!process->jit)
+    if (process->has_ended)
         return;
     struct region region = resolve(process, mapping, time);
-    const struct region *old = space_find(&process->space, mapping->start);
-    if (old && region.image->kind == IMAGE_GENERATED) {
-        const struct object *object = old->image->object;
-        if (object && moved_text_matches(&region, &process->memory, object, old->bias)) {
-            region.image = old->image;
+    const struct region *old = address_space_find(&process->space, mapping->start);
+    if (old && region.object->kind == OBJECT_GENERATED) {
+        const struct binary *binary = old->object->binary;
+        if (binary && moved_text_matches(&region, &process->memory, binary, old->bias)) {
+            region.object = old->object;
             region.bias = old->bias;
-        } else if (object || old->was_binary) {
+        } else if (binary || old->was_binary) {
             region.was_binary = process->is_stale = true; // the copying may not be done yet
         }
     }
@@ -91,27 +76,27 @@ void process_map(struct process *process, const struct mapping *mapping, uint64_
 static void look_for_moved_text(struct process *process, struct region *region,
                                 const struct mapping_list *all, const struct mapping *mapping)
 {
-    struct mapper mapper = {&process->memory, process->viewpoint, clock_now()};
+    struct mapper mapper = {&process->memory, process->access, clock_now()};
     if (mapping > all->mappings.items &&
-        moved_text_adopt(region, process->images, &mapper, mapping - 1))
+        moved_text_adopt(region, process->objects, &mapper, mapping - 1))
         return;
     if (mapping < &vector_last(&all->mappings))
-        moved_text_adopt(region, process->images, &mapper, mapping + 1);
+        moved_text_adopt(region, process->objects, &mapper, mapping + 1);
 }
 
 static void reload_mapping(struct process *process, const struct mapping_list *all,
                            const struct mapping *mapping, uint64_t time)
 {
-    const struct region *first = space_find(&process->space, mapping->start);
-    const struct region *last = space_find(&process->space, mapping->end - 1);
+    const struct region *first = address_space_find(&process->space, mapping->start);
+    const struct region *last = address_space_find(&process->space, mapping->end - 1);
     if (first && last && !process->is_stale)
         return;
 
     struct region region = resolve(process, mapping, clock_now());
     region.time = time;
-    if (region.image->kind == IMAGE_GENERATED)
+    if (region.object->kind == OBJECT_GENERATED)
         look_for_moved_text(process, &region, all, mapping);
-    bool is_as_known = first && first->image == region.image && first->bias == region.bias;
+    bool is_as_known = first && first->object == region.object && first->bias == region.bias;
     if (first && first == last && is_as_known)
         return;
     if (process->is_stale || is_as_known || (!first && !last))
@@ -120,10 +105,10 @@ static void reload_mapping(struct process *process, const struct mapping_list *a
 
 void process_reload(struct process *process, uint64_t time)
 {
-    if (!process->jit || time < process->next_reload)
+    if (process->has_ended || time < process->next_reload)
         return;
     uint64_t began = clock_now();
-    update_viewpoint(process);
+    update_access(process);
     CLEANUP(mapping_list_deinit) struct mapping_list all;
     bool is_read = mapping_list_init(&all, process->memory.tid);
     vector_for_each (mapping, &all.mappings)
@@ -141,47 +126,4 @@ bool process_is_unreadable(struct process *process)
     errno = 0;
     return any && !target_memory_read(&process->memory, any->start, &(char){0}, 1) &&
            (errno == EACCES || errno == EPERM);
-}
-
-const struct jitmap_function *process_find_function(const struct process *process, uint64_t address,
-                                                    uint64_t time, uint64_t *until)
-{
-    struct jitmap *map = process->jit ? jit_names_map(process->jit) : NULL;
-    *until = UINT64_MAX;
-    return map ? jitmap_find(map, address, time, until) : NULL;
-}
-
-static size_t read_generated(struct process *process, uint64_t address, uint64_t time, void *bytes,
-                             size_t size)
-{
-    struct snapshot_window window = {.time = time};
-    const struct jitmap_function *function =
-        process_find_function(process, address, time, &window.until);
-    if (!function || function->time > time)
-        window.until = UINT64_MAX;
-    else
-        window.from = function->time;
-    process->code_epoch_end = MIN(process->code_epoch_end, window.until);
-
-    // Memory is preferred to a jitdump's copy, which its runtime may have patched since.
-    size_t done =
-        snapshots_read(&process->snapshots, &process->memory, address, bytes, size, &window);
-    if (!done && function && function->code) {
-        done = MIN(size, function->start + function->size - address);
-        memcpy(bytes, (const uint8_t *)function->code + (address - function->start), done);
-    }
-    return done;
-}
-
-size_t process_read_code(struct process *process, uint64_t address, uint64_t time, void *bytes,
-                         size_t size)
-{
-    const struct region *region = space_find(&process->space, address);
-    if (!region)
-        return 0;
-    const struct object *object = region->image->object;
-    if (!object)
-        return read_generated(process, address, time, bytes, size);
-    return object_read_code(object, address - region->bias, bytes,
-                            MIN(size, region->end - address));
 }

@@ -1,10 +1,8 @@
-// One program running in one process: its address space, its generated code, and its threads.
-// An exec ends a `struct process` and begins another.
+// One program running in one process: its address space and its threads. An exec ends a
+// `struct process` and begins another.
 #pragma once
 
-#include "process/jit_names.h"
-#include "process/snapshot.h"
-#include "process/space.h"
+#include "process/address_space.h"
 
 #define PROCESS_NAME_SIZE 64
 
@@ -20,33 +18,44 @@ struct thread {
     uint64_t touched_stack; // where the last gap in its stack was filled
 };
 
+// Each is called while its subject is still whole.
+struct process_observer {
+    // `parent` is null unless it was forked from that.
+    void (*process_started)(void *context, struct process *process, const struct process *parent,
+                            uint64_t time);
+    void (*process_ended)(void *context, struct process *process, uint64_t time);
+
+    void (*range_mapped)(struct process *process, const struct region *region,
+                         const struct mapping *mapping);
+    void (*range_replaced)(struct process *process, uint64_t start, uint64_t end, uint64_t time);
+
+    void (*thread_found_blocked)(void *context, struct thread *thread, uint64_t time);
+    void (*thread_renamed)(void *context, struct thread *thread);
+    void (*thread_ended)(void *context, struct thread *thread, uint64_t time);
+    void (*thread_freed)(void *context, struct thread *thread);
+    void *context;
+};
+
 struct process {
     pid_t pid;
     uint32_t serial; // likewise
-    uint64_t start_time;
     char name[PROCESS_NAME_SIZE];
     struct map threads; // by tid
     size_t live_threads;
-    struct target_memory memory; // its `tid` reaches it, though its first thread may have ended
+    bool has_ended; // then only its names and threads are left
 
-    struct images *images;
-    struct viewpoint *viewpoint;
-    struct space space;
+    struct target_memory memory; // its `tid` reaches it, though its first thread may have ended
+    struct file_access *access;
+    struct address_space space;
     int machine; // of its first binary
 
-    struct jit_names *jit; // null once the process has ended
-    struct snapshots snapshots;
-
-    bool is_stale; // records about it may have been lost
+    bool is_stale; // `space` may be out of date, as after lost records
     uint64_t next_reload;
 
-    // See walk.c.
-    struct unwinder *unwinder;
-    uint64_t walk_time, code_epoch, code_epoch_end;
+    struct objects *objects;
+    const struct process_observer *observer;
+    struct walker *walker; // the observer's own
 };
-
-// Frees its address space, leaving its names and threads.
-void process_empty(struct process *process);
 
 // Applies an executable mapping that was made at `time`.
 void process_map(struct process *process, const struct mapping *mapping, uint64_t time);
@@ -57,11 +66,3 @@ void process_reload(struct process *process, uint64_t time);
 
 // Whether this user is forbidden to read its memory.
 bool process_is_unreadable(struct process *process);
-
-// The generated function at an address, as jitmap_find gives it.
-const struct jitmap_function *process_find_function(const struct process *process, uint64_t address,
-                                                    uint64_t time, uint64_t *until);
-
-// Copies code as it was at `time`, and returns how much of it can still be known.
-size_t process_read_code(struct process *process, uint64_t address, uint64_t time, void *bytes,
-                         size_t size);

@@ -2,26 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 
 enum {
-    MAX_FILE_SIZE = 1 << 20,
+    MAX_DESCRIPTORS_SEARCHED = 4096,
     STAT_PARENT = 4,
     STAT_FLAGS = 9,
     STAT_START_TIME = 22,
     FLAG_EXITING = 4, // the kernel's PF_EXITING
 };
-
-static const char *read_proc_file(pid_t tid, const char *name, struct buffer *text)
-{
-    char path[48];
-    snprintf(path, sizeof path, "/proc/%d/%s", tid, name);
-    return file_read_at(AT_FDCWD, path, MAX_FILE_SIZE, text) ? buffer_text(text) : NULL;
-}
 
 // What follows `key`, which starts with a line break; "" if it is absent.
 static const char *field(const char *text, const char *key)
@@ -51,7 +42,7 @@ bool status_init(struct status *status, pid_t tid)
 {
     *status = (struct status){0};
     CLEANUP(buffer_deinit) struct buffer buffer = {0};
-    const char *text = read_proc_file(tid, "status", &buffer);
+    const char *text = procfs_read(tid, "status", &buffer);
     if (!text)
         return false;
     status->pid = last_number(field(text, "\nTgid:"), 0);
@@ -62,26 +53,26 @@ bool status_init(struct status *status, pid_t tid)
     sscanf(text, "Name:%*1[\t]%63[^\n]", status->name);
     status->state = field(text, "\nState:\t")[0];
     status->inner_pid = last_number(field(text, "\nNStgid:"), status->pid);
-    status->user = last_number(field(text, "\nUid:"), -1);
-    status->group = last_number(field(text, "\nGid:"), -1);
+    status->credentials.user = last_number(field(text, "\nUid:"), -1);
+    status->credentials.group = last_number(field(text, "\nGid:"), -1);
     status->thread_count = last_number(field(text, "\nThreads:"), 1);
     status->caught_signals = strtoull(field(text, "\nSigCgt:"), NULL, 16);
     const char *groups = field(text, "\nGroups:");
     for (unsigned long group; next_number(&groups, &group);)
-        vector_push(&status->groups, group);
+        vector_push(&status->credentials.groups, group);
     return true;
 }
 
 void status_deinit(struct status *status)
 {
-    vector_deinit(&status->groups);
+    vector_deinit(&status->credentials.groups);
 }
 
 // A numeric field of /proc/PID/stat, counted from 1 as proc(5) does.
 static bool read_stat_field(pid_t pid, int wanted, uint64_t *value)
 {
     CLEANUP(buffer_deinit) struct buffer buffer = {0};
-    const char *text = read_proc_file(pid, "stat", &buffer);
+    const char *text = procfs_read(pid, "stat", &buffer);
     // Field 2, the name, may hold anything, and ends at the last bracket.
     const char *at = text ? strrchr(text, ')') : NULL;
     for (int number = 2; at && number < wanted; number++)
@@ -112,7 +103,7 @@ pid_t status_parent(pid_t pid)
 bool status_blocked_at(pid_t tid, uint64_t *stack_pointer, uint64_t *pc)
 {
     CLEANUP(buffer_deinit) struct buffer buffer = {0};
-    const char *text = read_proc_file(tid, "syscall", &buffer);
+    const char *text = procfs_read(tid, "syscall", &buffer);
     *stack_pointer = *pc = 0;
     for (const char *at = text; at && (at = strchr(at, ' '));) {
         *stack_pointer = *pc;
@@ -135,19 +126,10 @@ bool status_is_stopped(pid_t pid)
     return status_init(&status, pid) && status.state == 'T';
 }
 
-char *status_program(pid_t pid)
-{
-    char link[32], path[PATH_MAX];
-    snprintf(link, sizeof link, "/proc/%d/exe", pid);
-    ssize_t length = readlink(link, path, sizeof path);
-    return length > 0 ? must_have(strndup(path, length)) : NULL;
-}
-
 char *status_settings(pid_t pid)
 {
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    if (!read_proc_file(pid, "cmdline", &text) || !text.size ||
-        !read_proc_file(pid, "environ", &text))
+    if (!procfs_read(pid, "cmdline", &text) || !text.size || !procfs_read(pid, "environ", &text))
         return NULL;
     for (size_t i = 0; i < text.size; i++)
         if (!text.bytes[i])
@@ -155,10 +137,29 @@ char *status_settings(pid_t pid)
     return must_duplicate(buffer_text(&text));
 }
 
-bool status_check_proc(struct error *error)
+int status_find_descriptor(pid_t tid, dev_t device, ino_t inode)
 {
-    if (file_read_number("/proc/self/stat", 0) == getpid())
-        return true;
-    error_set(error, "/proc is not mounted, or belongs to another pid namespace");
-    return error_suggest(error, "mount -t proc proc /proc, or give unshare --mount-proc");
+    CLEANUP(id_list_deinit) id_list descriptors = procfs_list(tid, "fd");
+    for (size_t i = 0; i < MIN(descriptors.count, MAX_DESCRIPTORS_SEARCHED); i++) {
+        AUTO_FREE char *name = must_format("fd/%d", descriptors.items[i]);
+        struct stat file;
+        if (procfs_stat(tid, name, &file) && S_ISREG(file.st_mode) && file.st_dev == device &&
+            file.st_ino == inode)
+            return descriptors.items[i];
+    }
+    return -1;
+}
+
+struct file_access *status_file_access(pid_t tid, struct file_access *likely)
+{
+    struct stat root, mounts = {0};
+    CLEANUP(status_deinit) struct status status = {0};
+    if (!procfs_stat(tid, "root", &root) || !status_init(&status, tid))
+        return NULL;
+    procfs_stat(tid, "ns/mnt", &mounts);
+    struct root_identity identity = {root.st_dev, root.st_ino, mounts.st_ino};
+    if (likely && file_access_matches(likely, &identity, &status.credentials))
+        return file_access_retain(likely);
+    int descriptor = procfs_open(tid, "root", O_PATH | O_DIRECTORY);
+    return descriptor < 0 ? NULL : file_access_create(descriptor, &identity, &status.credentials);
 }

@@ -1,21 +1,15 @@
 // What /proc says about a live thread.
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
-
-#include "base/error.h"
-#include "base/vector.h"
+#include "base/file_access.h"
+#include "process/procfs.h"
 
 struct status {
     char name[64];
     char state;      // 'R', 'S', 'D', 'T', 'Z', ...
     pid_t pid;       // of its process
     pid_t inner_pid; // the same, in the process's own pid namespace
-    uid_t user;      // for file access, as are the groups
-    gid_t group;
-    VECTOR(gid_t) groups;
+    struct credentials credentials;
     unsigned thread_count;
     uint64_t caught_signals; // bit N-1 is set if signal N has a handler
 };
@@ -39,12 +33,13 @@ bool status_is_running(pid_t tid);
 
 bool status_is_stopped(pid_t pid);
 
-// The path of the program that it runs, or null. The caller frees it.
-char *status_program(pid_t pid);
-
 // The arguments and the environment that the process started with, joined by spaces; null if it is
 // gone or out of reach. The caller frees it.
 char *status_settings(pid_t pid);
 
-// Fails unless /proc is mounted, and knows processes by the pids that we do.
-bool status_check_proc(struct error *error);
+// The number under which it has a regular file open, or -1.
+int status_find_descriptor(pid_t tid, dev_t device, ino_t inode);
+
+// How it sees files now, or null if it is gone or out of reach. If that equals `likely`, which may
+// be null, the result is another reference to `likely`.
+struct file_access *status_file_access(pid_t tid, struct file_access *likely);

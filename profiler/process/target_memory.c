@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/memory.h"
+#include "process/procfs.h"
 
 // In an entry of /proc/PID/pagemap.
 #define PAGE_IS_PRESENT (UINT64_C(1) << 63)
@@ -24,11 +24,8 @@ void target_memory_close(struct target_memory *memory)
 static size_t read_file(pid_t tid, const char *name, int *descriptor, uint64_t offset, void *bytes,
                         size_t size)
 {
-    if (!*descriptor) {
-        char path[48];
-        snprintf(path, sizeof path, "/proc/%d/%s", tid, name);
-        *descriptor = open(path, O_RDONLY | O_CLOEXEC) + 1;
-    }
+    if (!*descriptor)
+        *descriptor = procfs_open(tid, name, O_RDONLY) + 1;
     ssize_t got = *descriptor ? pread(*descriptor - 1, bytes, size, offset) : 0;
     return MAX(got, 0);
 }

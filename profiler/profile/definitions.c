@@ -8,7 +8,7 @@ struct naming {
 
 struct defined_frame {
     uint64_t address;
-    uint32_t object;
+    uint32_t object, kind, tier;
     VECTOR(struct naming) namings; // in order of time
 };
 
@@ -153,6 +153,8 @@ static void read_frame(struct definitions *definitions, const uint64_t *row)
     vector_push(&definitions->frames, (struct defined_frame){
                                           .object = translate(&definitions->objects, row[1]),
                                           .address = row[2],
+                                          .kind = row[3] <= PROFILE_FRAME_SCRIPT ? row[3] : 0,
+                                          .tier = translate(&definitions->strings, row[4]),
                                       });
 }
 
@@ -280,6 +282,8 @@ static uint32_t frame_at(struct profile *profile, struct defined_frame *frame, u
                                                        .object = frame->object,
                                                        .place = naming->place,
                                                        .code = naming->code,
+                                                       .kind = frame->kind,
+                                                       .tier = frame->tier,
                                                    });
     return naming->frame;
 }

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <zstd.h>
 
-#include "profile/folded_reader.h"
+#include "profile/import/folded_parser.h"
 
 enum {
     CHUNK_SIZE = 128 << 10,

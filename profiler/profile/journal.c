@@ -213,7 +213,8 @@ static void write_stacks(struct journal *journal)
     const struct profile *profile = journal->profile;
     for (size_t *id = &journal->written.frames; *id < profile->frames.count; ++*id) {
         const struct profile_frame *frame = &profile->frames.items[*id];
-        ADD_ROW(journal, RECORD_FRAMES, *id, frame->object, frame->address);
+        ADD_ROW(journal, RECORD_FRAMES, *id, frame->object, frame->address, frame->kind,
+                frame->tier);
         if (frame->place)
             journal_name_frame(journal, *id, 0, frame->place, frame->code);
     }

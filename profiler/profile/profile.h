@@ -19,12 +19,18 @@
 // The most frames in one stack.
 #define PROFILE_MAX_DEPTH 16384
 
-// The values of these three enumerations are stored in recordings, and never change.
+// The values of these four enumerations are stored in recordings, and never change.
 
 enum profile_code_kind {
     PROFILE_NATIVE = 0,
     PROFILE_JIT = 1,
     PROFILE_KERNEL = 2,
+};
+
+enum profile_frame_kind {
+    PROFILE_FRAME_CODE = 0,    // machine code, known by its address
+    PROFILE_FRAME_RUNTIME = 1, // likewise, but a runtime's own: its interpreter, collector or stubs
+    PROFILE_FRAME_SCRIPT = 2,  // a function that a runtime runs, as that runtime's records give it
 };
 
 enum profile_state {
@@ -80,12 +86,14 @@ struct profile_code {
 
 struct profile_frame {
     // An address inside the instruction that was running, or the call in progress. It is the
-    // binary's own address for native code, and the address in memory otherwise.
+    // binary's own address for native code, and the address in memory otherwise. It is 0 for a
+    // script's function that has no machine code of its own.
     uint64_t address;
     uint32_t object;
     uint32_t place; // the innermost one; every frame of a profile that has been read has one
     uint32_t code;
-    uint32_t padding;
+    uint32_t kind : 2;  // enum profile_frame_kind
+    uint32_t tier : 30; // string: how a script's function was run, such as "interpreted" or "C2"
 };
 
 struct profile_stack {

@@ -1,6 +1,5 @@
 #include "sample/attach.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/inotify.h>
@@ -11,6 +10,7 @@
 
 #include "base/thread.h"
 #include "process/members.h"
+#include "process/procfs.h"
 #include "sample/refusal.h"
 
 enum {
@@ -98,23 +98,18 @@ static bool open_events(const struct opening *opening, int subject)
 // Opens the threads that are not in `known`, and adds them to it. Fails with errno set.
 static bool open_new_threads(const struct opening *opening, pid_t pid, struct map *known)
 {
-    AUTO_FREE char *path = must_format("/proc/%d/task", pid);
-    struct dirent **entries;
-    int count = scandir(path, &entries, NULL, NULL), failure = 0;
-    if (count < 0)
-        return errno == ENOENT;
-    for (int i = 0; i < count; i++) {
-        pid_t tid = strtol(entries[i]->d_name, NULL, 10);
-        if (tid && !failure && !map_get(known, tid)) {
-            map_put(known, tid, true);
-            if (!open_events(opening, tid) && errno != ESRCH)
-                failure = errno;
-        }
-        free(entries[i]);
+    errno = 0;
+    CLEANUP(id_list_deinit) id_list threads = procfs_list(pid, "task");
+    if (!threads.count)
+        return !errno || errno == ENOENT;
+    vector_for_each (tid, &threads) {
+        if (map_get(known, *tid))
+            continue;
+        map_put(known, *tid, true);
+        if (!open_events(opening, *tid) && errno != ESRCH)
+            return false;
     }
-    free(entries);
-    errno = failure;
-    return !failure;
+    return true;
 }
 
 // Fails with errno set.

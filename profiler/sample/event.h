@@ -80,3 +80,11 @@ static inline bool event_has_stack(const struct event *event)
     return event->kind == EVENT_SAMPLE || event->kind == EVENT_SWITCH_STACK ||
            event->kind == EVENT_BLOCKED_STACK;
 }
+
+// 0 if the thread has no user space.
+static inline uint64_t event_user_pc(const struct event_sample *sample)
+{
+    if (sample->registers)
+        return sample->registers->pc;
+    return sample->user_depth ? sample->user_chain[0] : 0;
+}

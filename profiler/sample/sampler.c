@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "sample/attach.h"
-#include "sample/reader.h"
 #include "sample/refusal.h"
+#include "sample/ring_reader.h"
 #include "sample/spawners.h"
 
 // The kernel lifts a throttle at its next tick, at 100 Hz or more, or when the thread next runs.
@@ -20,7 +20,7 @@ struct sampler {
     const struct counter *counter;
     struct plan plan;
     struct attachment attachment;
-    struct reader *reader;
+    struct ring_reader *reader;
     struct round *round;
     struct sampler_target target; // without its pids
     struct spawners spawners;
@@ -38,7 +38,7 @@ struct sampler *sampler_create(const struct sampler_options *options, struct err
     sampler->spawners.counter_type = options->counter->type;
     sampler->spawners.counter_config = options->counter->config;
     if (plan_init(&sampler->plan, options, error) &&
-        (sampler->reader = reader_start(&sampler->plan, &sampler->attachment, error)))
+        (sampler->reader = ring_reader_start(&sampler->plan, &sampler->attachment, error)))
         return sampler;
     sampler_destroy(sampler);
     return NULL;
@@ -49,8 +49,8 @@ void sampler_destroy(struct sampler *sampler)
     if (!sampler)
         return;
     spawners_deinit(&sampler->spawners);
-    reader_give_back(sampler->reader, sampler->round);
-    reader_destroy(sampler->reader);
+    ring_reader_give_back(sampler->reader, sampler->round);
+    ring_reader_destroy(sampler->reader);
     attachment_deinit(&sampler->attachment);
     plan_deinit(&sampler->plan);
     map_deinit(&sampler->sources);
@@ -68,7 +68,7 @@ bool sampler_start(struct sampler *sampler, const struct sampler_target *target,
 {
     sampler->target = (struct sampler_target){.kind = target->kind, .cgroup = target->cgroup};
     if (target->kind == TARGET_CGROUP)
-        reader_take_bell(sampler->reader, attachment_watch_cgroup(target));
+        ring_reader_add_wakeup(sampler->reader, attachment_watch_cgroup(target));
     return attachment_open(&sampler->attachment, &sampler->plan, target, sampler->counter, error);
 }
 
@@ -79,23 +79,23 @@ const struct map *sampler_processes(const struct sampler *sampler)
 
 void sampler_note_blocked(struct sampler *sampler, pid_t pid, pid_t tid)
 {
-    reader_note_blocked(sampler->reader, pid, tid);
+    ring_reader_note_blocked(sampler->reader, pid, tid);
 }
 
 void sampler_stop(struct sampler *sampler)
 {
     attachment_disable(&sampler->attachment);
-    reader_stop(sampler->reader);
+    ring_reader_stop(sampler->reader);
 }
 
 void sampler_set_prompt(struct sampler *sampler, bool is_prompt)
 {
-    reader_set_prompt(sampler->reader, is_prompt);
+    ring_reader_set_prompt(sampler->reader, is_prompt);
 }
 
 int sampler_descriptor(const struct sampler *sampler)
 {
-    return reader_descriptor(sampler->reader);
+    return ring_reader_descriptor(sampler->reader);
 }
 
 // Where two events watch one thread on one CPU, the one opened later was not needed, by that thread
@@ -160,8 +160,8 @@ static int compare_events(const void *a, const void *b)
 
 const struct round *sampler_next_round(struct sampler *sampler)
 {
-    reader_give_back(sampler->reader, sampler->round);
-    struct round *round = sampler->round = reader_take(sampler->reader);
+    ring_reader_give_back(sampler->reader, sampler->round);
+    struct round *round = sampler->round = ring_reader_take(sampler->reader);
     if (!round)
         return NULL;
     vector_sort(&round->events, compare_events);
@@ -185,7 +185,7 @@ const struct round *sampler_next_round(struct sampler *sampler)
 struct sampler_totals sampler_totals(struct sampler *sampler, bool asks_kernel)
 {
     struct sampler_totals totals = sampler->totals;
-    reader_count(sampler->reader, &totals);
+    ring_reader_count(sampler->reader, &totals);
     totals.cgroup_failure = sampler->attachment.cgroup_failure;
     struct sampler_totals kernel = {0};
     if (asks_kernel)
@@ -198,7 +198,7 @@ struct sampler_totals sampler_totals(struct sampler *sampler, bool asks_kernel)
         totals.counted = kernel.counted;
     // A loss gets its record only with the next write to that ring. The kernel's total has no such
     // delay, but can include periods for which a virtual machine was not run at all.
-    if (totals.lost_samples || reader_has_found_full(sampler->reader))
+    if (totals.lost_samples || ring_reader_has_found_full(sampler->reader))
         totals.lost_samples = MAX(totals.lost_samples, kernel.lost_samples);
     return totals;
 }

@@ -4,7 +4,7 @@
 // function table into another section, and from Go 1.26 the table does not say where the code is.
 #pragma once
 
-#include "symbol/elf_file.h"
+#include "elf/elf_file.h"
 
 // A place in the binary. `section` is null if there is none.
 struct go_place {

@@ -2,7 +2,7 @@
 // inlined calls, files and lines.
 #pragma once
 
-#include "symbol/debug_info.h"
+#include "dwarf/debug_info.h"
 #include "symbol/go_module.h"
 
 // Like debug_info_find. The function has no name if the table does not hold `address`.

@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "symbol/ranges.h"
+#include "base/ranges.h"
 
 // The kernel formats every line on each reading, which is nearly all of the cost. Its image comes
 // first and in order of address; modules and BPF programs follow in any order.

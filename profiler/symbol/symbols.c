@@ -4,20 +4,20 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
-#include "process/debug_file.h"
-#include "symbol/debug_info.h"
-#include "symbol/debug_server.h"
+#include "dwarf/debug_info.h"
+#include "elf/debug_search.h"
+#include "elf/plt.h"
 #include "symbol/go_table.h"
-#include "symbol/plt.h"
 
 enum {
     MINI_DEBUG_LIMIT = 16 << 20, // compressed
 };
 
 struct symbols {
-    const struct object *object;
-    bool is_loaded;
-    struct elf_file *binary; // null if it cannot be read, and then so are the rest
+    struct binary *binary;
+    bool is_loaded, is_provisional;
+    struct symbols *earlier; // what was loaded before a download ended; its text may be in use
+    struct elf_file *file;   // null if it cannot be read, and then so are the rest
     struct elf_file *debug, *mini_debug;
     struct symbol_table *table;
     struct plt *plt;
@@ -27,24 +27,26 @@ struct symbols {
     struct call_list result;
 };
 
-struct symbols *symbols_create(const struct object *object)
+struct symbols *symbols_create(struct binary *binary)
 {
     struct symbols *symbols = must_allocate(1, sizeof *symbols);
-    symbols->object = object;
+    symbols->binary = binary;
     return symbols;
 }
 
 void symbols_destroy(struct symbols *symbols)
 {
-    if (symbols->binary) {
+    if (symbols->file) {
         debug_info_destroy(symbols->info);
         plt_destroy(symbols->plt);
         symbol_table_destroy(symbols->table);
     }
     elf_file_destroy(symbols->mini_debug);
     elf_file_destroy(symbols->debug);
-    elf_file_destroy(symbols->binary);
+    elf_file_destroy(symbols->file);
     call_list_deinit(&symbols->result);
+    if (symbols->earlier)
+        symbols_destroy(symbols->earlier);
     free(symbols);
 }
 
@@ -56,9 +58,9 @@ static int copy_to_memory_file(const void *bytes, size_t size)
 }
 
 // MiniDebugInfo is an xz-compressed ELF file with the symbols that .dynsym lacks.
-static struct elf_file *open_mini_debug(struct elf_file *binary)
+static struct elf_file *open_mini_debug(struct elf_file *holder)
 {
-    struct section *section = elf_file_section(binary, ".gnu_debugdata");
+    struct section *section = elf_file_section(holder, ".gnu_debugdata");
     if (!section || section_size(section) > MINI_DEBUG_LIMIT)
         return NULL;
     struct cursor packed = section_read_all(section);
@@ -71,36 +73,28 @@ static struct elf_file *open_mini_debug(struct elf_file *binary)
     return file;
 }
 
-static struct elf_file *open_debug(const struct object *object)
-{
-    int descriptor = debug_file_open(object);
-    if (descriptor < 0)
-        descriptor =
-            debug_server_fetch(object->debug_search, object->build_id, object->build_id_size);
-    return elf_file_adopt(descriptor);
-}
-
 static void load(struct symbols *symbols)
 {
-    const struct object *object = symbols->object;
+    struct binary *binary = symbols->binary;
     symbols->is_loaded = true;
-    symbols->binary = elf_file_create(object->descriptor, &object->stamp);
-    if (!symbols->binary)
+    symbols->file = elf_file_create(binary->descriptor, &binary->stamp);
+    if (!symbols->file)
         return;
-    symbols->info = debug_info_create(object, symbols->binary);
-    if (!symbols->info) {
-        symbols->debug = open_debug(object);
-        symbols->info = debug_info_create(object, symbols->debug);
+    symbols->is_provisional = debug_search_run(binary, SEARCH_FOR_EVER) != SEARCH_DONE;
+    if (!symbols->is_provisional) {
+        symbols->debug = elf_file_create(binary->debug_descriptor, NULL);
+        symbols->info =
+            debug_info_create(binary, symbols->debug ?: symbols->file, binary->shared_descriptor);
     }
     if (!elf_file_section(symbols->debug, ".symtab"))
-        symbols->mini_debug = open_mini_debug(symbols->binary);
-    struct elf_file *files[] = {symbols->binary, symbols->debug, symbols->mini_debug};
+        symbols->mini_debug = open_mini_debug(symbols->file);
+    struct elf_file *files[] = {symbols->file, symbols->debug, symbols->mini_debug};
     symbols->table = symbol_table_create(files, ARRAY_LENGTH(files));
-    if (!strcmp(object->path, "[vdso]"))
+    if (!strcmp(binary->path, "[vdso]"))
         symbol_table_follow_jumps(symbols->table);
-    symbols->plt = plt_create(symbols->binary, symbols->table);
-    symbols->is_go = go_module_find(symbols->binary, &symbols->go_module) ||
-                     elf_file_section(symbols->binary, ".go.buildinfo");
+    symbols->plt = plt_create(symbols->file, symbols->table);
+    symbols->is_go = go_module_find(symbols->file, &symbols->go_module) ||
+                     elf_file_section(symbols->file, ".go.buildinfo");
 }
 
 // The symbol table names the function even where DWARF could, so that a profile reads the same with
@@ -130,9 +124,14 @@ static bool find_function(struct symbols *symbols, uint64_t address, struct func
 
 bool symbols_find(struct symbols *symbols, uint64_t address, struct symbol *symbol)
 {
+    if (symbols->is_provisional && symbols->binary->search_state == SEARCH_DONE) {
+        struct symbols *earlier =
+            memcpy(must_allocate(1, sizeof *earlier), symbols, sizeof *earlier);
+        *symbols = (struct symbols){earlier->binary, .earlier = earlier};
+    }
     if (!symbols->is_loaded)
         load(symbols);
-    if (!symbols->binary)
+    if (!symbols->file)
         return false;
     struct call_list *result = &symbols->result;
     call_list_clear(result);
@@ -144,4 +143,9 @@ bool symbols_find(struct symbols *symbols, uint64_t address, struct symbol *symb
     *symbol = (struct symbol){result->calls.items, result->calls.count, function.start,
                               function.size, NULL};
     return true;
+}
+
+bool symbols_are_provisional(const struct symbols *symbols)
+{
+    return symbols->is_provisional;
 }

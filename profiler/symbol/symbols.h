@@ -3,7 +3,7 @@
 // Tables are loaded when first needed. Each handle is for one thread at a time.
 #pragma once
 
-#include "process/object.h"
+#include "elf/binary.h"
 
 struct symbol_call {
     const char *name;       // demangled and short
@@ -25,12 +25,15 @@ struct symbol {
 
 struct symbols;
 
-// `object` must outlive the result. Uses only what is safe on any thread.
-struct symbols *symbols_create(const struct object *object);
+// `binary` must outlive the result. Uses only what is safe on any thread.
+struct symbols *symbols_create(struct binary *binary);
 void symbols_destroy(struct symbols *symbols);
 
 // `address` is the binary's own. Returns false if it has no name.
 bool symbols_find(struct symbols *symbols, uint64_t address, struct symbol *symbol);
+
+// Whether the last search had to do without a debug file that is still being downloaded.
+bool symbols_are_provisional(const struct symbols *symbols);
 
 struct kernel_symbols;
 

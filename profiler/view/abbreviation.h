@@ -2,7 +2,7 @@
 // type, parameters and packages, and in C++ or Rust its namespaces.
 #pragma once
 
-#include "view/terminal.h"
+#include "view/terminal/terminal.h"
 
 // The longest such part of `name` that fits in a terminal's `columns`, or else the shortest. The
 // caller frees it.

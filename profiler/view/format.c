@@ -3,11 +3,11 @@
 #include "base/text.h"
 #include "profile/folded.h"
 #include "profile/recording.h"
-#include "view/firefox.h"
-#include "view/html.h"
-#include "view/pprof.h"
-#include "view/speedscope.h"
-#include "view/svg.h"
+#include "view/export/firefox.h"
+#include "view/export/pprof.h"
+#include "view/export/speedscope.h"
+#include "view/export/svg.h"
+#include "view/page/html.h"
 
 static void write_recording(struct profile *profile, const struct view_options *options,
                             FILE *stream)

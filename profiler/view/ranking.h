@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "view/terminal.h"
+#include "view/terminal/terminal.h"
 
 enum ranking_key {
     RANKING_FUNCTION,

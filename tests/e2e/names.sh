@@ -76,15 +76,20 @@ test_root_reads_no_debug_file_that_the_user_cannot() {
     expect_no_stack holder
 }
 
-test_debuginfod_only_on_request() {
+# serve_debug_files [SECONDS]: serves the directory `served`, and takes that long to answer.
+serve_debug_files() {
     need_program python3
     python3 -c 'import ctypes; ctypes.CDLL("libdebuginfod.so.1")' || skip "no libdebuginfod"
-    build inlines.c -g -Wl,--build-id=0xabcdef03
-    split_off served/buildid/abcdef03/debuginfo
-    start python3 "$TESTS/workloads/debug_server.py" 2>requests
+    start python3 "$TESTS/workloads/debug_server.py" "$@" 2>requests
     wait_until test -s port
     DEBUGINFOD_URLS=http://127.0.0.1:$(<port)
     export DEBUGINFOD_URLS DEBUGINFOD_CACHE_PATH=$PWD/cache no_proxy=127.0.0.1
+}
+
+test_debuginfod_only_on_request() {
+    build inlines.c -g -Wl,--build-id=0xabcdef03
+    split_off served/buildid/abcdef03/debuginfo
+    serve_debug_files
 
     record -- ./inlines
     expect_no_stack holder
@@ -94,6 +99,31 @@ test_debuginfod_only_on_request() {
 
     DEBUGINFOD_URLS='' expect_status 125 flamewalk record --debuginfod -- true
     expect_text log 'DEBUGINFOD_URLS names no server'
+}
+
+test_unwind_tables_from_debuginfod() {
+    build chain.c -g -fno-asynchronous-unwind-tables -fno-unwind-tables -Wl,--build-id=0xabcdef04
+    mkdir -p served/buildid/abcdef04
+    objcopy --only-keep-debug chain served/buildid/abcdef04/debuginfo
+    strip chain
+    serve_debug_files
+    record --debuginfod --unwind dwarf -- ./chain plain 2500
+    flamewalk export --from 2s out.zst -o late.zst
+    unfold late.zst
+    expect_share '^chain;_start;.*;main;plain;outer;middle;leaf$' 90
+}
+
+test_slow_debuginfod_holds_up_no_interval() {
+    build chain.c -Wl,--build-id=0xabcdef05
+    serve_debug_files 30
+    local began=$SECONDS
+    flamewalk record -q --debuginfod --every 500ms -o 'part-%H%M%S.zst' -- \
+        sh -c './chain plain 1600; echo part-* >written'
+    expect_between $((SECONDS - began)) 1 20
+    expect_between "$(wc -w <written)" 2 40
+    flamewalk export part-*.zst -o all.zst
+    unfold all.zst
+    expect_between "$(count ';main;plain;outer')" "$(periods 1500)" "$(periods 1700)"
 }
 
 test_deleted_binary() {

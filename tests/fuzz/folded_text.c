@@ -3,9 +3,9 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
-#include "profile/import.h"
+#include "profile/import/import.h"
 #include "view/format.h"
-#include "view/summary.h"
+#include "view/terminal/summary.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

@@ -1,5 +1,5 @@
 // Takes the input as `perf script` text, whatever it looks like.
-#include "profile/perf_script.h"
+#include "profile/import/perf_script.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

@@ -8,11 +8,11 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
-static void name_code(const struct object *object)
+static void name_code(const struct binary *binary)
 {
-    struct symbols *symbols = symbols_create(object);
-    for (size_t i = 0; i < MIN(object->segments.count, 2); i++) {
-        const struct object_segment *segment = &object->segments.items[i];
+    struct symbols *symbols = symbols_create(binary);
+    for (size_t i = 0; i < MIN(binary->segments.count, 2); i++) {
+        const struct binary_segment *segment = &binary->segments.items[i];
         for (uint64_t offset = 0; offset < MIN(segment->size, 2048); offset += 11) {
             struct symbol symbol;
             uint64_t address = segment->address + offset;
@@ -33,11 +33,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     int descriptor = memfd_create("binary", MFD_CLOEXEC);
     if (!file_write_all(descriptor, bytes, size))
         abort();
-    struct viewpoint *own = viewpoint_own();
-    struct object *object = object_create(descriptor, "binary", own, NULL);
-    if (object)
-        name_code(object);
-    object_release(object);
-    viewpoint_release(own);
+    struct binary *binary = binary_create(descriptor, "binary", file_access_own(), NULL);
+    if (binary)
+        name_code(binary);
+    binary_release(binary);
     return 0;
 }

@@ -55,7 +55,7 @@ static void compare_with_elfutils(const char *path)
 {
     need_shell("command -v eu-addr2line >/dev/null");
     AUTO_BINARY binary = named_binary_open(path, NULL);
-    const struct object_segment *code = binary.object->segments.items;
+    const struct binary_segment *code = binary.binary->segments.items;
     FILE *addresses = must_have(fopen("addresses", "w"));
     for (uint64_t i = 0; i < ADDRESS_COUNT; i++)
         fprintf(addresses, "%#" PRIx64 "\n", code->address + code->size * i / ADDRESS_COUNT);
@@ -95,7 +95,7 @@ static void expect_calls(const char *path)
 {
     AUTO_BINARY binary = named_binary_open(path, NULL);
     bool has_turn = false, has_second = false;
-    const struct object_segment *code = binary.object->segments.items;
+    const struct binary_segment *code = binary.binary->segments.items;
     for (uint64_t address = code->address; address < code->address + code->size; address++) {
         struct symbol symbol;
         if (!symbols_find(binary.symbols, address, &symbol))

@@ -1,5 +1,5 @@
 // What the listener claims to know of when a file was written.
-#include "process/jit_listener.h"
+#include "jit/listener.h"
 
 #include <poll.h>
 #include <semaphore.h>

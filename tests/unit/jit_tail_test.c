@@ -1,5 +1,5 @@
 // Telling a file's history from looks at it.
-#include "process/jit_tail.h"
+#include "jit/tail.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

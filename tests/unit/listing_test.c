@@ -1,4 +1,4 @@
-#include "symbol/listing.h"
+#include "annotate/listing.h"
 
 #include <inttypes.h>
 

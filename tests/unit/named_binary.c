@@ -50,9 +50,8 @@ struct named_binary named_binary_open(const char *path, const struct debug_searc
 {
     AUTO_FREE char *whole = realpath(path, NULL);
     assert_non_null(whole);
-    struct viewpoint *own = viewpoint_own();
-    struct object *object = object_create(open(path, O_RDONLY | O_CLOEXEC), whole, own, search);
-    viewpoint_release(own);
+    struct binary *object =
+        binary_create(open(path, O_RDONLY | O_CLOEXEC), whole, file_access_own(), search);
     assert_non_null(object);
     return (struct named_binary){object, symbols_create(object)};
 }
@@ -60,7 +59,7 @@ struct named_binary named_binary_open(const char *path, const struct debug_searc
 void named_binary_close(struct named_binary *binary)
 {
     symbols_destroy(binary->symbols);
-    object_release(binary->object);
+    binary_release(binary->binary);
 }
 
 const char *named_binary_chain(struct named_binary *binary, uint64_t address)
@@ -78,7 +77,7 @@ const char *named_binary_chain(struct named_binary *binary, uint64_t address)
 
 bool named_binary_has(struct named_binary *binary, const char *chain)
 {
-    vector_for_each (segment, &binary->object->segments)
+    vector_for_each (segment, &binary->binary->segments)
         for (uint64_t i = 0; i < segment->size; i++)
             if (!strcmp(named_binary_chain(binary, segment->address + i), chain))
                 return true;

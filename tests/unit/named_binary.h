@@ -6,7 +6,7 @@
 #define WORKLOAD(name) " \"$TESTS/workloads/" name "\" "
 
 struct named_binary {
-    struct object *object;
+    struct binary *binary;
     struct symbols *symbols;
 };
 

@@ -3,8 +3,8 @@
 #include "testing.h"
 
 #include "example_profiles.h"
-#include "view/html.h"
-#include "view/svg.h"
+#include "view/export/svg.h"
+#include "view/page/html.h"
 
 // `fill` may be null, for an empty profile.
 static char *draw(void (*fill)(struct profile *profile),

@@ -81,8 +81,9 @@ static void add_random_items(struct profile *profile, unsigned *seed)
     profile_add_code(profile, (struct profile_code){
                                   random_number(seed),
                                   profile_add_bytes(profile, &bytes, sizeof bytes), SOME(objects)});
-    profile_add_frame(profile, (struct profile_frame){random_number(seed), SOME(objects),
-                                                      SOME(places), ANY(codes), 0});
+    profile_add_frame(profile,
+                      (struct profile_frame){random_number(seed), SOME(objects), SOME(places),
+                                             ANY(codes), PROFILE_FRAME_SCRIPT, ANY(strings)});
     profile_add_stack(profile, ANY(stacks), SOME(frames));
     profile_add_thread(profile, (struct profile_thread){rand_r(seed), rand_r(seed), ANY(strings),
                                                         .name = ANY(strings)});
@@ -107,6 +108,7 @@ static void describe_frame(const struct profile *profile, uint32_t id, FILE *str
     const struct profile_code *code = &profile->codes.items[frame->code];
     fprintf(stream, " %" PRIx64 " %s %s %u %u %" PRIx64, frame->address, TEXT(object->path),
             TEXT(object->build_id), object->kind, object->serial, code->address);
+    fprintf(stream, " %u %s ", frame->kind, TEXT(frame->tier));
     size_t size;
     const uint8_t *bytes = profile_bytes(profile, code->bytes, &size);
     for (size_t i = 0; i < size; i++)

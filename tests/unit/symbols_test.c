@@ -1,8 +1,8 @@
 // Symbol tables, stubs and the search for debug files.
 #include <fcntl.h>
 
+#include "elf/machine.h"
 #include "named_binary.h"
-#include "symbol/machine.h"
 #include "testing.h"
 
 #define INLINED_CHAIN "holder;outer_inline;inner_inline"
@@ -133,8 +133,8 @@ TEST(the_vdso_lends_names_across_a_jump)
     assert_string_equal(named_binary_chain(&library, body), "");
 
     AUTO_BINARY vdso = named_binary_open("stripped", NULL);
-    free(vdso.object->path);
-    vdso.object->path = must_duplicate("[vdso]");
+    free(vdso.binary->path);
+    vdso.binary->path = must_duplicate("[vdso]");
     assert_string_equal(named_binary_chain(&vdso, next - 1), "__vdso_time");
     assert_string_equal(named_binary_chain(&vdso, next), "");
 }

@@ -9,8 +9,8 @@
 #include "view/caption.h"
 #include "view/lookup.h"
 #include "view/ranking.h"
-#include "view/summary.h"
-#include "view/tree_text.h"
+#include "view/terminal/summary.h"
+#include "view/terminal/tree_text.h"
 
 static const char TEXT[] = "main;fib;fib;fib 50\n"
                            "main;fib;add 10\n"

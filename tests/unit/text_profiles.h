@@ -1,7 +1,7 @@
 // Profiles to and from text, for tests.
 #pragma once
 
-#include "profile/import.h"
+#include "profile/import/import.h"
 #include "view/format.h"
 
 // The latest warning of an import, or "".

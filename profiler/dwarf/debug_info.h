@@ -1,0 +1,28 @@
+// What a binary's DWARF says about an address: the inlined calls, and each one's file and line.
+#pragma once
+
+#include "elf/elf_file.h"
+#include "symbol/call_list.h"
+
+struct debug_info;
+
+// `file` is the binary or its debug file, and `shared` a descriptor of its dwz file, or -1. All
+// must outlive the result. Returns null if `file` is null or has no DWARF.
+struct debug_info *debug_info_create(const struct binary *binary, struct elf_file *file,
+                                     int shared);
+
+// Takes null.
+void debug_info_destroy(struct debug_info *info);
+
+// The function that holds an address. What it points at lasts until the next search.
+struct debug_function {
+    const char *name; // null if unknown
+    enum name_kind kind;
+    uint64_t start, size; // of the piece that holds the address
+    const char *file;     // null if unknown
+    uint32_t line;
+};
+
+// Adds the inlined calls to `calls`, innermost first, and describes the function that they are in.
+struct debug_function debug_info_find(struct debug_info *info, uint64_t address,
+                                      struct call_list *calls);

@@ -1,0 +1,251 @@
+#include "elf/elf_file.h"
+
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "base/text.h"
+#include "elf/inflater.h"
+
+enum {
+    BLOCK_SIZE = 4 << 10,
+    TEXT_LIMIT = 1 << 20,
+    ZSTD_COMPRESSED = 2, // ELFCOMPRESS_ZSTD, which older C libraries lack
+};
+
+#define DECOMPRESSED_LIMIT (UINT64_C(4) << 30)
+
+static bool is_unchanged(const struct elf_file *file)
+{
+    return stamp_holds(file->descriptor, &file->stamp);
+}
+
+static bool read_headers(struct elf_file *file, Elf *elf)
+{
+    GElf_Ehdr header;
+    size_t count, names;
+    if (!gelf_getehdr(elf, &header) || header.e_ident[EI_DATA] != ELFDATA2LSB ||
+        elf_getshdrnum(elf, &count) != 0 || elf_getshdrstrndx(elf, &names) != 0)
+        return false;
+    file->machine = header.e_machine;
+    file->word_size = header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+    for (size_t i = 0; i < count; i++) {
+        struct section section = {.file = file};
+        if (!gelf_getshdr(elf_getscn(elf, i), &section.header))
+            return false;
+        const char *name = elf_strptr(elf, names, section.header.sh_name);
+        section.name = must_have(strndup(name ? name : "", NAME_MAX));
+        vector_push(&file->sections, section);
+    }
+    return true;
+}
+
+struct elf_file *elf_file_create(int descriptor, const struct stamp *stamp)
+{
+    struct elf_file *file = must_allocate(1, sizeof *file);
+    file->descriptor = descriptor;
+    if (stamp)
+        file->stamp = *stamp;
+    else
+        stamp_take(descriptor, &file->stamp);
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(descriptor, ELF_C_READ, NULL);
+    bool is_good = elf && read_headers(file, elf) && is_unchanged(file);
+    elf_end(elf);
+    if (is_good)
+        return file;
+    elf_file_destroy(file);
+    return NULL;
+}
+
+struct elf_file *elf_file_adopt(int descriptor)
+{
+    struct elf_file *file = descriptor >= 0 ? elf_file_create(descriptor, NULL) : NULL;
+    if (file)
+        file->owns_descriptor = true;
+    else
+        close_indirect(&descriptor);
+    return file;
+}
+
+void elf_file_destroy(struct elf_file *file)
+{
+    if (!file)
+        return;
+    vector_for_each (section, &file->sections) {
+        if (section->bytes)
+            munmap(section->bytes, section->size);
+        inflater_destroy(section->inflater);
+        free(section->has_block);
+        free(section->name);
+    }
+    elf_file_detach(file);
+    vector_deinit(&file->sections);
+    free(file);
+}
+
+void elf_file_detach(struct elf_file *file)
+{
+    if (file->owns_descriptor)
+        close_indirect(&file->descriptor);
+    file->descriptor = -1;
+}
+
+struct section *elf_file_section_at(struct elf_file *file, size_t index)
+{
+    if (!file || index >= file->sections.count)
+        return NULL;
+    struct section *section = &file->sections.items[index];
+    const GElf_Shdr *header = &section->header;
+    uint64_t file_size = file->stamp.status.st_size;
+    bool has_contents = header->sh_type != SHT_NOBITS && header->sh_size &&
+                        header->sh_offset <= file_size &&
+                        header->sh_size <= file_size - header->sh_offset;
+    return has_contents ? section : NULL;
+}
+
+// .zdebug_NAME is the older way to mark a compressed .debug_NAME, and Go's until 1.18.
+static bool has_gnu_compression(const struct section *section)
+{
+    return text_starts_with(section->name, ".zdebug");
+}
+
+struct section *elf_file_section(struct elf_file *file, const char *name)
+{
+    for (size_t i = file ? file->sections.count : 0; i-- > 0;) {
+        const struct section *section = &file->sections.items[i];
+        if (has_gnu_compression(section) ? !strcmp(section->name + 2, name + 1)
+                                         : !strcmp(section->name, name))
+            return elf_file_section_at(file, i);
+    }
+    return NULL;
+}
+
+bool section_copy(struct section *section, uint64_t offset, void *bytes, size_t size)
+{
+    if (!section || offset > section->header.sh_size || size > section->header.sh_size - offset)
+        return false;
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(section->file->descriptor, (uint8_t *)bytes + done, size - done,
+                            section->header.sh_offset + offset + done);
+        if (got <= 0)
+            return false;
+        done += got;
+    }
+    return is_unchanged(section->file);
+}
+
+static bool copy_for_inflater(void *section, uint64_t offset, void *bytes, size_t size)
+{
+    return section_copy(section, offset, bytes, size);
+}
+
+// Returns the decompressed size, or 0.
+static uint64_t open_compressed(struct section *section)
+{
+    size_t word_size = section->file->word_size;
+    uint8_t header[sizeof(Elf64_Chdr)];
+    size_t header_size = has_gnu_compression(section) ? 12 : 3 * word_size;
+    if (!section_copy(section, 0, header, header_size))
+        return 0;
+    struct cursor cursor = cursor_over(header, header_size);
+    uint32_t type = ELFCOMPRESS_ZLIB;
+    uint64_t size;
+    if (has_gnu_compression(section)) {
+        cursor_bytes(&cursor, strlen("ZLIB"));
+        size = __builtin_bswap64(cursor_u64(&cursor));
+    } else {
+        type = cursor_number(&cursor, word_size);
+        size = cursor_number(&cursor, word_size);
+    }
+    if ((type != ELFCOMPRESS_ZLIB && type != ZSTD_COMPRESSED) || size > DECOMPRESSED_LIMIT)
+        return 0;
+    section->inflater =
+        inflater_create(type == ZSTD_COMPRESSED ? INFLATE_ZSTD : INFLATE_ZLIB, copy_for_inflater,
+                        section, header_size, section->header.sh_size);
+    return size;
+}
+
+uint64_t section_size(struct section *section)
+{
+    if (!section)
+        return 0;
+    if (section->is_open)
+        return section->size;
+    section->is_open = true;
+    bool is_compressed =
+        (section->header.sh_flags & SHF_COMPRESSED) || has_gnu_compression(section);
+    uint64_t size = is_compressed ? open_compressed(section) : section->header.sh_size;
+    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (bytes == MAP_FAILED)
+        return 0;
+    if (!is_compressed) {
+        madvise(bytes, size, MADV_NOHUGEPAGE); // or one string would take 2 MiB
+        section->has_block = must_allocate(howmany(size, BLOCK_SIZE), sizeof(bool));
+    }
+    section->bytes = bytes;
+    return section->size = size;
+}
+
+static bool fill_plain(struct section *section, uint64_t from, uint64_t to)
+{
+    for (uint64_t block = from / BLOCK_SIZE; block * BLOCK_SIZE < to; block++) {
+        uint64_t end = block;
+        while (end * BLOCK_SIZE < to && !section->has_block[end])
+            end++;
+        if (end == block)
+            continue;
+        uint64_t offset = block * BLOCK_SIZE;
+        if (!section_copy(section, offset, section->bytes + offset,
+                          MIN(end * BLOCK_SIZE, section->size) - offset))
+            return false;
+        memset(section->has_block + block, true, end - block);
+        block = end;
+    }
+    return true;
+}
+
+static bool fill_compressed(struct section *section, uint64_t to)
+{
+    if (to > section->produced) {
+        uint64_t wanted = MIN(roundup(to, BLOCK_SIZE), section->size) - section->produced;
+        section->produced +=
+            inflater_read(section->inflater, section->bytes + section->produced, wanted);
+    }
+    return to <= section->produced;
+}
+
+struct cursor section_read(struct section *section, uint64_t offset, uint64_t size)
+{
+    uint64_t whole = section_size(section);
+    if (offset < whole) {
+        size = MIN(size, whole - offset);
+        if (section->inflater ? fill_compressed(section, offset + size)
+                              : fill_plain(section, offset, offset + size))
+            return cursor_over(section->bytes + offset, size);
+    }
+    return (struct cursor){.next = (const uint8_t *)"", .failed = true};
+}
+
+struct cursor section_skim(struct section *section, uint64_t offset, uint64_t size,
+                           struct buffer *scratch)
+{
+    if (size > BLOCK_SIZE && size <= section_size(section) && !section->inflater) {
+        uint8_t *bytes = buffer_reserve(scratch, size);
+        if (section_copy(section, offset, bytes, size))
+            return cursor_over(bytes, size);
+    }
+    return section_read(section, offset, size);
+}
+
+const char *section_text(struct section *section, uint64_t offset)
+{
+    for (size_t size = BLOCK_SIZE - offset % BLOCK_SIZE; size <= TEXT_LIMIT; size += BLOCK_SIZE) {
+        struct cursor cursor = section_read(section, offset, size);
+        if (memchr(cursor.next, '\0', cursor.left))
+            return (const char *)cursor.next;
+        if (cursor.left < size)
+            break;
+    }
+    return NULL;
+}

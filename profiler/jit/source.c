@@ -1,0 +1,207 @@
+#include "jit/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "process/status.h"
+
+enum {
+    READ_SIZE = 256 << 10,
+};
+
+// The most that a file may hold when it is found, or grow by at once.
+#define MAX_PIECE_SIZE (UINT64_C(2) << 30)
+
+// ---- Which files ----
+
+static int reopen(const struct file_access *access, int descriptor)
+{
+    AUTO_FREE char *path = must_format("/proc/self/fd/%d", descriptor);
+    file_access_enter(access);
+    int reopened = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    file_access_leave(access);
+    return reopened;
+}
+
+const char *jit_source_objection(int descriptor, const struct file_access *access)
+{
+    struct stat file;
+    if (fstat(descriptor, &file) || (file.st_uid && file.st_uid != file_access_user(access)))
+        return "neither the process's user nor root owns it";
+    AUTO_CLOSE int reopened = reopen(access, descriptor);
+    return reopened < 0 ? "the process's user may not read it" : NULL;
+}
+
+int jit_source_open_dump(pid_t pid, const struct file_access *access, const struct mapping *mapping)
+{
+    AUTO_FREE char *path = mapping_file_path(mapping);
+    int descriptor = file_access_open(access, path, O_NOFOLLOW);
+    if (descriptor >= 0 || errno != ENOENT)
+        return descriptor;
+
+    AUTO_FREE char *link =
+        must_format("fd/%d", status_find_descriptor(pid, mapping->device, mapping->inode));
+    AUTO_CLOSE int handle = procfs_open(pid, link, O_PATH);
+    struct stat file;
+    if (handle >= 0 && !fstat(handle, &file) && S_ISREG(file.st_mode))
+        return reopen(access, handle);
+    errno = ENOENT;
+    return -1;
+}
+
+// ---- Which lines ----
+
+static int find_writer(const struct jit_source *source)
+{
+    struct stat file;
+    return source->file && !fstat(jit_file_descriptor(source->file), &file)
+               ? status_find_descriptor(source->pid, file.st_dev, file.st_ino)
+               : -1;
+}
+
+bool jit_source_is_held_open(const struct jit_source *source)
+{
+    return find_writer(source) >= 0;
+}
+
+// Whether the process has the file open, and not for appending. Then it wrote it from the start.
+static bool has_written_all(const struct jit_source *source)
+{
+    AUTO_FREE char *path = must_format("fdinfo/%d", find_writer(source));
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    unsigned flags;
+    return procfs_read(source->pid, path, &text) &&
+           sscanf(buffer_text(&text), "pos: %*u flags: %o", &flags) == 1 &&
+           (flags & O_ACCMODE) != O_RDONLY && !(flags & O_APPEND);
+}
+
+// Whether an earlier program with this pid may have written any of the piece.
+static bool is_stale(const struct jit_source *source, const struct jit_piece *piece)
+{
+    if (source->format == JITMAP_JITDUMP || piece->earliest >= source->start_time)
+        return false;
+    return piece->time < source->start_time || !(source->is_rewritten || has_written_all(source));
+}
+
+// ---- Reading ----
+
+// The rate is measured since the first call, and so grows ever more exact.
+static struct jitmap_clock read_clock(uint64_t earliest)
+{
+    static struct jitmap_clock first;
+    if (!first.time) {
+        first = (struct jitmap_clock){.cycles = clock_cycles(), .time = clock_now()};
+        usleep(1000);
+    }
+    struct jitmap_clock clock = {.earliest = earliest, .cycles = clock_cycles()};
+    clock.time = clock_now();
+    clock.nanoseconds_per_cycle = (double)(clock.time - first.time) / (clock.cycles - first.cycles);
+    return clock;
+}
+
+static void must_succeed(int result)
+{
+    if (result == -ENOMEM)
+        must_have(NULL);
+}
+
+static void feed(struct jit_source *source, const struct jit_piece *piece, uint64_t time)
+{
+    if (piece->bytes) {
+        must_succeed(jitmap_read(source->reader, piece->bytes, piece->size, time));
+        return;
+    }
+    AUTO_FREE uint8_t *bytes = must_have(malloc(READ_SIZE));
+    for (uint64_t done = 0; done < piece->size;) {
+        ssize_t size = pread(jit_file_descriptor(source->file), bytes,
+                             MIN(READ_SIZE, piece->size - done), piece->offset + done);
+        if (size <= 0)
+            return;
+        must_succeed(jitmap_read(source->reader, bytes, size, time));
+        done += size;
+    }
+}
+
+static bool is_one_line(const struct jit_piece *piece)
+{
+    return piece->bytes &&
+           memchr(piece->bytes, '\n', piece->size) == piece->bytes + piece->size - 1;
+}
+
+// Tells the reader how early the piece's lines may have been written, and returns how late.
+static uint64_t date_lines(struct jit_source *source, const struct jit_piece *piece)
+{
+    uint64_t earliest = piece->quiet.time, latest = piece->time;
+    if (source->is_rewritten) {
+        // Code that a new edition lacks went cold before it was freed, so the samples since the
+        // last edition belong to whatever took its place.
+        earliest = latest = source->rewriting_time ? source->rewriting_time + 1 : latest;
+    } else if (is_one_line(piece)) {
+        earliest = MAX(earliest, piece->stamp);
+        latest = piece->quiet.is_exact ? MIN(earliest, latest) : latest;
+    }
+    jitmap_reader_set_doubt(source->reader, latest - MIN(earliest, latest));
+    return latest;
+}
+
+static uint64_t read_piece(struct jit_source *source, const struct jit_piece *piece)
+{
+    if (!piece->offset || !source->reader) {
+        jitmap_reader_destroy(source->reader);
+        source->reader = must_have(jitmap_reader_create(source->map, source->format));
+        source->rewriting_time = source->last_time;
+        source->has_stale_bytes = source->is_too_large = false;
+    }
+    source->is_too_large |= piece->size > MAX_PIECE_SIZE;
+    if (!piece->size || source->is_too_large)
+        return 0;
+    if (is_stale(source, piece)) {
+        source->has_stale_bytes = true;
+        return 0;
+    }
+    if (!source->first_time)
+        source->first_time = piece->time;
+    source->last_time = piece->time;
+
+    uint64_t before = jitmap_reader_rejected(source->reader);
+    if (source->format == JITMAP_JITDUMP) {
+        struct jitmap_clock clock = read_clock(source->start_time);
+        jitmap_reader_set_clock(source->reader, &clock);
+        feed(source, piece, piece->time);
+    } else {
+        feed(source, piece, date_lines(source, piece));
+    }
+    return jitmap_reader_rejected(source->reader) - before;
+}
+
+uint64_t jit_source_read(struct jit_source *source)
+{
+    uint64_t rejected = 0;
+    for (struct jit_piece piece; source->file && jit_file_take(source->file, &piece);
+         free(piece.bytes))
+        rejected += read_piece(source, &piece);
+    return rejected;
+}
+
+uint64_t jit_source_read_last(struct jit_source *source)
+{
+    if (source->file)
+        jit_file_look(source->file);
+    uint64_t rejected = jit_source_read(source);
+    if (!source->reader)
+        return rejected;
+    uint64_t before = jitmap_reader_rejected(source->reader);
+    must_succeed(jitmap_read_end(source->reader));
+    return rejected + jitmap_reader_rejected(source->reader) - before;
+}
+
+void jit_source_close(struct jit_source *source, uint64_t time, enum jit_verdict verdict)
+{
+    if (source->file)
+        jit_file_release(source->file, time, verdict);
+    jitmap_reader_destroy(source->reader);
+    *source = (struct jit_source){0};
+}

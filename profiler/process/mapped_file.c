@@ -1,0 +1,79 @@
+#include "process/mapped_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "process/status.h"
+
+// Under overlayfs and btrfs a mapping's device is not the one that stat gives, and overlayfs may
+// set high bits in the inode number. Inode numbers are reused, so a file written since is another.
+static bool is_mapped_file(const struct stat *file, const struct mapper *mapper,
+                           const struct mapping *mapping)
+{
+    uint64_t date = clock_read(CLOCK_REALTIME);
+    uint64_t mapped = date - (clock_now() - mapper->time);
+    uint64_t written = clock_from_timespec(file->st_mtim);
+    return S_ISREG(file->st_mode) && (uint32_t)file->st_ino == (uint32_t)mapping->inode &&
+           (written <= mapped + MILLISECOND || written > date);
+}
+
+static int keep_if_mapped(int opened, const struct mapper *mapper, const struct mapping *mapping)
+{
+    AUTO_CLOSE int descriptor = opened;
+    struct stat file;
+    if (descriptor < 0 || fstat(descriptor, &file) != 0)
+        return -1;
+    errno = ENOENT;
+    return is_mapped_file(&file, mapper, mapping) ? take_descriptor(&descriptor) : -1;
+}
+
+// The links of /proc lead to the file itself, even when it has been deleted. Takes `name`.
+static int open_link(char *name, const struct mapper *mapper, const struct mapping *mapping)
+{
+    AUTO_FREE char *taken = name;
+    pid_t tid = mapper->memory->tid;
+    struct stat file;
+    if (!procfs_stat(tid, taken, &file) || !is_mapped_file(&file, mapper, mapping))
+        return -1;
+    return keep_if_mapped(procfs_open(tid, taken, O_RDONLY | O_NONBLOCK | O_NOCTTY), mapper,
+                          mapping);
+}
+
+int mapped_file_open(const struct mapper *mapper, const struct mapping *mapping)
+{
+    AUTO_FREE char *path = mapping_file_path(mapping);
+    int descriptor = keep_if_mapped(file_access_open(mapper->access, path, 0), mapper, mapping);
+    int failure = errno;
+    if (descriptor < 0)
+        descriptor = open_link(must_duplicate("exe"), mapper, mapping);
+    if (descriptor < 0)
+        descriptor =
+            open_link(must_format("map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end),
+                      mapper, mapping);
+    if (descriptor < 0) {
+        int held = status_find_descriptor(mapper->memory->tid, mapping->device, mapping->inode);
+        descriptor = open_link(must_format("fd/%d", held), mapper, mapping);
+    }
+    errno = failure;
+    return descriptor;
+}
+
+int mapped_file_open_vdso(void)
+{
+    struct mapping vdso = {0};
+    CLEANUP(mapping_list_deinit) struct mapping_list all;
+    mapping_list_init(&all, getpid());
+    vector_for_each (mapping, &all.mappings)
+        if (mapping->start == getauxval(AT_SYSINFO_EHDR))
+            vdso = *mapping;
+    AUTO_CLOSE int descriptor = memfd_create("vdso", MFD_CLOEXEC);
+    if (descriptor < 0 || !file_write_all(descriptor, (void *)vdso.start, vdso.end - vdso.start))
+        return -1;
+    return take_descriptor(&descriptor);
+}

@@ -1,0 +1,215 @@
+#include "process/rebuilt_binary.h"
+
+#include <elf.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "base/file.h"
+#include "base/vector.h"
+
+enum {
+    MAX_SEGMENTS = 32,
+    MAX_DYNAMIC_ENTRIES = 128,
+    MAX_FILE_SIZE = 512 << 20,
+};
+
+// Section headers are not loaded, so we make up the few that readers need.
+static const char section_names[] = "\0.shstrtab\0.text\0.dynstr\0.dynsym\0.note";
+
+struct rebuild {
+    struct target_memory *memory;
+    uint64_t bias;
+    Elf64_Ehdr header;
+    Elf64_Phdr segments[MAX_SEGMENTS];
+    VECTOR(uint8_t) file;
+    VECTOR(Elf64_Shdr) sections;
+};
+
+#define for_each_segment(segment, rebuild)                                                         \
+    for (const Elf64_Phdr *segment = (rebuild)->segments; /* NOLINT(bugprone-macro-parentheses) */ \
+         (segment) < (rebuild)->segments + (rebuild)->header.e_phnum; (segment)++)
+
+static void rebuild_deinit(struct rebuild *rebuild)
+{
+    vector_deinit(&rebuild->file);
+    vector_deinit(&rebuild->sections);
+}
+
+// The header is in the nearest mapping of the file's start at or below the code. 0 if the
+// mappings cannot be read.
+static uint64_t find_header(pid_t tid, const struct mapping *code)
+{
+    if (!code->offset)
+        return code->start;
+    uint64_t address = 0;
+    CLEANUP(mapping_list_deinit) struct mapping_list all;
+    mapping_list_init(&all, tid);
+    vector_for_each (mapping, &all.mappings)
+        if ((uint32_t)mapping->inode == (uint32_t)code->inode && !mapping->offset &&
+            mapping->start <= code->start)
+            address = mapping->start;
+    return address || !all.mappings.count ? address : code->start;
+}
+
+static bool read_headers(struct rebuild *rebuild, const struct mapping *code, bool *is_other)
+{
+    uint64_t address = find_header(rebuild->memory->tid, code);
+    Elf64_Ehdr *header = &rebuild->header;
+    bool is_read =
+        target_memory_read(rebuild->memory, address, header, sizeof *header) == sizeof *header;
+    *is_other = is_read && memcmp(header->e_ident, ELFMAG, SELFMAG) != 0;
+    size_t size = header->e_phnum * sizeof(Elf64_Phdr);
+    if (!is_read || *is_other || header->e_ident[EI_CLASS] != ELFCLASS64 ||
+        header->e_phnum > MAX_SEGMENTS ||
+        target_memory_read(rebuild->memory, address + header->e_phoff, rebuild->segments, size) !=
+            size)
+        return false;
+    for_each_segment (segment, rebuild)
+        if (segment->p_type == PT_LOAD && !segment->p_offset)
+            rebuild->bias = address - segment->p_vaddr;
+    return true;
+}
+
+static bool is_copied(const Elf64_Phdr *segment)
+{
+    return segment->p_type == PT_LOAD && !(segment->p_flags & PF_W);
+}
+
+static bool copy_segments(struct rebuild *rebuild)
+{
+    vector_resize(&rebuild->file, sizeof rebuild->header);
+    for_each_segment (segment, rebuild) {
+        if (!is_copied(segment))
+            continue;
+        if (segment->p_offset > MAX_FILE_SIZE || segment->p_filesz > MAX_FILE_SIZE)
+            return false;
+        vector_resize(&rebuild->file,
+                      MAX(rebuild->file.count, segment->p_offset + segment->p_filesz));
+        if (target_memory_read(rebuild->memory, rebuild->bias + segment->p_vaddr,
+                               rebuild->file.items + segment->p_offset,
+                               segment->p_filesz) != segment->p_filesz)
+            return false;
+    }
+    return true;
+}
+
+static Elf64_Shdr *add_section(struct rebuild *rebuild, const char *name, uint32_t type)
+{
+    const char *found = memmem(section_names, sizeof section_names, name, strlen(name) + 1);
+    vector_push(&rebuild->sections,
+                (Elf64_Shdr){.sh_name = found - section_names, .sh_type = type});
+    return &vector_last(&rebuild->sections);
+}
+
+// Null unless the range was copied.
+static Elf64_Shdr *add_loaded_section(struct rebuild *rebuild, const char *name, uint32_t type,
+                                      uint64_t address, uint64_t size)
+{
+    for_each_segment (segment, rebuild) {
+        uint64_t within = address - segment->p_vaddr;
+        if (!is_copied(segment) || within >= segment->p_filesz || size > segment->p_filesz - within)
+            continue;
+        Elf64_Shdr *section = add_section(rebuild, name, type);
+        section->sh_flags = SHF_ALLOC | (segment->p_flags & PF_X ? SHF_EXECINSTR : 0);
+        section->sh_addr = address;
+        section->sh_offset = segment->p_offset + within;
+        section->sh_size = size;
+        return section;
+    }
+    return NULL;
+}
+
+// Points each function at our section for its code.
+static void rehome_symbols(struct rebuild *rebuild, const Elf64_Shdr *symbols)
+{
+    for (uint64_t at = 0; at + sizeof(Elf64_Sym) <= symbols->sh_size; at += sizeof(Elf64_Sym)) {
+        Elf64_Sym symbol;
+        memcpy(&symbol, rebuild->file.items + symbols->sh_offset + at, sizeof symbol);
+        bool is_defined = symbol.st_shndx != SHN_UNDEF;
+        symbol.st_shndx = SHN_UNDEF;
+        vector_for_each (section, &rebuild->sections)
+            if (is_defined && !strcmp(section_names + section->sh_name, ".text") &&
+                symbol.st_value - section->sh_addr < section->sh_size)
+                symbol.st_shndx = section - rebuild->sections.items;
+        memcpy(rebuild->file.items + symbols->sh_offset + at, &symbol, sizeof symbol);
+    }
+}
+
+static void add_symbols(struct rebuild *rebuild, const Elf64_Phdr *dynamic)
+{
+    Elf64_Dyn entries[MAX_DYNAMIC_ENTRIES] = {0};
+    target_memory_read(rebuild->memory, rebuild->bias + dynamic->p_vaddr, entries,
+                       MIN(dynamic->p_filesz, sizeof entries));
+    uint64_t values[DT_NUM] = {0}, end = UINT64_MAX;
+    array_for_each (entry, entries) {
+        // Some loaders add the bias to the addresses here.
+        entry->d_un.d_ptr -= entry->d_un.d_ptr >= rebuild->bias ? rebuild->bias : 0;
+        if (entry->d_tag > DT_NULL && entry->d_tag < DT_NUM)
+            values[entry->d_tag] = entry->d_un.d_val;
+    }
+    // Nothing gives the table's size, but linkers put one of these straight after it.
+    array_for_each (entry, entries)
+        if ((entry->d_tag == DT_STRTAB || entry->d_tag == DT_VERSYM || entry->d_tag == DT_HASH ||
+             entry->d_tag == DT_GNU_HASH) &&
+            entry->d_un.d_ptr > values[DT_SYMTAB])
+            end = MIN(end, entry->d_un.d_ptr);
+
+    if (!add_loaded_section(rebuild, ".dynstr", SHT_STRTAB, values[DT_STRTAB], values[DT_STRSZ]))
+        return;
+    Elf64_Shdr *symbols = add_loaded_section(rebuild, ".dynsym", SHT_DYNSYM, values[DT_SYMTAB],
+                                             end - values[DT_SYMTAB]);
+    if (!symbols)
+        return;
+    symbols->sh_link = rebuild->sections.count - 2;
+    symbols->sh_entsize = sizeof(Elf64_Sym);
+    rehome_symbols(rebuild, symbols);
+}
+
+static void add_sections(struct rebuild *rebuild)
+{
+    vector_resize(&rebuild->sections, 1);
+    for_each_segment (segment, rebuild) {
+        bool is_note = segment->p_type == PT_NOTE;
+        if (!is_note && !(is_copied(segment) && (segment->p_flags & PF_X)))
+            continue;
+        Elf64_Shdr *section = add_loaded_section(rebuild, is_note ? ".note" : ".text",
+                                                 is_note ? SHT_NOTE : SHT_PROGBITS,
+                                                 segment->p_vaddr, segment->p_filesz);
+        if (section)
+            section->sh_addralign = is_note ? segment->p_align : 1;
+    }
+    for_each_segment (segment, rebuild)
+        if (segment->p_type == PT_DYNAMIC)
+            add_symbols(rebuild, segment);
+}
+
+static int write_file(struct rebuild *rebuild)
+{
+    size_t names_offset = rebuild->file.count;
+    vector_resize(&rebuild->file, roundup(names_offset + sizeof section_names, 8));
+    memcpy(rebuild->file.items + names_offset, section_names, sizeof section_names);
+    Elf64_Shdr *names = add_section(rebuild, ".shstrtab", SHT_STRTAB);
+    names->sh_offset = names_offset;
+    names->sh_size = sizeof section_names;
+
+    rebuild->header.e_shoff = rebuild->file.count;
+    rebuild->header.e_shentsize = sizeof(Elf64_Shdr);
+    rebuild->header.e_shnum = rebuild->sections.count;
+    rebuild->header.e_shstrndx = rebuild->sections.count - 1;
+    memcpy(rebuild->file.items, &rebuild->header, sizeof rebuild->header);
+
+    AUTO_CLOSE int descriptor = memfd_create("rebuild", MFD_CLOEXEC);
+    bool is_written = file_write_all(descriptor, rebuild->file.items, rebuild->file.count) &&
+                      file_write_all(descriptor, rebuild->sections.items,
+                                     rebuild->sections.count * sizeof(Elf64_Shdr));
+    return is_written ? take_descriptor(&descriptor) : -1;
+}
+
+int rebuild_binary(struct target_memory *memory, const struct mapping *code, bool *is_other)
+{
+    CLEANUP(rebuild_deinit) struct rebuild rebuild = {.memory = memory};
+    if (!read_headers(&rebuild, code, is_other) || !copy_segments(&rebuild))
+        return -1;
+    add_sections(&rebuild);
+    return write_file(&rebuild);
+}

@@ -1,0 +1,37 @@
+// Applies events, in order of time, to the process table and to the current interval's profile.
+#pragma once
+
+#include "process/process_table.h"
+#include "record/options.h"
+#include "record/waits.h"
+#include "record/walker.h"
+
+// Zero it, set the first three fields, and call event_handler_init.
+struct event_handler {
+    const struct recorder_options *options;
+    struct sampler *sampler;
+    struct jit_watch *jit_watch;
+
+    struct process_table processes;
+    struct waits waits;
+    struct profile_builder *builder; // see event_handler_set_builder
+    bool follows_processes;          // the target is a command or pids, not a cgroup or the machine
+
+    struct recorder_statistics statistics;
+    uint64_t sampled; // the periods of all samples
+
+    // Private.
+    struct walk_buffer walk, chain_walk;
+    bool lacks_record[WALKER_MAX_DEPTH];
+};
+
+void event_handler_init(struct event_handler *handler);
+void event_handler_deinit(struct event_handler *handler);
+
+// Later samples go to this builder.
+void event_handler_set_builder(struct event_handler *handler, struct profile_builder *builder);
+
+void event_handler_take_round(struct event_handler *handler, const struct round *round);
+
+// Frees what has long been unused, and takes up debug files that came late. Call it now and then.
+void event_handler_sweep(struct event_handler *handler, uint64_t time);

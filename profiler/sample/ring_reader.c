@@ -1,0 +1,328 @@
+#include "sample/ring_reader.h"
+
+#include <poll.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/thread.h"
+#include "sample/blocked.h"
+#include "sample/decode.h"
+#include "sample/switch_budget.h"
+
+// The rings are emptied at least this often, since binaries and generated code must be read while
+// their process still lives. Waking is half of this thread's cost, so it slows down once nothing
+// but samples of native code has come for a while.
+#define TICK (20 * MILLISECOND)
+#define CALM_TICK (40 * MILLISECOND)
+#define CALM_AFTER (250 * MILLISECOND)
+
+// Mere samples are left to gather for this long, or up to this size, unless the other side wants
+// them at once. Handling many together saves it wake-ups, and keeps its caches warm.
+#define GATHERING_TIME (350 * MILLISECOND)
+#define GATHERING_SIZE (3 << 20)
+
+// Past this, samples are dropped; past twice this, everything is.
+#define QUEUE_LIMIT (48 << 20)
+
+// Where switches bring no stacks, blocked threads are visited this often, or once a period if that
+// is longer. Reading a stack takes some 15 µs, so this many a second take a twentieth of a CPU.
+#define VISITING_TICK (2 * MILLISECOND)
+#define READING_RATE 4000
+
+struct ring_reader {
+    struct plan *plan;
+    struct attachment *attachment;
+    pthread_t thread;
+    bool is_running;
+    int stop_signal, round_signal; // eventfds
+
+    pthread_mutex_t lock; // guards the queue, and `found_blocked`
+    struct round *first, **last;
+    VECTOR(struct event) found_blocked;
+    atomic_size_t queued_size;
+    atomic_uint_least64_t dropped_samples, sample_bytes;
+
+    atomic_bool is_prompt, has_found_full;
+    atomic_int wakeup;
+
+    // The thread's own.
+    struct round *gathering;
+    bool is_urgent;
+    uint64_t start_time, horizon, last_delivery, last_urgent;
+    struct acquaintance {
+        uint64_t tid, stack_end;
+    } threads[1024]; // by tid, wrapping around
+    struct switch_budget budget;
+    uint64_t switches, switch_stacks; // since the budget was last updated
+    struct blocked_threads blocked;
+    uint64_t scratch[RING_MAX_RECORD / sizeof(uint64_t)];
+};
+
+// A thread that is new here may be of a process that has yet to be looked at. And a thread's copies
+// all end at the top of its stack, unless they meet a page that it never touched, which can be
+// mended. Neither should wait.
+static bool is_news(struct ring_reader *reader, const struct event *event)
+{
+    const struct event_sample *sample = &event->sample;
+    struct acquaintance *known = &reader->threads[event->tid % ARRAY_LENGTH(reader->threads)];
+    struct acquaintance earlier = *known;
+    known->tid = event->tid;
+    if (sample->registers && sample->is_stack_short)
+        known->stack_end = sample->registers->stack_pointer + sample->stack_size;
+    return known->tid != earlier.tid || known->stack_end != earlier.stack_end;
+}
+
+static void keep_event(void *context, struct event *event)
+{
+    struct ring_reader *reader = context;
+    struct round *round = reader->gathering;
+    bool has_stack = event_has_stack(event);
+    if (reader->queued_size + round->size >= (has_stack ? QUEUE_LIMIT : 2 * QUEUE_LIMIT)) {
+        reader->dropped_samples += event->kind == EVENT_SAMPLE;
+        round->has_gap |= !has_stack;
+        return;
+    }
+    if (has_stack)
+        reader->is_urgent |= is_news(reader, event) || reader->is_prompt;
+    else
+        reader->is_urgent |= event->kind < EVENT_SWITCH_STACK;
+    event->sequence = round->events.count;
+    decode_detach(event, &round->storage);
+    vector_push(&round->events, *event);
+    round->size = round->events.count * sizeof *event + round->storage.size;
+}
+
+// Leaves records after the horizon in the ring. What a record depends on, such as the mapping under
+// a sample, was written before that record's time, so it is always in the same round or an earlier.
+static void drain_ring(struct ring_reader *reader, struct channel *channel, struct ring *ring,
+                       struct round *round)
+{
+    const struct perf_event_header *record;
+    for (; (record = ring_peek(ring, reader->scratch)); ring_consume(ring, record)) {
+        struct event event;
+        struct event_registers registers;
+        if (!decode_record(&channel->attributes, record, record->size, &event, &registers))
+            continue;
+        if (event.time > round->horizon)
+            return;
+        event.ring = ring - channel->rings.items;
+        if (channel == &reader->plan->switch_stacks) {
+            if (event.kind != EVENT_SAMPLE)
+                continue;
+            event.kind = EVENT_SWITCH_STACK;
+            reader->switch_stacks++;
+        } else if (event.kind == EVENT_SAMPLE) {
+            reader->sample_bytes += record->size;
+        }
+        reader->switches += event.kind == EVENT_SWITCH_OUT;
+        blocked_threads_note(&reader->blocked, &event);
+        keep_event(reader, &event);
+    }
+}
+
+static void limit_switch_stacks(struct ring_reader *reader, uint64_t elapsed)
+{
+    struct switch_budget before = reader->budget;
+    switch_budget_spend(&reader->budget, reader->switches, reader->switch_stacks, elapsed);
+    reader->switches = reader->switch_stacks = 0;
+    if (reader->budget.is_sparse != before.is_sparse)
+        attachment_set_sparse(reader->attachment, reader->budget.is_sparse);
+    vector_for_each (ring, &reader->plan->switch_stacks.rings)
+        if (reader->budget.is_paused != before.is_paused)
+            ring_pause(ring, reader->budget.is_paused);
+}
+
+// Comes straight after a drain, when it is best known which threads are blocked.
+static void visit_blocked(struct ring_reader *reader, uint64_t elapsed)
+{
+    pthread_mutex_lock(&reader->lock);
+    vector_for_each (event, &reader->found_blocked)
+        blocked_threads_note(&reader->blocked, event);
+    reader->found_blocked.count = 0;
+    pthread_mutex_unlock(&reader->lock);
+    blocked_threads_visit(&reader->blocked, 1 + READING_RATE * MIN(elapsed, TICK) / SECOND,
+                          keep_event, reader);
+}
+
+static void drain(struct ring_reader *reader, bool is_last)
+{
+    struct round *round = reader->gathering;
+    round->horizon = clock_now();
+    vector_for_each (ring, &reader->plan->samples.rings)
+        if (ring_is_full(ring))
+            reader->has_found_full = true;
+    struct channel *channels[] = {&reader->plan->switch_stacks, &reader->plan->samples};
+    array_for_each (channel, channels)
+        vector_for_each (ring, &(*channel)->rings)
+            drain_ring(reader, *channel, ring, round);
+    if (reader->plan->setup.has_switch_stacks)
+        limit_switch_stacks(reader, round->horizon - reader->horizon);
+    reader->horizon = round->horizon;
+
+    // A short run should not spend most of its time gathering.
+    uint64_t patience = MIN(GATHERING_TIME, (round->horizon - reader->start_time) / 3);
+    if (!reader->is_urgent && !is_last && round->size < GATHERING_SIZE &&
+        round->horizon < reader->last_delivery + patience)
+        return;
+    if (reader->is_urgent)
+        reader->last_urgent = round->horizon;
+    reader->gathering = must_allocate(1, sizeof *reader->gathering);
+    reader->is_urgent = false;
+    reader->last_delivery = round->horizon;
+    reader->queued_size += round->size;
+    pthread_mutex_lock(&reader->lock);
+    *reader->last = round;
+    reader->last = &round->next;
+    pthread_mutex_unlock(&reader->lock);
+    eventfd_write(reader->round_signal, 1);
+}
+
+static uint64_t choose_pause(const struct ring_reader *reader)
+{
+    const struct sampler_setup *setup = &reader->plan->setup;
+    if (setup->is_wall_clock && (reader->budget.is_sparse || !setup->has_switch_stacks)) {
+        uint64_t mean = MIN(MAX(VISITING_TICK, setup->period), TICK);
+        return mean / 2 + hash_number(reader->horizon) % mean;
+    }
+    bool is_calm = !reader->is_prompt && reader->horizon > reader->last_urgent + CALM_AFTER;
+    return is_calm ? CALM_TICK : TICK;
+}
+
+static void *run(void *context)
+{
+    struct ring_reader *reader = context;
+    thread_wake_promptly();
+    VECTOR(struct pollfd) watched = {0};
+    vector_push(&watched, (struct pollfd){reader->stop_signal, POLLIN, 0});
+    vector_push(&watched, (struct pollfd){-1, POLLIN, 0});
+    vector_for_each (ring, &reader->plan->samples.rings)
+        vector_push(&watched, (struct pollfd){ring->descriptor, POLLIN, 0});
+    vector_for_each (ring, &reader->plan->switch_stacks.rings)
+        vector_push(&watched, (struct pollfd){ring->descriptor, POLLIN, 0});
+
+    for (bool is_last = false; !is_last;) {
+        struct timespec pause = clock_to_timespec(choose_pause(reader));
+        watched.items[1].fd = reader->wakeup;
+        ppoll(watched.items, watched.count, &pause, NULL);
+        is_last = watched.items[0].revents;
+        if (watched.items[1].revents)
+            reader->is_urgent |= read(reader->wakeup, reader->scratch, sizeof reader->scratch) > 0;
+        uint64_t earlier = reader->horizon;
+        drain(reader, is_last);
+        if (reader->plan->setup.is_wall_clock && !is_last)
+            visit_blocked(reader, reader->horizon - earlier);
+    }
+    vector_deinit(&watched);
+    return NULL;
+}
+
+struct ring_reader *ring_reader_start(struct plan *plan, struct attachment *attachment,
+                                      struct error *error)
+{
+    struct ring_reader *reader = must_allocate(1, sizeof *reader);
+    reader->plan = plan;
+    reader->attachment = attachment;
+    reader->gathering = must_allocate(1, sizeof *reader->gathering);
+    reader->budget.cpu_count = plan->setup.cpu_count;
+    reader->blocked.stack_size = SAMPLER_MAX_STACK_SIZE;
+    reader->wakeup = -1;
+    reader->start_time = reader->last_urgent = clock_now();
+    reader->last = &reader->first;
+    pthread_mutex_init(&reader->lock, NULL);
+    reader->stop_signal = eventfd(0, EFD_CLOEXEC);
+    reader->round_signal = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (reader->stop_signal < 0 || reader->round_signal < 0)
+        error_set(error, "cannot make an eventfd: %m");
+    else
+        reader->is_running = thread_start(&reader->thread, "ring-reader", run, reader, error);
+    if (reader->is_running)
+        return reader;
+    ring_reader_destroy(reader);
+    return NULL;
+}
+
+void ring_reader_stop(struct ring_reader *reader)
+{
+    if (!reader->is_running)
+        return;
+    eventfd_write(reader->stop_signal, 1);
+    pthread_join(reader->thread, NULL);
+    reader->is_running = false;
+}
+
+void ring_reader_destroy(struct ring_reader *reader)
+{
+    if (!reader)
+        return;
+    ring_reader_stop(reader);
+    for (struct round *round; (round = ring_reader_take(reader));)
+        ring_reader_give_back(reader, round);
+    ring_reader_give_back(reader, reader->gathering);
+    blocked_threads_deinit(&reader->blocked);
+    vector_deinit(&reader->found_blocked);
+    close_indirect(&(int){reader->wakeup});
+    close_indirect(&reader->stop_signal);
+    close_indirect(&reader->round_signal);
+    pthread_mutex_destroy(&reader->lock);
+    free(reader);
+}
+
+void ring_reader_set_prompt(struct ring_reader *reader, bool is_prompt)
+{
+    reader->is_prompt = is_prompt;
+}
+
+void ring_reader_add_wakeup(struct ring_reader *reader, int descriptor)
+{
+    reader->wakeup = descriptor;
+}
+
+void ring_reader_note_blocked(struct ring_reader *reader, pid_t pid, pid_t tid)
+{
+    LOCK(&reader->lock);
+    vector_push(&reader->found_blocked, (struct event){EVENT_SWITCH_OUT, .pid = pid, .tid = tid,
+                                                       .time = reader->start_time});
+}
+
+int ring_reader_descriptor(const struct ring_reader *reader)
+{
+    return reader->round_signal;
+}
+
+struct round *ring_reader_take(struct ring_reader *reader)
+{
+    pthread_mutex_lock(&reader->lock);
+    struct round *round = reader->first;
+    if (round)
+        reader->first = round->next;
+    if (!reader->first) {
+        reader->last = &reader->first;
+        eventfd_read(reader->round_signal, &(eventfd_t){0});
+    }
+    pthread_mutex_unlock(&reader->lock);
+    return round;
+}
+
+void ring_reader_give_back(struct ring_reader *reader, struct round *round)
+{
+    if (!round)
+        return;
+    reader->queued_size -= round->size;
+    arena_deinit(&round->storage);
+    vector_deinit(&round->events);
+    free(round);
+}
+
+void ring_reader_count(const struct ring_reader *reader, struct sampler_totals *totals)
+{
+    totals->dropped_samples = reader->dropped_samples;
+    totals->sample_bytes = reader->sample_bytes;
+}
+
+bool ring_reader_has_found_full(const struct ring_reader *reader)
+{
+    return reader->has_found_full;
+}

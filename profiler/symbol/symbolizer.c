@@ -1,0 +1,190 @@
+#include "symbol/symbolizer.h"
+
+#include <sys/eventfd.h>
+
+#include "base/thread.h"
+
+// Answers are handed back this many at a time, so that a long batch shows progress.
+#define ANSWERS_PER_HANDOVER 256
+
+typedef VECTOR(struct symbol_request) request_list;
+
+struct symbolizer {
+    pthread_t thread;
+    int done;                      // an eventfd
+    struct kernel_symbols *kernel; // the thread's own
+    request_list unsent;           // the asker's own
+
+    pthread_mutex_t lock; // guards what follows
+    pthread_cond_t changed;
+    request_list asked, answered;
+    size_t unanswered;
+    bool is_stopping;
+};
+
+static void move_requests(request_list *to, request_list *from)
+{
+    vector_for_each (request, from)
+        vector_push(to, *request);
+    from->count = 0;
+}
+
+static void keep_calls(struct symbol *symbol)
+{
+    size_t size = symbol->count * sizeof *symbol->calls;
+    symbol->calls = memcpy(must_have(malloc(size)), symbol->calls, size);
+}
+
+static void free_requests(request_list *jobs)
+{
+    vector_for_each (request, jobs) {
+        binary_release(request->binary);
+        if (request->is_named)
+            free((void *)request->symbol.calls);
+    }
+    vector_deinit(jobs);
+}
+
+static void destroy_symbols(void *symbols)
+{
+    symbols_destroy(symbols);
+}
+
+static void answer(struct symbolizer *symbolizer, struct symbol_request *request)
+{
+    struct binary *binary = request->binary;
+    if (binary && !binary->symbols) {
+        binary->symbols = symbols_create(binary);
+        binary->destroy_symbols = destroy_symbols;
+    }
+    request->is_named =
+        binary ? symbols_find(binary->symbols, request->address, &request->symbol)
+               : kernel_symbols_find(symbolizer->kernel, request->address, &request->symbol);
+    request->is_provisional = binary && symbols_are_provisional(binary->symbols);
+    request->is_hidden =
+        !binary && !request->is_named && kernel_symbols_are_hidden(symbolizer->kernel);
+    if (request->is_named)
+        keep_calls(&request->symbol);
+}
+
+static void hand_over(struct symbolizer *symbolizer, request_list *done)
+{
+    pthread_mutex_lock(&symbolizer->lock);
+    symbolizer->unanswered -= done->count;
+    move_requests(&symbolizer->answered, done);
+    if (!symbolizer->unanswered)
+        eventfd_write(symbolizer->done, 1);
+    pthread_mutex_unlock(&symbolizer->lock);
+}
+
+static bool take_work(struct symbolizer *symbolizer, request_list *work)
+{
+    pthread_mutex_lock(&symbolizer->lock);
+    while (!symbolizer->asked.count && !symbolizer->is_stopping)
+        pthread_cond_wait(&symbolizer->changed, &symbolizer->lock);
+    bool has_work = !symbolizer->is_stopping;
+    if (has_work)
+        move_requests(work, &symbolizer->asked);
+    pthread_mutex_unlock(&symbolizer->lock);
+    return has_work;
+}
+
+// Neighbouring addresses need the same parts of the same tables.
+static int compare_requests(const void *a, const void *b)
+{
+    const struct symbol_request *left = a, *right = b;
+    return left->binary != right->binary
+               ? COMPARE((uintptr_t)left->binary, (uintptr_t)right->binary)
+               : COMPARE(left->address, right->address);
+}
+
+static void *run(void *context)
+{
+    struct symbolizer *symbolizer = context;
+    request_list work = {0}, done = {0};
+    for (; take_work(symbolizer, &work); work.count = 0) {
+        vector_sort(&work, compare_requests);
+        vector_for_each (request, &work) {
+            answer(symbolizer, request);
+            vector_push(&done, *request);
+            if (done.count == ANSWERS_PER_HANDOVER || request == &vector_last(&work))
+                hand_over(symbolizer, &done);
+        }
+    }
+    vector_deinit(&work);
+    vector_deinit(&done);
+    return NULL;
+}
+
+struct symbolizer *symbolizer_create(struct error *error)
+{
+    struct symbolizer *symbolizer = must_allocate(1, sizeof *symbolizer);
+    symbolizer->kernel = kernel_symbols_create();
+    pthread_mutex_init(&symbolizer->lock, NULL);
+    pthread_cond_init(&symbolizer->changed, NULL);
+    symbolizer->done = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (symbolizer->done < 0)
+        error_set(error, "cannot make an eventfd: %m");
+    else if (thread_start(&symbolizer->thread, "symbolizer", run, symbolizer, error))
+        return symbolizer;
+    kernel_symbols_destroy(symbolizer->kernel);
+    close_indirect(&symbolizer->done);
+    free(symbolizer);
+    return NULL;
+}
+
+void symbolizer_destroy(struct symbolizer *symbolizer)
+{
+    if (!symbolizer)
+        return;
+    pthread_mutex_lock(&symbolizer->lock);
+    symbolizer->is_stopping = true;
+    pthread_cond_broadcast(&symbolizer->changed);
+    pthread_mutex_unlock(&symbolizer->lock);
+    pthread_join(symbolizer->thread, NULL);
+
+    free_requests(&symbolizer->unsent);
+    free_requests(&symbolizer->asked);
+    free_requests(&symbolizer->answered);
+    kernel_symbols_destroy(symbolizer->kernel);
+    close_indirect(&symbolizer->done);
+    pthread_cond_destroy(&symbolizer->changed);
+    pthread_mutex_destroy(&symbolizer->lock);
+    free(symbolizer);
+}
+
+void symbolizer_ask(struct symbolizer *symbolizer, struct symbol_request request)
+{
+    binary_retain(request.binary);
+    vector_push(&symbolizer->unsent, request);
+}
+
+void symbolizer_send(struct symbolizer *symbolizer)
+{
+    if (!symbolizer->unsent.count)
+        return;
+    LOCK(&symbolizer->lock);
+    symbolizer->unanswered += symbolizer->unsent.count;
+    move_requests(&symbolizer->asked, &symbolizer->unsent);
+    pthread_cond_broadcast(&symbolizer->changed);
+}
+
+int symbolizer_descriptor(const struct symbolizer *symbolizer)
+{
+    return symbolizer->done;
+}
+
+void symbolizer_collect(struct symbolizer *symbolizer,
+                        void (*take)(const struct symbol_request *answer))
+{
+    pthread_mutex_lock(&symbolizer->lock);
+    request_list answered = symbolizer->answered;
+    symbolizer->answered = (request_list){0};
+    if (answered.count)
+        eventfd_read(symbolizer->done, &(eventfd_t){0});
+    pthread_mutex_unlock(&symbolizer->lock);
+
+    vector_for_each (request, &answered)
+        take(request);
+    free_requests(&answered);
+}

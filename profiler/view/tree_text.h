@@ -1,8 +1,0 @@
-// The call tree as indented text.
-#pragma once
-
-#include "profile/tree.h"
-#include "view/terminal.h"
-
-// Leaves out nodes with less than `least_share` of the weight, a fraction.
-void tree_text_write(const struct tree *tree, double least_share, const struct terminal *terminal);

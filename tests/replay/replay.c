@@ -1,0 +1,155 @@
+#include "replay.h"
+
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "../unit/named_binary.h"
+#include "profile/folded.h"
+
+enum {
+    TEXT = 0x1000, // both its offset and its address
+    FUNCTION_SIZE = 128,
+};
+
+struct result {
+    char *folded;
+    struct profile_info info;
+};
+
+static struct recorder_options recording;
+static struct sinks *sinks;
+static struct recorder *recorder;
+static VECTOR(struct result) results;
+
+static void build_program(const char *name, const char *functions)
+{
+    run_shell(
+        "for f in _start %s; do printf '.globl %%s\\n.type %%s, %%%%function\\n%%s: .skip %d\\n"
+        ".size %%s, %d\\n' $f $f $f $f; done | gcc -x assembler - -o %s -shared -nostdlib "
+        "-Wl,-e,_start,-Ttext=%#x,-z,separate-code,-z,max-page-size=4096,-z,noexecstack",
+        functions, FUNCTION_SIZE, FUNCTION_SIZE, name, TEXT);
+}
+
+int replay_setup(void **state)
+{
+    (void)state;
+    build_program("one", "a b c");
+    build_program("two", "x y z");
+    return 0;
+}
+
+// It runs on another thread, where cmocka's assertions may not.
+static bool take(void *context, struct interval *interval)
+{
+    (void)context;
+    struct profile *profile = interval_read(interval, 0, &(struct error){0});
+    if (!profile)
+        return false;
+    struct result result = {.info = profile->info};
+    FILE *text = open_memstream(&result.folded, &(size_t){0});
+    CLEANUP(tree_deinit) struct tree tree;
+    tree_init(&tree, profile, &(struct tree_options){0});
+    folded_write(&tree, text);
+    fclose(text);
+    vector_push(&results, result);
+    return true;
+}
+
+void replay_start(struct recorder_options options, pid_t pid)
+{
+    static const struct sink sink = {.take = take};
+    vector_for_each (result, &results)
+        free(result->folded);
+    results.count = 0;
+
+    struct error error;
+    recording = options;
+    recording.counter = counter_find(NULL, &error);
+    recording.unwind_mode = UNWIND_MODE_CHAIN;
+    assert_non_null(sinks = sinks_create(&sink, 1, &error));
+    assert_non_null(recorder = recorder_create(&recording, sinks, &error));
+    struct sampler_target target = {pid ? TARGET_PROCESSES : TARGET_COMMAND, &pid, 1, NULL};
+    assert_true(recorder_start(recorder, &target, "replay", &error));
+}
+
+void replay_round(double milliseconds)
+{
+    machine_end_round(milliseconds);
+    assert_true(recorder_work(recorder, &(struct error){0}));
+}
+
+void replay_finish(double milliseconds)
+{
+    machine_end_round(milliseconds);
+    recorder_finish(recorder);
+    recorder_destroy(recorder);
+    assert_true(sinks_finish(sinks));
+    sinks_destroy(sinks);
+}
+
+const char *replay_folded(size_t interval)
+{
+    return interval < results.count ? results.items[interval].folded : NULL;
+}
+
+const struct profile_info *replay_info(size_t interval)
+{
+    return &results.items[interval].info;
+}
+
+void replay_map(double milliseconds, pid_t pid, const char *program)
+{
+    AUTO_FREE char *path = realpath(program, NULL);
+    struct stat file;
+    assert_int_equal(stat(path, &file), 0);
+    struct event event = {EVENT_MAPPING, .pid = pid, .tid = pid};
+    event.mapping = (struct event_mapping){REPLAY_BASE + TEXT, TEXT, TEXT, file.st_dev,
+                                           file.st_ino,        path, false};
+    machine_add_event(milliseconds, event);
+}
+
+void replay_show_maps(pid_t pid, const char *program)
+{
+    AUTO_FREE char *path = realpath(program, NULL);
+    struct stat file;
+    assert_int_equal(stat(path, &file), 0);
+    machine_write_proc(pid, "maps", "%x-%x r-xp %08x %x:%x %lu %s\n", REPLAY_BASE + TEXT,
+                       REPLAY_BASE + 2 * TEXT, TEXT, major(file.st_dev), minor(file.st_dev),
+                       file.st_ino, path);
+}
+
+void replay_exec(double milliseconds, pid_t pid, const char *program)
+{
+    struct event event = {EVENT_EXEC, .pid = pid, .tid = pid};
+    snprintf(event.name, sizeof event.name, "%s", program);
+    machine_add_event(milliseconds, event);
+    replay_map(milliseconds, pid, program);
+}
+
+void replay_fork(double milliseconds, pid_t parent, pid_t pid, pid_t tid)
+{
+    machine_add_event(milliseconds, (struct event){EVENT_FORK, .pid = pid, .tid = tid,
+                                                   .parent = {parent, parent}});
+}
+
+void replay_event(double milliseconds, enum event_kind kind, pid_t pid, pid_t tid)
+{
+    machine_add_event(milliseconds, (struct event){kind, .pid = pid, .tid = tid});
+}
+
+struct event replay_stack(enum event_kind kind, pid_t pid, pid_t tid, const char *stack)
+{
+    static uint64_t chain[16];
+    size_t depth = strlen(stack);
+    for (size_t i = 0; i < depth; i++)
+        chain[i] = REPLAY_BASE + TEXT + (stack[depth - 1 - i] - '0') * FUNCTION_SIZE + 8;
+    struct event event = {kind, .pid = pid, .tid = tid};
+    event.sample =
+        (struct event_sample){.period = 1000000, .user_chain = chain, .user_depth = depth};
+    return event;
+}
+
+void replay_sample(double milliseconds, pid_t pid, const char *stack)
+{
+    machine_add_event(milliseconds, replay_stack(EVENT_SAMPLE, pid, pid, stack));
+}

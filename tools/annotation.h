@@ -1,9 +1,0 @@
-// Prints a listing for `annotate`: instructions, their samples, and the source lines between them.
-#pragma once
-
-#include "symbol/listing.h"
-#include "view/terminal.h"
-
-// Unless `shows_all`, long stretches without samples are left out.
-void annotation_write(const struct listing *listing, const struct profile *profile, bool shows_all,
-                      const struct terminal *terminal);
