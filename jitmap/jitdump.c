@@ -1,9 +1,9 @@
-// Reads jitdump files, as tools/perf/Documentation/jitdump-specification.txt in Linux has them.
+// Parses jitdump files, as tools/perf/Documentation/jitdump-specification.txt in Linux has them.
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "reader.h"
+#include "parser.h"
 
 #define V8_PADDING 0xdeadbeef
 
@@ -100,14 +100,15 @@ static bool convert_time(const struct jitmap_clock *clock, uint64_t stamp, bool 
 }
 
 // Records take effect in the order of the file, so their times never go back.
-static void set_time(struct jitmap_jitdump_state *state, uint64_t stamp, uint64_t written,
+static void set_time(struct jitmap_parser *parser, uint64_t stamp, uint64_t written,
                      struct jitmap_function *function)
 {
+    struct jitmap_jitdump_state *state = &parser->jitdump;
     // One damaged time among good ones must not hold back all that follow.
     uint64_t time = state->had_exact_time ? state->last_time : written;
     state->had_exact_time =
-        convert_time(&state->clock, stamp, state->counts_cycles, written, &time) ||
-        convert_time(&state->clock, stamp, !state->counts_cycles, written, &time);
+        convert_time(&parser->clock, stamp, state->counts_cycles, written, &time) ||
+        convert_time(&parser->clock, stamp, !state->counts_cycles, written, &time);
     if (time > state->last_time)
         state->last_time = time;
     function->time = state->last_time;
@@ -205,11 +206,11 @@ static int save(struct jitmap_bytes *saved, struct input input)
 
 // ---- Records. These fail with -EINVAL for one that is to be rejected. ----
 
-static int read_load(struct jitmap_reader *reader, struct input input, uint64_t stamp,
+static int read_load(struct jitmap_parser *parser, struct input input, uint64_t stamp,
                      uint64_t written)
 {
-    struct input line_record = take_saved(&reader->jitdump.line_record);
-    struct input unwind_record = take_saved(&reader->jitdump.unwind_record);
+    struct input line_record = take_saved(&parser->jitdump.line_record);
+    struct input unwind_record = take_saved(&parser->jitdump.unwind_record);
     struct load_record record;
     size_t length;
     const char *name = take(&input, &record, sizeof record) ? take_text(&input, &length) : NULL;
@@ -221,15 +222,15 @@ static int read_load(struct jitmap_reader *reader, struct input input, uint64_t 
     // Some writers leave the code out.
     if (input.left)
         entry.function.code = input.next;
-    set_time(&reader->jitdump, stamp, written, &entry.function);
+    set_time(parser, stamp, written, &entry.function);
     if (unwind_record.left && !attach_unwind_data(unwind_record, &entry.function))
-        reader->rejected++;
+        ++*parser->rejected;
 
     struct jitmap_bytes lines = {0}, files = {0};
     int result = line_record.left
-                     ? parse_lines(&reader->jitdump, line_record, &entry.function, &lines, &files)
+                     ? parse_lines(&parser->jitdump, line_record, &entry.function, &lines, &files)
                      : 0;
-    reader->rejected += result == -EINVAL;
+    *parser->rejected += result == -EINVAL;
     if (!result) {
         entry.lines = (const struct jitmap_line *)lines.data;
         entry.line_count = lines.size / sizeof *entry.lines;
@@ -237,23 +238,23 @@ static int read_load(struct jitmap_reader *reader, struct input input, uint64_t 
         entry.files_size = files.size;
     }
     if (result != -ENOMEM)
-        result = jitmap_reader_add(reader, &entry, length);
+        result = jitmap_parser_add(parser, &entry, length);
     free(lines.data);
     free(files.data);
     return result;
 }
 
-static int read_move(struct jitmap_reader *reader, struct input input, uint64_t stamp,
+static int read_move(struct jitmap_parser *parser, struct input input, uint64_t stamp,
                      uint64_t written)
 {
     struct move_record record;
     if (!take(&input, &record, sizeof record))
         return -EINVAL;
     struct jitmap_function when;
-    set_time(&reader->jitdump, stamp, written, &when);
+    set_time(parser, stamp, written, &when);
     uint64_t until = UINT64_MAX;
     const struct jitmap_entry *old =
-        jitmap_layer_find(&reader->map->dumped, record.old_address, when.time, &until);
+        jitmap_layer_find(&parser->map->dumped, record.old_address, when.time, &until);
     if (!old || old->function.start != record.old_address)
         return -EINVAL;
 
@@ -263,24 +264,24 @@ static int read_move(struct jitmap_reader *reader, struct input input, uint64_t 
     entry.function.time = when.time;
     entry.function.has_exact_time = when.has_exact_time;
     int result =
-        jitmap_end_range(reader->map, record.old_address, jitmap_entry_end(old), when.time);
-    return result ? result : jitmap_reader_add(reader, &entry, strlen(entry.function.name));
+        jitmap_end_range(parser->map, record.old_address, jitmap_entry_end(old), when.time);
+    return result ? result : jitmap_parser_add(parser, &entry, strlen(entry.function.name));
 }
 
-static int read_record(struct jitmap_reader *reader, struct input input, uint64_t written)
+static int read_record(struct jitmap_parser *parser, struct input input, uint64_t written)
 {
     struct record_header header;
     if (!take(&input, &header, sizeof header))
         return -EINVAL;
     switch (header.kind) {
     case RECORD_LOAD:
-        return read_load(reader, input, header.time, written);
+        return read_load(parser, input, header.time, written);
     case RECORD_MOVE:
-        return read_move(reader, input, header.time, written);
+        return read_move(parser, input, header.time, written);
     case RECORD_LINES:
-        return save(&reader->jitdump.line_record, input);
+        return save(&parser->jitdump.line_record, input);
     case RECORD_UNWIND:
-        return save(&reader->jitdump.unwind_record, input);
+        return save(&parser->jitdump.unwind_record, input);
     case RECORD_CLOSE:
         return 0;
     default:
@@ -309,49 +310,49 @@ static size_t measure(const struct jitmap_jitdump_state *state, struct input inp
                : 0;
 }
 
-static int read_whole(struct jitmap_reader *reader, struct input input, uint64_t written)
+static int read_whole(struct jitmap_parser *parser, struct input input, uint64_t written)
 {
     struct file_header header;
-    if (!reader->jitdump.has_header && take(&input, &header, sizeof header)) {
-        reader->jitdump.has_header = true;
-        reader->jitdump.counts_cycles = header.flags & FLAG_COUNTS_CYCLES;
+    if (!parser->jitdump.has_header && take(&input, &header, sizeof header)) {
+        parser->jitdump.has_header = true;
+        parser->jitdump.counts_cycles = header.flags & FLAG_COUNTS_CYCLES;
         if (header.padding == V8_PADDING)
-            reader->jitdump.line_addresses = JITMAP_LINES_SHIFTED;
+            parser->jitdump.line_addresses = JITMAP_LINES_SHIFTED;
         return 0;
     }
-    int result = read_record(reader, input, written);
-    reader->rejected += result == -EINVAL;
+    int result = read_record(parser, input, written);
+    *parser->rejected += result == -EINVAL;
     return result == -EINVAL ? 0 : result;
 }
 
-static void give_up(struct jitmap_reader *reader)
+static void give_up(struct jitmap_parser *parser)
 {
-    reader->jitdump.is_lost = true;
-    reader->unfinished.size = 0;
-    reader->rejected++;
+    parser->jitdump.is_out_of_step = true;
+    parser->unfinished.size = 0;
+    ++*parser->rejected;
 }
 
-int jitmap_jitdump_read(struct jitmap_reader *reader, const char *bytes, size_t size, uint64_t time)
+static int parse(struct jitmap_parser *parser, const char *bytes, size_t size, uint64_t time)
 {
-    struct jitmap_bytes *unfinished = &reader->unfinished;
+    struct jitmap_bytes *unfinished = &parser->unfinished;
     int failure = 0;
-    while (!reader->jitdump.is_lost && (size || unfinished->size)) {
+    while (!parser->jitdump.is_out_of_step && (size || unfinished->size)) {
         struct input input = unfinished->size ? (struct input){unfinished->data, unfinished->size}
                                               : (struct input){bytes, size};
-        size_t wanted = measure(&reader->jitdump, input), used = 0;
+        size_t wanted = measure(&parser->jitdump, input), used = 0;
         if (!wanted) {
-            give_up(reader);
+            give_up(parser);
         } else if (wanted <= input.left) {
             used = unfinished->size ? 0 : wanted;
             unfinished->size = 0;
-            int result = read_whole(reader, (struct input){input.next, wanted}, time);
+            int result = read_whole(parser, (struct input){input.next, wanted}, time);
             failure = result ? result : failure;
         } else if (!size) {
             break;
         } else {
             used = wanted - unfinished->size < size ? wanted - unfinished->size : size;
             if (jitmap_bytes_append(unfinished, bytes, used)) {
-                give_up(reader);
+                give_up(parser);
                 failure = -ENOMEM;
             }
         }
@@ -361,8 +362,11 @@ int jitmap_jitdump_read(struct jitmap_reader *reader, const char *bytes, size_t 
     return failure;
 }
 
-void jitmap_jitdump_end(struct jitmap_reader *reader)
+static int end_file(struct jitmap_parser *parser)
 {
-    if (reader->unfinished.size)
-        give_up(reader);
+    if (parser->unfinished.size)
+        give_up(parser);
+    return 0;
 }
+
+const struct jitmap_format jitmap_jitdump = {parse, end_file, .is_jitdump = true};

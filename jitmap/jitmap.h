@@ -4,8 +4,8 @@
 // process writes, in pieces of any size, and ask it about any time, in any order:
 //
 //     struct jitmap *map = jitmap_create();
-//     struct jitmap_reader *reader = jitmap_reader_create(map, JITMAP_PERF_MAP);
-//     jitmap_read(reader, "7f00 40 kernel\n", 15, now);
+//     struct jitmap_parser *parser = jitmap_parser_create(map, &jitmap_perf_map, &rejected);
+//     jitmap_parse(parser, "7f00 40 kernel\n", 15, now);
 //     const struct jitmap_function *function = jitmap_find(map, 0x7f10, now, &until);
 //
 // Each byte belongs to the function that was put there last, so a function that is partly
@@ -14,7 +14,7 @@
 //
 // Times are nanoseconds of CLOCK_MONOTONIC. The library opens no file and prints nothing. What
 // returns a pointer returns null for lack of memory; what returns an int returns 0 or -ENOMEM,
-// after which the map lacks some names but is sound. A map, its readers and the maps forked from it
+// after which the map lacks some names but is sound. A map, its parsers and the maps forked from it
 // are for one thread at a time.
 #pragma once
 
@@ -37,65 +37,59 @@ struct jitmap *jitmap_create(void);
 // parent learns of that later. Nothing is copied, and the two may be destroyed in either order.
 struct jitmap *jitmap_fork(struct jitmap *parent, uint64_t time);
 
-// Takes null. Destroy its readers first.
+// Takes null. Destroy its parsers first.
 void jitmap_destroy(struct jitmap *map);
 
 // Ends the names in [start, end) at `time`, as when something else is mapped there.
 int jitmap_end_range(struct jitmap *map, uint64_t start, uint64_t end, uint64_t time);
 
-// ---- Reading files ----
+// ---- Parsing files ----
 
-enum jitmap_format {
-    JITMAP_PERF_MAP, // lines of "START SIZE name", with the numbers in hexadecimal
-    JITMAP_JITDUMP,
-};
+extern const struct jitmap_format jitmap_perf_map; // lines of "START SIZE name", in hexadecimal
+extern const struct jitmap_format jitmap_jitdump;
 
-// Reads one file, from its start or, for a perf map, from the start of any line.
-struct jitmap_reader;
+// Parses one file, from its start or, for a perf map, from the start of any line.
+struct jitmap_parser;
 
-struct jitmap_reader *jitmap_reader_create(struct jitmap *map, enum jitmap_format format);
+// It adds each line or record that it rejects to `*rejected`. The rest of a jitdump file whose
+// records can no longer be told apart counts as one.
+struct jitmap_parser *jitmap_parser_create(struct jitmap *map, const struct jitmap_format *format,
+                                           uint64_t *rejected);
 
 // Takes null.
-void jitmap_reader_destroy(struct jitmap_reader *reader);
+void jitmap_parser_destroy(struct jitmap_parser *parser);
 
 // The times in a jitdump file count nanoseconds or the processor's cycles, and its header is not
-// always right about which. A time is believed if, read one way or the other, it lies between
+// always right about which. A time is accepted if, read one way or the other, it lies between
 // `earliest` and the writing of its record.
 struct jitmap_clock {
     uint64_t earliest;
     uint64_t time, cycles;        // read at the same moment
     double nanoseconds_per_cycle; // 0 if there is no such counter
+    uint32_t uncertainty;         // of the time that comes with a perf map's bytes
 };
 
-void jitmap_reader_set_clock(struct jitmap_reader *reader, const struct jitmap_clock *clock);
-
-// The lines that come next may have been written up to this long before the time that they are
-// given. It becomes their functions' `doubt`.
-void jitmap_reader_set_doubt(struct jitmap_reader *reader, uint64_t nanoseconds);
+void jitmap_parser_set_clock(struct jitmap_parser *parser, const struct jitmap_clock *clock);
 
 // Takes the file's next bytes, which were written at `time`. A line or record that they leave
 // unfinished waits for its end.
-int jitmap_read(struct jitmap_reader *reader, const void *bytes, size_t size, uint64_t time);
+int jitmap_parse(struct jitmap_parser *parser, const void *bytes, size_t size, uint64_t time);
 
 // Tells that the writer is gone. An unfinished record is rejected. So is a last line without a line
 // break if it stops at a multiple of 4 KiB, where a buffer that was never flushed would cut it.
-int jitmap_read_end(struct jitmap_reader *reader);
+int jitmap_parse_end(struct jitmap_parser *parser);
 
-// How many lines or records it has rejected. The rest of a jitdump file whose records can no longer
-// be told apart counts as one.
-uint64_t jitmap_reader_rejected(const struct jitmap_reader *reader);
-
-// ---- Asking ----
+// ---- Lookups ----
 
 struct jitmap_function {
     uint64_t start, size;
     uint64_t id; // never 0, and never used again within its map
 
-    // When the map learnt that it was there. It is exact for a function from a jitdump file. A perf
+    // From when it is known to be there. It is exact for a function from a jitdump file. A perf
     // map has no times, so there it is when the line was written, which can be long after.
     uint64_t time;
     bool has_exact_time;
-    uint32_t doubt; // for this long before `time`, it may or may not have been listed already
+    uint32_t uncertainty; // its line may have been written up to this long before `time`
 
     const char *name; // untrusted
 

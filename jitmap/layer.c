@@ -12,11 +12,8 @@ enum {
 
 struct jitmap_bucket {
     uint64_t key;             // 0 in a free slot
-    uint32_t count, capacity; // a capacity of 0 stands for `only`
-    union {
-        struct jitmap_entry *only;
-        struct jitmap_entry **entries; // oldest first
-    };
+    uint32_t count, capacity;
+    struct jitmap_entry **entries; // oldest first
 };
 
 static unsigned class_shift(unsigned class)
@@ -35,11 +32,6 @@ static unsigned class_of(uint64_t size)
 static uint64_t key_of(unsigned class, uint64_t start)
 {
     return start >> class_shift(class) << SMALLEST_SHIFT | (class + 1);
-}
-
-static struct jitmap_entry **entries_of(struct jitmap_bucket *bucket)
-{
-    return bucket->capacity ? bucket->entries : &bucket->only;
 }
 
 // The bucket with this key, or the free slot for it.
@@ -71,7 +63,7 @@ static int rebuild(struct jitmap_layer *layer)
     for (size_t i = 0; i < old.capacity; i++) {
         if (old.buckets[i].count)
             *slot_of(layer, old.buckets[i].key) = old.buckets[i];
-        else if (old.buckets[i].capacity)
+        else
             free(old.buckets[i].entries);
     }
     free(old.buckets);
@@ -83,9 +75,8 @@ void jitmap_layer_deinit(struct jitmap_layer *layer)
     for (size_t i = 0; i < layer->capacity; i++) {
         struct jitmap_bucket *bucket = &layer->buckets[i];
         for (size_t j = 0; j < bucket->count; j++)
-            free(entries_of(bucket)[j]);
-        if (bucket->capacity)
-            free(bucket->entries);
+            free(bucket->entries[j]);
+        free(bucket->entries);
     }
     free(layer->buckets);
 }
@@ -93,11 +84,10 @@ void jitmap_layer_deinit(struct jitmap_layer *layer)
 // How many of the bucket's entries are there by `time`.
 static size_t count_until(struct jitmap_bucket *bucket, uint64_t time)
 {
-    struct jitmap_entry **entries = entries_of(bucket);
     size_t low = 0, high = bucket->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (entries[middle]->function.time <= time)
+        if (bucket->entries[middle]->function.time <= time)
             low = middle + 1;
         else
             high = middle;
@@ -107,15 +97,12 @@ static size_t count_until(struct jitmap_bucket *bucket, uint64_t time)
 
 static bool make_room(struct jitmap_bucket *bucket)
 {
-    if (!bucket->count || bucket->count < bucket->capacity)
+    if (bucket->count < bucket->capacity)
         return true;
-    uint32_t capacity = 2 * bucket->count + 1;
-    struct jitmap_entry **entries = malloc(capacity * sizeof *entries);
+    uint32_t capacity = 2 * bucket->count + 3;
+    struct jitmap_entry **entries = realloc(bucket->entries, capacity * sizeof *entries);
     if (!entries)
         return false;
-    memcpy(entries, entries_of(bucket), bucket->count * sizeof *entries);
-    if (bucket->capacity)
-        free(bucket->entries);
     bucket->entries = entries;
     bucket->capacity = capacity;
     return true;
@@ -140,7 +127,7 @@ int jitmap_layer_add(struct jitmap_layer *layer, struct jitmap_entry *entry)
         free(entry);
         return -ENOMEM;
     }
-    struct jitmap_entry **entries = entries_of(bucket);
+    struct jitmap_entry **entries = bucket->entries;
     size_t at = count_until(bucket, entry->function.time);
     memmove(entries + at + 1, entries + at, (bucket->count++ - at) * sizeof *entries);
     entries[at] = entry;
@@ -161,7 +148,7 @@ void jitmap_layer_remove(struct jitmap_layer *layer, struct jitmap_entry *entry)
 {
     struct jitmap_bucket *bucket =
         slot_of(layer, key_of(class_of(entry->function.size), entry->function.start));
-    struct jitmap_entry **entries = entries_of(bucket);
+    struct jitmap_entry **entries = bucket->entries;
     size_t at = --bucket->count;
     while (entries[at] != entry)
         at--;
@@ -177,7 +164,7 @@ static bool covers(const struct jitmap_entry *entry, uint64_t address)
 static void search(struct jitmap_bucket *bucket, uint64_t address, uint64_t time,
                    const struct jitmap_entry **newest, uint64_t *until)
 {
-    struct jitmap_entry **entries = entries_of(bucket);
+    struct jitmap_entry **entries = bucket->entries;
     size_t split = count_until(bucket, time);
     for (size_t i = split; i-- && jitmap_entry_is_newer(entries[i], *newest);)
         if (covers(entries[i], address))
@@ -208,22 +195,19 @@ struct jitmap_entry **jitmap_layer_neighbours(const struct jitmap_layer *layer, 
         return NULL;
     struct jitmap_bucket *bucket = slot_of(layer, key_of(class_of(size), start));
     *count = bucket->count;
-    return entries_of(bucket);
+    return bucket->entries;
 }
 
-struct jitmap_entry **jitmap_layer_list(const struct jitmap_layer *layer, struct jitmap_entry **out)
-{
-    for (size_t i = 0; i < layer->capacity; i++)
-        for (size_t j = 0; j < layer->buckets[i].count; j++)
-            *out++ = entries_of(&layer->buckets[i])[j];
-    return out;
-}
-
-void jitmap_layer_prune(struct jitmap_layer *layer)
+void jitmap_layer_prune(struct jitmap_layer *layer,
+                        bool (*is_needed)(const void *context, const struct jitmap_layer *layer,
+                                          const struct jitmap_entry *entry),
+                        const void *context)
 {
     for (size_t i = 0; i < layer->capacity; i++) {
         struct jitmap_bucket *bucket = &layer->buckets[i];
-        struct jitmap_entry **entries = entries_of(bucket);
+        struct jitmap_entry **entries = bucket->entries;
+        for (size_t j = 0; j < bucket->count; j++)
+            entries[j]->is_needed = is_needed(context, layer, entries[j]);
         uint32_t kept = 0;
         for (size_t j = 0; j < bucket->count; j++) {
             if (entries[j]->is_needed)

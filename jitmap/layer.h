@@ -32,9 +32,8 @@ const struct jitmap_entry *jitmap_layer_find(const struct jitmap_layer *layer, u
 struct jitmap_entry **jitmap_layer_neighbours(const struct jitmap_layer *layer, uint64_t start,
                                               uint64_t size, size_t *count);
 
-// Stores the `layer->count` entries in `out`, and returns the place after them.
-struct jitmap_entry **jitmap_layer_list(const struct jitmap_layer *layer,
-                                        struct jitmap_entry **out);
-
-// Frees the entries that are not marked as needed.
-void jitmap_layer_prune(struct jitmap_layer *layer);
+// Frees the entries for which `is_needed` is false. That function may search the layer.
+void jitmap_layer_prune(struct jitmap_layer *layer,
+                        bool (*is_needed)(const void *context, const struct jitmap_layer *layer,
+                                          const struct jitmap_entry *entry),
+                        const void *context);

@@ -5,11 +5,13 @@
 
 enum {
     // A runtime that writes both files may write a function's line this long before its record.
-    TWIN_LEAD_NANOSECONDS = 10 * 1000 * 1000,
-    TWIN_SEARCH_LENGTH = 256,
+    DUPLICATE_LEAD_NANOSECONDS = 10 * 1000 * 1000,
+    DUPLICATE_SEARCH_LENGTH = 256,
 
     // A line that seems to follow a fork this closely may have come just before it.
     FORK_TOLERANCE_NANOSECONDS = 10 * 1000 * 1000,
+
+    LEAST_GROWTH = 64, // in entries, between two searches for those that can be freed
 };
 
 struct jitmap *jitmap_create(void)
@@ -59,28 +61,27 @@ int jitmap_end_range(struct jitmap *map, uint64_t start, uint64_t end, uint64_t 
 }
 
 // A line and a record with the same range describe one function, whichever file is ahead. Finds the
-// oldest entry of the other source that still waits for such a twin.
-static struct jitmap_entry *find_twin(struct jitmap *map, enum jitmap_format source,
-                                      const struct jitmap_function *function)
+// oldest entry of the other source that has no such duplicate yet.
+static struct jitmap_entry *find_duplicate(struct jitmap *map, bool is_line,
+                                           const struct jitmap_function *function)
 {
-    bool is_line = source == JITMAP_PERF_MAP;
     size_t count;
-    struct jitmap_entry *twin = NULL;
+    struct jitmap_entry *duplicate = NULL;
     struct jitmap_entry **others = jitmap_layer_neighbours(is_line ? &map->dumped : &map->listed,
                                                            function->start, function->size, &count);
-    for (size_t i = count; i-- && count - i <= TWIN_SEARCH_LENGTH;) {
+    for (size_t i = count; i-- && count - i <= DUPLICATE_SEARCH_LENGTH;) {
         const struct jitmap_function *other = &others[i]->function;
         uint64_t listed = is_line ? function->time : other->time;
         uint64_t dumped = is_line ? other->time : function->time;
         if (other->start == function->start && other->size == function->size &&
             !(is_line && others[i]->is_listed) &&
-            (dumped <= listed || dumped - listed <= TWIN_LEAD_NANOSECONDS))
-            twin = others[i];
+            (dumped <= listed || dumped - listed <= DUPLICATE_LEAD_NANOSECONDS))
+            duplicate = others[i];
     }
-    return twin;
+    return duplicate;
 }
 
-int jitmap_add(struct jitmap *map, enum jitmap_format source, const struct jitmap_entry *model,
+int jitmap_add(struct jitmap *map, bool is_from_jitdump, const struct jitmap_entry *model,
                size_t name_length)
 {
     const struct jitmap_function *function = &model->function;
@@ -91,19 +92,19 @@ int jitmap_add(struct jitmap *map, enum jitmap_format source, const struct jitma
         return 0;
     map->has_functions = true;
 
-    struct jitmap_entry *twin = find_twin(map, source, function);
+    struct jitmap_entry *duplicate = find_duplicate(map, !is_from_jitdump, function);
     struct jitmap_entry entry = *model;
-    entry.is_listed = source == JITMAP_PERF_MAP || twin;
-    if (source == JITMAP_JITDUMP) {
-        if (twin)
-            jitmap_layer_remove(&map->listed, twin);
+    entry.is_listed = !is_from_jitdump || duplicate;
+    if (is_from_jitdump) {
+        if (duplicate)
+            jitmap_layer_remove(&map->listed, duplicate);
         if (function->time > map->dumped_until)
             map->dumped_until = function->time;
         return add_to(map, &map->dumped, &entry, name_length);
     }
-    if (!twin)
+    if (!duplicate)
         return add_to(map, &map->listed, &entry, name_length);
-    twin->is_listed = true;
+    duplicate->is_listed = true;
     map->revision++;
     return 0;
 }
@@ -184,4 +185,54 @@ uint64_t jitmap_revision(const struct jitmap *map)
     for (; map; map = map->parent)
         revision += map->revision;
     return revision;
+}
+
+// Whether newer entries of `layer`, or newer ends, cover all of `entry` at `time`.
+static bool is_hidden(const struct jitmap *map, const struct jitmap_layer *layer,
+                      const struct jitmap_entry *entry, uint64_t time)
+{
+    for (uint64_t address = entry->function.start, until = 0; address < jitmap_entry_end(entry);) {
+        const struct jitmap_entry *top = jitmap_layer_find(layer, address, time, &until);
+        if (!jitmap_entry_is_newer(top, entry))
+            top = jitmap_layer_find(&map->ended, address, time, &until);
+        if (!jitmap_entry_is_newer(top, entry))
+            return false;
+        address = jitmap_entry_end(top);
+    }
+    return true;
+}
+
+// A hidden entry stays hidden, so it is enough to try the first time that a lookup could find it.
+static bool is_needed(const void *context, const struct jitmap_layer *layer,
+                      const struct jitmap_entry *entry)
+{
+    const struct jitmap *map = context;
+    uint64_t time = map->horizon;
+    for (struct jitmap *child = LIST_FIRST(&map->children); child; child = LIST_NEXT(child, siblings))
+    if (child->fork_time >= entry->function.time && child->fork_time < time)
+        time = child->fork_time;
+    if (layer != &map->ended)
+        return !is_hidden(map, layer, entry, time);
+    return !is_hidden(map, &map->listed, entry, time) || !is_hidden(map, &map->dumped, entry, time);
+}
+
+static size_t count_entries(const struct jitmap *map)
+{
+    return map->listed.count + map->dumped.count + map->ended.count;
+}
+
+void jitmap_forget_before(struct jitmap *map, uint64_t time)
+{
+    size_t count = count_entries(map);
+    if (count < map->count_after_forgetting * 3 / 2 + LEAST_GROWTH)
+        return;
+    map->horizon = time;
+    jitmap_layer_prune(&map->listed, is_needed, map);
+    jitmap_layer_prune(&map->dumped, is_needed, map);
+    jitmap_layer_prune(&map->ended, is_needed, map);
+    map->count_after_forgetting = count_entries(map);
+    if (map->count_after_forgetting < count) {
+        map->has_forgotten = true;
+        map->revision++;
+    }
 }

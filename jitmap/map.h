@@ -13,6 +13,7 @@ struct jitmap {
     uint64_t revision;
     bool has_functions;
 
+    uint64_t horizon; // no lookup is for an earlier time, except from a child
     size_t count_after_forgetting;
     bool has_forgotten;
 
@@ -25,5 +26,5 @@ struct jitmap {
 
 // Adds a copy of `model`, as jitmap_entry_create makes it. Fails with -ENOMEM, or with -ERANGE if
 // it is past a limit.
-int jitmap_add(struct jitmap *map, enum jitmap_format source, const struct jitmap_entry *model,
+int jitmap_add(struct jitmap *map, bool is_from_jitdump, const struct jitmap_entry *model,
                size_t name_length);

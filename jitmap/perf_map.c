@@ -1,7 +1,7 @@
-// Reads perf maps: lines of "START SIZE name".
+// Parses perf maps: lines of "START SIZE name".
 #include <string.h>
 
-#include "reader.h"
+#include "parser.h"
 
 enum {
     WRITE_BUFFER_SIZE = 4096,
@@ -72,19 +72,13 @@ static bool is_from_v8(struct text name)
     return false;
 }
 
-static int add_function(struct jitmap_reader *reader, struct jitmap_function function,
-                        const char *name, size_t name_length)
+static int add_held(struct jitmap_parser *parser)
 {
-    function.name = name;
-    return jitmap_reader_add(reader, &(struct jitmap_entry){.function = function}, name_length);
-}
-
-static int add_held(struct jitmap_reader *reader)
-{
-    struct jitmap_perf_map_state *state = &reader->perf_map;
+    struct jitmap_perf_map_state *state = &parser->perf_map;
     size_t length = state->held_name.size;
     state->held_name.size = 0;
-    return length ? add_function(reader, state->held, state->held_name.data, length) : 0;
+    state->held.function.name = state->held_name.data;
+    return length ? jitmap_parser_add(parser, &state->held, length) : 0;
 }
 
 static int continue_name(struct jitmap_bytes *name, struct text line)
@@ -95,9 +89,9 @@ static int continue_name(struct jitmap_bytes *name, struct text line)
     return result ? result : jitmap_bytes_append(name, line.start, length_of(line));
 }
 
-static int read_line(struct jitmap_reader *reader, struct text line, uint64_t time)
+static int read_line(struct jitmap_parser *parser, struct text line, uint64_t time)
 {
-    struct jitmap_perf_map_state *state = &reader->perf_map;
+    struct jitmap_perf_map_state *state = &parser->perf_map;
     while (line.end > line.start && is_blank(line.end[-1]))
         line.end--;
     struct text name = line;
@@ -106,79 +100,81 @@ static int read_line(struct jitmap_reader *reader, struct text line, uint64_t ti
     if (!length_of(name))
         return 0;
 
-    struct jitmap_function function = {.time = time, .doubt = state->doubt};
+    struct jitmap_function function = {.time = time, .uncertainty = parser->clock.uncertainty};
     if (!take_number(&name, &function.start) || !take_number(&name, &function.size) ||
         memchr(name.start, '\0', length_of(name))) {
         if (state->may_continue)
             return continue_name(&state->held_name, line);
-        reader->rejected++;
+        ++*parser->rejected;
         return 0;
     }
-    int result = add_held(reader);
+    int result = add_held(parser);
     if (result)
         return result;
     state->may_continue = is_from_v8(name);
+    function.name = name.start;
+    state->held.function = function;
     if (!state->may_continue)
-        return add_function(reader, function, name.start, length_of(name));
-    state->held = function;
+        return jitmap_parser_add(parser, &state->held, length_of(name));
     return jitmap_bytes_append(&state->held_name, name.start, length_of(name));
 }
 
-static int read_unfinished(struct jitmap_reader *reader)
+static int read_unfinished(struct jitmap_parser *parser)
 {
-    struct text line = {reader->unfinished.data, reader->unfinished.data + reader->unfinished.size};
-    reader->unfinished.size = 0;
-    return read_line(reader, line, reader->perf_map.unfinished_time);
+    struct text line = {parser->unfinished.data, parser->unfinished.data + parser->unfinished.size};
+    parser->unfinished.size = 0;
+    return read_line(parser, line, parser->perf_map.unfinished_time);
 }
 
 // Takes as much of a line as has come.
-static int read_part(struct jitmap_reader *reader, struct text part, bool ends_line, uint64_t time)
+static int read_part(struct jitmap_parser *parser, struct text part, bool ends_line, uint64_t time)
 {
-    struct jitmap_perf_map_state *state = &reader->perf_map;
-    struct jitmap_bytes *unfinished = &reader->unfinished;
+    struct jitmap_perf_map_state *state = &parser->perf_map;
+    struct jitmap_bytes *unfinished = &parser->unfinished;
     int result = 0;
     if (!state->is_skipping && unfinished->size + length_of(part) <= JITMAP_MAX_LINE_SIZE) {
         if (!unfinished->size && ends_line)
-            return read_line(reader, part, time);
+            return read_line(parser, part, time);
         if (!unfinished->size)
             state->unfinished_time = time;
         result = jitmap_bytes_append(unfinished, part.start, length_of(part));
         if (!result)
-            return ends_line ? read_unfinished(reader) : 0;
+            return ends_line ? read_unfinished(parser) : 0;
     }
-    reader->rejected += !state->is_skipping;
+    *parser->rejected += !state->is_skipping;
     state->is_skipping = !ends_line;
     unfinished->size = 0;
     return result;
 }
 
-int jitmap_perf_map_read(struct jitmap_reader *reader, const char *bytes, size_t size,
-                         uint64_t time)
+static int parse(struct jitmap_parser *parser, const char *bytes, size_t size, uint64_t time)
 {
-    reader->perf_map.total_size += size;
+    parser->perf_map.total_size += size;
     int failure = 0;
     while (size) {
         const char *newline = memchr(bytes, '\n', size);
         struct text part = {bytes, newline ? newline : bytes + size};
-        int result = read_part(reader, part, newline, time);
+        int result = read_part(parser, part, newline, time);
         failure = result ? result : failure;
         size_t used = length_of(part) + (newline != NULL);
         bytes += used;
         size -= used;
     }
-    int result = add_held(reader);
+    int result = add_held(parser);
     return result ? result : failure;
 }
 
-int jitmap_perf_map_end(struct jitmap_reader *reader)
+static int end_file(struct jitmap_parser *parser)
 {
-    if (!reader->unfinished.size)
+    if (!parser->unfinished.size)
         return 0;
-    if (reader->perf_map.total_size % WRITE_BUFFER_SIZE == 0) {
-        reader->unfinished.size = 0;
-        reader->rejected++;
+    if (parser->perf_map.total_size % WRITE_BUFFER_SIZE == 0) {
+        parser->unfinished.size = 0;
+        ++*parser->rejected;
         return 0;
     }
-    int result = read_unfinished(reader);
-    return result ? result : add_held(reader);
+    int result = read_unfinished(parser);
+    return result ? result : add_held(parser);
 }
+
+const struct jitmap_format jitmap_perf_map = {parse, end_file, .is_jitdump = false};

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "jit/jvm.h"
+#include "jit/jvm_attach.h"
 #include "jit/snapshot.h"
 #include "jit/source.h"
 #include "process/status.h"
@@ -26,7 +26,7 @@ enum {
 #define LISTING_LEAD (20 * MILLISECOND)
 
 // How long the ends of ranges are kept for lines that may yet come.
-#define NAMELESS_MEMORY (120 * SECOND)
+#define RANGE_END_LIFETIME (120 * SECOND)
 
 struct dump {
     ino_t inode;
@@ -41,7 +41,7 @@ struct jit_names {
     struct target_memory *memory;
     struct snapshots snapshots;
     unsigned runtimes;
-    enum jit_asker jvm_asker;
+    enum jit_map_origin map_origin;
     enum runtime_id interpreter; // that has been sampled
     uint64_t interpreter_samples;
     struct jitmap *map; // null unless it has generated code, of its own or inherited
@@ -50,14 +50,14 @@ struct jit_names {
     bool is_active, knows_inner_pid;
     LIST_ENTRY(jit_names) link;
     struct file_access *present_access;
-    struct jit_directory *directory;
-    uint64_t directory_revision, search_time;
+    int directory; // its /tmp, or -1
+    uint64_t search_time;
     struct jit_source perf_map;
     VECTOR(struct dump) dumps;
-    const char *objection; // to its perf map
-    struct jit_jvm *jvm;
+    const char *refusal; // why its perf map is not used
+    struct jit_attach *jvm;
     uint64_t unnamed_samples, sample_time;
-    bool has_met_jvm, is_concluded;
+    bool has_prepared_attach, has_added_notes;
 };
 
 static bool has_jvm(const struct jit_names *names)
@@ -68,23 +68,24 @@ static bool has_jvm(const struct jit_names *names)
 }
 
 static struct jit_source make_source(struct jit_names *names, struct jit_file *file,
-                                     enum jitmap_format format)
+                                     const struct jitmap_format *format)
 {
     return (struct jit_source){
         .file = file,
         .map = names->map,
+        .rejected = &names->watch->rejected,
         .format = format,
         .pid = names->pid,
         .start_time = names->start_time,
-        .is_rewritten = format == JITMAP_PERF_MAP && has_jvm(names),
+        .is_rewritten = format == &jitmap_perf_map && has_jvm(names),
     };
 }
 
 // A process may have opened the file before or after a change of user.
-static const char *objection_to(const struct jit_names *names, int descriptor)
+static const char *find_refusal(const struct jit_names *names, int descriptor)
 {
-    return jit_source_objection(descriptor, names->access)
-               ? jit_source_objection(descriptor, names->present_access)
+    return jit_source_refusal(descriptor, names->access)
+               ? jit_source_refusal(descriptor, names->present_access)
                : NULL;
 }
 
@@ -97,61 +98,50 @@ static const char *describe_failure(int number)
 
 // ---- The perf map ----
 
-static bool was_jvm_asked(const struct jit_names *names)
-{
-    return names->jvm && jit_jvm_was_asked(names->jvm);
-}
-
-static enum jit_verdict judge_perf_map(const struct jit_names *names)
+// A map is deleted if a JVM wrote all of it, and only because we asked.
+static enum jit_cleanup choose_cleanup(const struct jit_names *names)
 {
     const struct jit_source *source = &names->perf_map;
     if (source->first_time > names->end_time + TIME_TOLERANCE)
-        return JIT_NO_VERDICT; // it is the next program's
-    if (names->jvm_asker == JIT_ASKED_BY_USER ||
-        (names->jvm_asker == JIT_ASKED_BY_NOBODY && !was_jvm_asked(names)))
-        return source->first_time && source->first_time <= names->end_time ? JIT_WANTED
-                                                                           : JIT_NO_VERDICT;
-    return source->has_stale_bytes ? JIT_NO_VERDICT : JIT_LITTER;
+        return JIT_UNDECIDED; // it is the next program's
+    if (names->map_origin == JIT_ASKED_BY_USER ||
+        (names->map_origin == JIT_ASKED_BY_NOBODY && !jit_attach_has_asked(names->jvm)))
+        return source->first_time && source->first_time <= names->end_time ? JIT_KEEP
+                                                                           : JIT_UNDECIDED;
+    return source->has_stale_bytes ? JIT_UNDECIDED : JIT_DELETE;
 }
 
-static void close_perf_map(struct jit_names *names)
-{
-    if (names->perf_map.file)
-        jit_source_close(&names->perf_map, names->end_time, judge_perf_map(names));
-}
-
-// Takes up its map, or a new file that has replaced it.
+// Claims its map, or a new file that has replaced it.
 static void claim_perf_map(struct jit_names *names)
 {
-    if (!names->directory)
+    if (names->directory < 0)
         return;
-    names->directory_revision = jit_directory_revision(names->directory);
-    struct jit_file *file = jit_directory_claim(names->directory, names->inner_pid);
+    struct jit_file *file = jit_tracker_claim(names->watch->tracker, names->directory,
+                                              names->inner_pid, names->perf_map.file);
     if (!file) {
         if (errno != ENOENT && errno != EBUSY)
-            names->objection = describe_failure(errno);
+            names->refusal = describe_failure(errno);
         return;
     }
-    names->objection = objection_to(names, jit_file_descriptor(file));
-    if (names->objection) {
-        jit_file_release(file, 0, JIT_NO_VERDICT);
+    names->refusal = find_refusal(names, jit_file_descriptor(file));
+    if (names->refusal) {
+        jit_file_release(file, 0, JIT_UNDECIDED);
         return;
     }
-    names->watch->rejected += jit_source_read_last(&names->perf_map);
-    close_perf_map(names);
-    names->perf_map = make_source(names, file, JITMAP_PERF_MAP);
+    jit_source_read(&names->perf_map, true);
+    jit_source_close(&names->perf_map, names->end_time, choose_cleanup(names));
+    names->perf_map = make_source(names, file, &jitmap_perf_map);
 }
 
-static void read_news(struct jit_names *names)
+static void read_files(struct jit_names *names, bool is_last)
 {
-    if (names->directory && jit_directory_revision(names->directory) != names->directory_revision)
-        claim_perf_map(names);
-    names->watch->rejected += jit_source_read(&names->perf_map);
+    claim_perf_map(names);
+    jit_source_read(&names->perf_map, is_last);
     vector_for_each (dump, &names->dumps)
-        names->watch->rejected += jit_source_read(&dump->source);
+        jit_source_read(&dump->source, is_last);
 }
 
-// Finds its /tmp and the pid that it knows itself by. For one that is gone, what we knew must do.
+// Finds its /tmp and the pid that it knows itself by. If it has exited, the old values stay.
 static void search(struct jit_names *names)
 {
     names->search_time = clock_now() + SEARCH_PAUSE;
@@ -165,13 +155,11 @@ static void search(struct jit_names *names)
         file_access_release(names->present_access);
         names->present_access = present;
     }
-    if (present || !names->directory) {
-        jit_directory_leave(names->directory);
-        names->directory = jit_directory_enter(
-            names->watch->tracker, file_access_open_directory(names->present_access, "/tmp"));
+    if (present || names->directory < 0) {
+        close_indirect(&names->directory);
+        names->directory = file_access_open_directory(names->present_access, "/tmp");
     }
-    claim_perf_map(names);
-    read_news(names);
+    read_files(names, false);
 }
 
 static void activate(struct jit_names *names)
@@ -196,54 +184,52 @@ static void follow_dump(struct jit_names *names, const struct mapping *mapping)
     if (names->dumps.count == MAX_DUMPS)
         return;
     activate(names);
-    // One that it inherited goes on to describe its parent.
+    // An inherited file describes the parent, not this process.
     pid_t writer = strtol(text_base_name(mapping->path) + strlen("jit-"), NULL, 10);
     if (names->knows_inner_pid && writer != names->inner_pid)
         return;
     struct dump dump = {.inode = mapping->inode};
     AUTO_CLOSE int descriptor = jit_source_open_dump(names->pid, names->present_access, mapping);
-    const char *objection =
-        descriptor < 0 ? describe_failure(errno) : objection_to(names, descriptor);
-    if (objection) {
-        jit_notes_refuse(&names->watch->notes, mapping->path, objection);
+    const char *refusal =
+        descriptor < 0 ? describe_failure(errno) : find_refusal(names, descriptor);
+    if (refusal) {
+        jit_notes_refuse(&names->watch->notes, mapping->path, refusal);
     } else {
         struct jit_file *file =
             jit_tracker_follow(names->watch->tracker, take_descriptor(&descriptor));
-        dump.source = make_source(names, file, JITMAP_JITDUMP);
+        dump.source = make_source(names, file, &jitmap_jitdump);
     }
     vector_push(&names->dumps, dump);
-    read_news(names);
+    read_files(names, false);
 }
 
 // ---- The end ----
 
-// Adds what is to be said about this address space to the notes.
-static void conclude(struct jit_names *names)
+static void add_notes(struct jit_names *names)
 {
-    if (names->is_concluded)
+    if (names->has_added_notes)
         return;
-    names->is_concluded = true;
+    names->has_added_notes = true;
     struct jit_notes *notes = &names->watch->notes;
-    const char *objection =
-        names->perf_map.is_too_large ? "it is larger than 2 GiB" : names->objection;
-    if (objection) {
+    const char *refusal = names->perf_map.is_too_large ? "it is larger than 2 GiB" : names->refusal;
+    if (refusal) {
         AUTO_FREE char *path = must_format("/tmp/perf-%d.map", names->inner_pid);
-        jit_notes_refuse(notes, path, objection);
+        jit_notes_refuse(notes, path, refusal);
     }
     if (names->perf_map.first_time) {
-        if (names->jvm_asker == JIT_ASKED_BY_US)
+        if (names->map_origin == JIT_ASKED_BY_US)
             notes->jvm_options = names->watch->launch.options;
-        notes->has_asked_jvm |= was_jvm_asked(names);
+        notes->has_asked_jvm |= jit_attach_has_asked(names->jvm);
     }
-    if (objection || (names->map && !jitmap_is_empty(names->map)))
+    if (refusal || (names->map && !jitmap_is_empty(names->map)))
         return;
     if (names->interpreter_samples >= SAMPLES_TO_ADVISE)
         notes->unnamed |= RUNTIME_BIT(names->interpreter);
     if (names->unnamed_samples >= SAMPLES_TO_ADVISE) {
         // CPython makes no code unless it also names it.
-        unsigned suspects = names->runtimes & ~RUNTIME_BIT(RUNTIME_PYTHON) &
-                            ~(has_jvm(names) ? 0 : RUNTIME_BIT(RUNTIME_JVM));
-        notes->unnamed |= suspects ? suspects : RUNTIME_BIT(RUNTIME_UNKNOWN);
+        unsigned candidates = names->runtimes & ~RUNTIME_BIT(RUNTIME_PYTHON) &
+                              ~(has_jvm(names) ? 0 : RUNTIME_BIT(RUNTIME_JVM));
+        notes->unnamed |= candidates ? candidates : RUNTIME_BIT(RUNTIME_UNKNOWN);
     }
 }
 
@@ -254,6 +240,7 @@ struct jit_names *jit_names_create(struct jit_watch *watch, struct process *proc
 {
     struct jit_names *names = must_allocate(1, sizeof *names);
     names->watch = watch;
+    names->directory = -1;
     names->memory = &process->memory;
     names->pid = names->inner_pid = process->pid;
     names->start_time = start_time;
@@ -270,12 +257,12 @@ void jit_names_destroy(struct jit_names *names)
 {
     if (names->is_active)
         LIST_REMOVE(names, link);
-    close_perf_map(names);
+    jit_source_close(&names->perf_map, names->end_time, choose_cleanup(names));
     vector_for_each (dump, &names->dumps)
-        jit_source_close(&dump->source, 0, JIT_NO_VERDICT);
+        jit_source_close(&dump->source, 0, JIT_UNDECIDED);
     vector_deinit(&names->dumps);
-    jit_jvm_destroy(names->jvm);
-    jit_directory_leave(names->directory);
+    jit_attach_destroy(names->jvm);
+    close_indirect(&names->directory);
     jitmap_destroy(names->map);
     snapshots_deinit(&names->snapshots);
     file_access_release(names->access);
@@ -290,7 +277,7 @@ static void note_runtime(struct jit_names *names, enum runtime_id runtime)
     names->runtimes |= RUNTIME_BIT(runtime);
     names->perf_map.is_rewritten = has_jvm(names);
     if (runtime == RUNTIME_JVM)
-        names->jvm_asker = jit_jvm_asker(&names->watch->launch, names->pid);
+        names->map_origin = jit_jvm_map_origin(&names->watch->launch, names->pid);
 }
 
 void jit_names_note_mapping(struct jit_names *names, const struct mapping *mapping,
@@ -306,7 +293,7 @@ void jit_names_note_mapping(struct jit_names *names, const struct mapping *mappi
 
 void jit_names_note_replaced(struct jit_names *names, uint64_t start, uint64_t end, uint64_t time)
 {
-    snapshots_forget(&names->snapshots, start, end);
+    snapshots_forget(&names->snapshots, start, end, UINT64_MAX);
     // A JVM maps over its code cache only to grow it, and its lines are dated back to before that.
     if (!names->map || has_jvm(names))
         return;
@@ -315,20 +302,20 @@ void jit_names_note_replaced(struct jit_names *names, uint64_t start, uint64_t e
     uint64_t ended = MAX(time - MIN(time, LISTING_LEAD), MIN(time, names->sample_time + 1));
     if (jitmap_end_range(names->map, start, end, ended))
         must_have(NULL);
-    // Nobody else sees a map without names, so nobody else keeps it small.
-    if (jitmap_is_empty(names->map) && time > NAMELESS_MEMORY)
-        jitmap_forget_before(names->map, time - NAMELESS_MEMORY);
+    // A timeline prunes the map only once it has names.
+    if (jitmap_is_empty(names->map) && time > RANGE_END_LIFETIME)
+        jitmap_forget_before(names->map, time - RANGE_END_LIFETIME);
 }
 
-static void meet_jvm(struct jit_names *names)
+static void prepare_attach(struct jit_names *names)
 {
-    names->has_met_jvm = true;
-    if (names->perf_map.first_time && names->jvm_asker != JIT_ASKED_BY_US)
-        names->jvm_asker = JIT_ASKED_BY_USER;
+    names->has_prepared_attach = true;
+    if (names->perf_map.first_time && names->map_origin != JIT_ASKED_BY_US)
+        names->map_origin = JIT_ASKED_BY_USER;
     // A request would overwrite the map that an agent is keeping.
     if (!jit_source_is_held_open(&names->perf_map))
-        names->jvm = jit_jvm_create(names->pid, names->inner_pid, names->present_access,
-                                    jit_directory_descriptor(names->directory));
+        names->jvm = jit_attach_create(names->pid, names->inner_pid, names->present_access,
+                                       names->directory);
 }
 
 void jit_names_note_sample(struct jit_names *names, bool is_named, uint64_t time)
@@ -338,11 +325,11 @@ void jit_names_note_sample(struct jit_names *names, bool is_named, uint64_t time
     names->sample_time = MAX(names->sample_time, time);
     if (!is_named && !names->perf_map.file && !names->jvm && time > names->search_time)
         search(names);
-    if (has_jvm(names) && !names->has_met_jvm && !names->watch->leaves_runtimes_alone &&
-        names->directory)
-        meet_jvm(names);
+    if (has_jvm(names) && !names->has_prepared_attach && !names->watch->leaves_runtimes_alone &&
+        names->directory >= 0)
+        prepare_attach(names);
     if (names->jvm)
-        jit_jvm_note_sample(names->jvm, is_named);
+        jit_attach_note_sample(names->jvm, is_named);
 }
 
 void jit_names_note_runtime_sample(struct jit_names *names, enum runtime_id runtime)
@@ -357,14 +344,11 @@ void jit_names_note_runtime_sample(struct jit_names *names, enum runtime_id runt
 void jit_names_finish(struct jit_names *names, uint64_t time)
 {
     names->end_time = time;
-    if (!names->map && names->jvm_asker != JIT_ASKED_BY_US)
+    if (!names->map && names->map_origin != JIT_ASKED_BY_US)
         return;
     activate(names);
-    claim_perf_map(names);
-    names->watch->rejected += jit_source_read_last(&names->perf_map);
-    vector_for_each (dump, &names->dumps)
-        names->watch->rejected += jit_source_read_last(&dump->source);
-    conclude(names);
+    read_files(names, true);
+    add_notes(names);
 }
 
 struct jitmap *jit_names_map(const struct jit_names *names)
@@ -401,34 +385,23 @@ size_t jit_names_read_code(struct jit_names *names, uint64_t address, uint64_t t
 
 // ---- For all of them ----
 
-// NOLINTBEGIN(bugprone-macro-parentheses): `names` is a name being declared
-#define for_each_active(names, watch)                                   \
-    for (struct jit_names *names = LIST_FIRST(&(watch)->active); names; \
-         names = LIST_NEXT(names, link))
-// NOLINTEND(bugprone-macro-parentheses)
-
 void jit_names_update_all(struct jit_watch *watch)
 {
     jit_tracker_update(watch->tracker);
-    for_each_active (names, watch) {
-        read_news(names);
-        snapshots_sweep(&names->snapshots, names->sample_time);
-    }
+    for (struct jit_names *each = LIST_FIRST(&watch->active); each; each = LIST_NEXT(each, link))
+        read_files(each, false);
 }
 
 void jit_names_finish_all(struct jit_watch *watch)
 {
-    for_each_active (names, watch)
-        if (names->jvm)
-            jit_jvm_request_last(names->jvm);
-    for_each_active (names, watch) {
-        if (names->jvm)
-            jit_jvm_wait(names->jvm);
-        claim_perf_map(names);
-        if (names->perf_map.file)
-            jit_file_look(names->perf_map.file);
+    for (struct jit_names *each = LIST_FIRST(&watch->active); each; each = LIST_NEXT(each, link))
+        if (each->jvm)
+            jit_attach_request_last(each->jvm);
+    for (struct jit_names *each = LIST_FIRST(&watch->active); each; each = LIST_NEXT(each, link)) {
+        if (each->jvm)
+            jit_attach_wait(each->jvm);
+        jit_tracker_update(watch->tracker);
+        read_files(each, false);
+        add_notes(each);
     }
-    jit_names_update_all(watch);
-    for_each_active (names, watch)
-        conclude(names);
 }

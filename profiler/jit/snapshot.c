@@ -25,6 +25,21 @@ void snapshots_deinit(struct snapshots *snapshots)
     map_deinit(&snapshots->pages);
 }
 
+void snapshots_forget(struct snapshots *snapshots, uint64_t start, uint64_t end, uint64_t time)
+{
+    VECTOR(uint64_t) removed = {0};
+    map_for_each (entry, &snapshots->pages) {
+        struct page *page = entry->pointer;
+        if (entry->key >= start && entry->key < end && page->tried_time < time) {
+            vector_push(&removed, entry->key);
+            free(page);
+        }
+    }
+    vector_for_each (address, &removed)
+        map_remove(&snapshots->pages, *address);
+    vector_deinit(&removed);
+}
+
 static const struct page *find_page(struct snapshots *snapshots, struct target_memory *memory,
                                     uint64_t address, const struct snapshot_window *window)
 {
@@ -45,6 +60,10 @@ static const struct page *find_page(struct snapshots *snapshots, struct target_m
 size_t snapshots_read(struct snapshots *snapshots, struct target_memory *memory, uint64_t address,
                       void *bytes, size_t size, const struct snapshot_window *window)
 {
+    if (snapshots->pages.count > ALWAYS_KEPT && window->time > snapshots->sweep_time + PAGE_LIFE) {
+        snapshots_forget(snapshots, 0, UINT64_MAX, snapshots->sweep_time);
+        snapshots->sweep_time = window->time;
+    }
     size_t done = 0;
     while (done < size) {
         size_t within = (address + done) % SNAPSHOT_PAGE_SIZE;
@@ -56,32 +75,4 @@ size_t snapshots_read(struct snapshots *snapshots, struct target_memory *memory,
         done += part;
     }
     return done;
-}
-
-static void remove_pages(struct snapshots *snapshots, uint64_t start, uint64_t end, uint64_t time)
-{
-    VECTOR(uint64_t) doomed = {0};
-    map_for_each (entry, &snapshots->pages) {
-        struct page *page = entry->pointer;
-        if (entry->key >= start && entry->key < end && page->tried_time < time) {
-            vector_push(&doomed, entry->key);
-            free(page);
-        }
-    }
-    vector_for_each (address, &doomed)
-        map_remove(&snapshots->pages, *address);
-    vector_deinit(&doomed);
-}
-
-void snapshots_forget(struct snapshots *snapshots, uint64_t start, uint64_t end)
-{
-    remove_pages(snapshots, start, end, UINT64_MAX);
-}
-
-void snapshots_sweep(struct snapshots *snapshots, uint64_t time)
-{
-    if (snapshots->pages.count <= ALWAYS_KEPT || time < snapshots->sweep_time + PAGE_LIFE)
-        return;
-    remove_pages(snapshots, 0, UINT64_MAX, snapshots->sweep_time);
-    snapshots->sweep_time = time;
 }

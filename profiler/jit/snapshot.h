@@ -29,8 +29,5 @@ struct snapshot_window {
 size_t snapshots_read(struct snapshots *snapshots, struct target_memory *memory, uint64_t address,
                       void *bytes, size_t size, const struct snapshot_window *window);
 
-// Frees what lies in [start, end).
-void snapshots_forget(struct snapshots *snapshots, uint64_t start, uint64_t end);
-
-// If there are many copies, frees those that have long gone unread at `time`.
-void snapshots_sweep(struct snapshots *snapshots, uint64_t time);
+// Frees what lies in [start, end) and was last wanted before `time`.
+void snapshots_forget(struct snapshots *snapshots, uint64_t start, uint64_t end, uint64_t time);

@@ -26,7 +26,7 @@ static int reopen(const struct file_access *access, int descriptor)
     return reopened;
 }
 
-const char *jit_source_objection(int descriptor, const struct file_access *access)
+const char *jit_source_refusal(int descriptor, const struct file_access *access)
 {
     struct stat file;
     if (fstat(descriptor, &file) || (file.st_uid && file.st_uid != file_access_user(access)))
@@ -81,7 +81,7 @@ static bool has_written_all(const struct jit_source *source)
 // Whether an earlier program with this pid may have written any of the piece.
 static bool is_stale(const struct jit_source *source, const struct jit_piece *piece)
 {
-    if (source->format == JITMAP_JITDUMP || piece->earliest >= source->start_time)
+    if (source->format == &jitmap_jitdump || piece->earliest >= source->start_time)
         return false;
     return piece->time < source->start_time || !(source->is_rewritten || has_written_all(source));
 }
@@ -111,7 +111,7 @@ static void must_succeed(int result)
 static void feed(struct jit_source *source, const struct jit_piece *piece, uint64_t time)
 {
     if (piece->bytes) {
-        must_succeed(jitmap_read(source->reader, piece->bytes, piece->size, time));
+        must_succeed(jitmap_parse(source->parser, piece->bytes, piece->size, time));
         return;
     }
     AUTO_FREE uint8_t *bytes = must_have(malloc(READ_SIZE));
@@ -120,7 +120,7 @@ static void feed(struct jit_source *source, const struct jit_piece *piece, uint6
                              MIN(READ_SIZE, piece->size - done), piece->offset + done);
         if (size <= 0)
             return;
-        must_succeed(jitmap_read(source->reader, bytes, size, time));
+        must_succeed(jitmap_parse(source->parser, bytes, size, time));
         done += size;
     }
 }
@@ -131,77 +131,68 @@ static bool is_one_line(const struct jit_piece *piece)
            memchr(piece->bytes, '\n', piece->size) == piece->bytes + piece->size - 1;
 }
 
-// Tells the reader how early the piece's lines may have been written, and returns how late.
+// Tells the parser how early the piece's lines may have been written, and returns how late.
 static uint64_t date_lines(struct jit_source *source, const struct jit_piece *piece)
 {
-    uint64_t earliest = piece->quiet.time, latest = piece->time;
+    uint64_t earliest = piece->first_write.earliest, latest = piece->time;
     if (source->is_rewritten) {
-        // Code that a new edition lacks went cold before it was freed, so the samples since the
-        // last edition belong to whatever took its place.
+        // Code that the rewritten map lacks had stopped running before it was freed, so the
+        // samples since the previous map belong to whatever took its place.
         earliest = latest = source->rewriting_time ? source->rewriting_time + 1 : latest;
     } else if (is_one_line(piece)) {
-        earliest = MAX(earliest, piece->stamp);
-        latest = piece->quiet.is_exact ? MIN(earliest, latest) : latest;
+        earliest = MAX(earliest, piece->modified);
+        latest = piece->first_write.is_exact ? MIN(earliest, latest) : latest;
     }
-    jitmap_reader_set_doubt(source->reader, latest - MIN(earliest, latest));
+    struct jitmap_clock clock = {.uncertainty = MIN(latest - MIN(earliest, latest), UINT32_MAX)};
+    jitmap_parser_set_clock(source->parser, &clock);
     return latest;
 }
 
-static uint64_t read_piece(struct jit_source *source, const struct jit_piece *piece)
+static void read_piece(struct jit_source *source, const struct jit_piece *piece)
 {
-    if (!piece->offset || !source->reader) {
-        jitmap_reader_destroy(source->reader);
-        source->reader = must_have(jitmap_reader_create(source->map, source->format));
+    if (!piece->offset || !source->parser) {
+        jitmap_parser_destroy(source->parser);
+        source->parser =
+            must_have(jitmap_parser_create(source->map, source->format, source->rejected));
         source->rewriting_time = source->last_time;
         source->has_stale_bytes = source->is_too_large = false;
     }
     source->is_too_large |= piece->size > MAX_PIECE_SIZE;
     if (!piece->size || source->is_too_large)
-        return 0;
+        return;
     if (is_stale(source, piece)) {
         source->has_stale_bytes = true;
-        return 0;
+        return;
     }
     if (!source->first_time)
         source->first_time = piece->time;
     source->last_time = piece->time;
 
-    uint64_t before = jitmap_reader_rejected(source->reader);
-    if (source->format == JITMAP_JITDUMP) {
+    if (source->format == &jitmap_jitdump) {
         struct jitmap_clock clock = read_clock(source->start_time);
-        jitmap_reader_set_clock(source->reader, &clock);
+        jitmap_parser_set_clock(source->parser, &clock);
         feed(source, piece, piece->time);
     } else {
         feed(source, piece, date_lines(source, piece));
     }
-    return jitmap_reader_rejected(source->reader) - before;
 }
 
-uint64_t jit_source_read(struct jit_source *source)
+void jit_source_read(struct jit_source *source, bool is_last)
 {
-    uint64_t rejected = 0;
-    for (struct jit_piece piece; source->file && jit_file_take(source->file, &piece);
-         free(piece.bytes))
-        rejected += read_piece(source, &piece);
-    return rejected;
+    struct jit_piece piece;
+    for (bool must_look = is_last; source->file && jit_file_take(source->file, must_look, &piece);
+         must_look = false) {
+        read_piece(source, &piece);
+        free(piece.bytes);
+    }
+    if (is_last && source->parser)
+        must_succeed(jitmap_parse_end(source->parser));
 }
 
-uint64_t jit_source_read_last(struct jit_source *source)
-{
-    if (source->file)
-        jit_file_look(source->file);
-    uint64_t rejected = jit_source_read(source);
-    if (!source->reader)
-        return rejected;
-    uint64_t before = jitmap_reader_rejected(source->reader);
-    must_succeed(jitmap_read_end(source->reader));
-    return rejected + jitmap_reader_rejected(source->reader) - before;
-}
-
-void jit_source_close(struct jit_source *source, uint64_t time, enum jit_verdict verdict)
+void jit_source_close(struct jit_source *source, uint64_t time, enum jit_cleanup cleanup)
 {
     if (source->file)
-        jit_file_release(source->file, time, verdict);
-    jitmap_reader_destroy(source->reader);
+        jit_file_release(source->file, time, cleanup);
+    jitmap_parser_destroy(source->parser);
     *source = (struct jit_source){0};
 }

@@ -9,32 +9,22 @@
 
 enum {
     FINGERPRINT_SPAN = 256,
-    MAX_COPIED_PIECE = 64 << 10,
-    MAX_COPIED_SIZE = 1 << 20,
+    COPY_LIMIT = 256 << 10, // the Nth waiting piece is copied if it is at most an Nth of this
 };
 
 // Pieces are remembered for this long after they are taken, for the sake of jit_tail_rewind.
-#define MEMORY_PERIOD (10 * SECOND)
-
-static void drop_bytes(struct jit_tail *tail, struct jit_piece *piece)
-{
-    tail->copied_size -= piece->bytes ? piece->size : 0;
-    piece->bytes = NULL;
-}
+#define REWIND_LIMIT (10 * SECOND)
 
 static void drop_first(struct jit_tail *tail, size_t count)
 {
     if (!count)
         return;
     struct jit_piece *pieces = tail->pieces.items;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         free(pieces[i].bytes);
-        drop_bytes(tail, &pieces[i]);
-    }
     tail->pieces.count -= count;
     memmove(pieces, pieces + count, tail->pieces.count * sizeof *pieces);
     tail->taken -= MIN(count, tail->taken);
-    tail->closed -= MIN(count, tail->closed);
 }
 
 void jit_tail_deinit(struct jit_tail *tail)
@@ -71,26 +61,6 @@ static uint64_t latest_moment(struct statx_timestamp stamp, uint64_t now)
     return MIN(now, earliest_moment(stamp, now) + 2 * clock_from_timespec(tick));
 }
 
-// The file holds other bytes now, so the pieces that were not copied are lost.
-static void start_afresh(struct jit_tail *tail)
-{
-    vector_for_each (piece, &tail->pieces)
-        if (!piece->bytes)
-            piece->size = 0;
-    tail->size = 0;
-}
-
-static void copy_bytes(struct jit_tail *tail, struct jit_piece *piece)
-{
-    if (!piece->size || piece->size > MAX_COPIED_PIECE ||
-        tail->copied_size + piece->size > MAX_COPIED_SIZE)
-        return;
-    piece->bytes = must_allocate(piece->size, 1);
-    ssize_t size = pread(tail->descriptor, piece->bytes, piece->size, piece->offset);
-    piece->size = MAX(size, 0);
-    tail->copied_size += piece->size;
-}
-
 static bool measure(const struct jit_tail *tail, struct statx *file)
 {
     return !statx(tail->descriptor, "", AT_EMPTY_PATH, STATX_SIZE | STATX_MTIME | STATX_BTIME,
@@ -99,14 +69,14 @@ static bool measure(const struct jit_tail *tail, struct statx *file)
 
 // The writer may start afresh between any two of these steps. So the old fingerprint is checked
 // after the new one is taken, and what was measured before a failed check is measured again.
-void jit_tail_look(struct jit_tail *tail, struct jit_quiet quiet)
+void jit_tail_look(struct jit_tail *tail, struct jit_write_time first_write)
 {
     uint64_t start = clock_now();
     struct statx file;
     if (!measure(tail, &file))
         return;
-    if (quiet.time <= tail->look_time)
-        quiet = (struct jit_quiet){.time = MAX(quiet.time, tail->look_start)};
+    if (first_write.earliest <= tail->look_time)
+        first_write = (struct jit_write_time){MAX(first_write.earliest, tail->look_start), false};
     tail->look_start = start;
     uint64_t earlier = tail->fingerprint, last_look = tail->look_time;
     if (file.stx_size != tail->size)
@@ -114,7 +84,9 @@ void jit_tail_look(struct jit_tail *tail, struct jit_quiet quiet)
     bool is_rewritten =
         file.stx_size < tail->size || fingerprint(tail->descriptor, tail->size) != earlier;
     if (is_rewritten && measure(tail, &file)) {
-        start_afresh(tail);
+        vector_for_each (piece, &tail->pieces)
+            piece->size = piece->bytes ? piece->size : 0; // what was not copied is lost
+        tail->size = 0;
         tail->fingerprint = fingerprint(tail->descriptor, file.stx_size);
     }
     uint64_t now = tail->look_time = clock_now();
@@ -124,11 +96,15 @@ void jit_tail_look(struct jit_tail *tail, struct jit_quiet quiet)
     uint64_t written = latest_moment(file.stx_mtime, now);
     struct jit_piece piece = {.offset = tail->size, .size = file.stx_size - tail->size};
     piece.earliest = piece.time = MAX(written, last_look);
-    piece.quiet = quiet;
-    piece.stamp = earliest_moment(file.stx_mtime, now);
+    piece.first_write = first_write;
+    piece.modified = earliest_moment(file.stx_mtime, now);
     if (!last_look && (file.stx_mask & STATX_BTIME))
         piece.earliest = MIN(latest_moment(file.stx_btime, now), piece.time);
-    copy_bytes(tail, &piece);
+    if (piece.size && piece.size <= COPY_LIMIT / (tail->pieces.count - tail->taken + 1)) {
+        piece.bytes = must_allocate(piece.size, 1);
+        ssize_t size = pread(tail->descriptor, piece.bytes, piece.size, piece.offset);
+        piece.size = MAX(size, 0);
+    }
     vector_push(&tail->pieces, piece);
     tail->size = file.stx_size;
 }
@@ -137,11 +113,11 @@ bool jit_tail_take(struct jit_tail *tail, struct jit_piece *piece)
 {
     if (tail->taken < tail->pieces.count) {
         *piece = tail->pieces.items[tail->taken];
-        drop_bytes(tail, &tail->pieces.items[tail->taken++]);
+        tail->pieces.items[tail->taken++].bytes = NULL;
         return true;
     }
     size_t half = tail->taken / 2;
-    if (half && tail->pieces.items[half].time + MEMORY_PERIOD < tail->look_time)
+    if (half && tail->pieces.items[half].time + REWIND_LIMIT < tail->look_time)
         drop_first(tail, half);
     return false;
 }
@@ -157,19 +133,16 @@ void jit_tail_rewind(struct jit_tail *tail, uint64_t time)
 
 void jit_tail_close(struct jit_tail *tail)
 {
-    size_t first = 0;
-    for (size_t i = 0; i < tail->pieces.count; i++) {
-        struct jit_piece *piece = &tail->pieces.items[i];
-        free(piece->bytes);
-        drop_bytes(tail, piece);
-        first = piece->offset ? first : i;
-    }
-    drop_first(tail, first);
-    if (tail->closed < tail->pieces.count) {
-        struct jit_piece *merged = &tail->pieces.items[tail->closed++];
-        merged->size = tail->size - merged->offset;
-        merged->time = vector_last(&tail->pieces).time;
-        tail->pieces.count = tail->closed;
+    size_t first = tail->pieces.count;
+    while (first && tail->pieces.items[--first].offset)
+        continue;
+    if (tail->pieces.count) {
+        struct jit_piece merged = tail->pieces.items[first];
+        merged.size = tail->size - merged.offset;
+        merged.time = vector_last(&tail->pieces).time;
+        merged.bytes = NULL;
+        drop_first(tail, tail->pieces.count);
+        vector_push(&tail->pieces, merged);
     }
     close_indirect(&tail->descriptor);
     tail->descriptor = -1;

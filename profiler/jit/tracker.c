@@ -3,9 +3,11 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <sys/queue.h>
+#include <sys/inotify.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -15,103 +17,72 @@
 #include "jit/listener.h"
 
 // How long a map stays open for its first claim, and for the next one.
-#define FIRST_CLAIM_PATIENCE (10 * SECOND)
-#define NEXT_CLAIM_PATIENCE (1 * SECOND)
-#define SWEEP_PERIOD (250 * MILLISECOND)
+#define FIRST_CLAIM_TIMEOUT (10 * SECOND)
+#define NEXT_CLAIM_TIMEOUT SECOND
 
 // Anyone can make maps appear. Past this many, a map is opened only when it is claimed.
-#define MAX_AWAITING 128
+#define MAX_UNCLAIMED 128
 
 struct jit_file {
     struct jit_tracker *tracker;
-    struct jit_directory *directory; // null unless it is listed there
-    pid_t pid;
+    pid_t pid;            // its key in the tracker's `maps`; 0 if it is not there
+    int directory, watch; // either may be -1
+    char name[32];
     ino_t inode;
-    int watch; // or -1
     struct jit_tail tail;
     atomic_bool has_news;
     bool is_claimed;
-    bool is_awaiting; // open because of an event, and not claimed since
-    enum jit_verdict verdict;
-    uint64_t closing_time;
-    LIST_ENTRY(jit_file) link; // while it is open
-};
-
-struct jit_directory {
-    struct jit_tracker *tracker;
-    int descriptor, watch;
-    dev_t device;
-    ino_t inode;
-    unsigned users;
-    uint64_t leaving_time;
-    struct map files; // by pid
-    atomic_uint_fast64_t revision;
-    LIST_ENTRY(jit_directory) link;
+    enum jit_cleanup cleanup;
+    uint64_t closing_time; // while it is among the unclaimed
 };
 
 struct jit_tracker {
-    pthread_mutex_t lock; // over everything here that is not atomic
-    struct jit_listener *listener;
-    LIST_HEAD(, jit_directory) directories;
-    LIST_HEAD(, jit_file) open_files;
-    struct map watched_files, watched_directories;
-    unsigned awaiting_count;
-    uint64_t sweep_time;
-};
+    struct jit_listener listener;
+    int directory;        // our own /tmp
+    struct stat identity; // of that
 
-struct file_name {
-    char text[32];
+    pthread_mutex_t lock; // over the rest, and over all in a file that is not atomic
+    struct map maps;      // of `directory`, by pid. A closed one still tells how long it was.
+    struct map watched;   // files, by watch
+    struct map unclaimed; // open files, by their address
+    struct jit_write_time next_event; // the first that has not been handled
 };
-
-static struct file_name file_name(const char *format, int number)
-{
-    struct file_name name;
-    snprintf(name.text, sizeof name.text, format, number);
-    return name;
-}
 
 // The pid in the name of a perf map; otherwise 0.
 static pid_t pid_in(const char *name)
 {
     pid_t pid = strncmp(name, "perf-", 5) ? 0 : strtol(name + 5, NULL, 10);
-    return pid > 0 && !strcmp(name, file_name("perf-%d.map", pid).text) ? pid : 0;
+    AUTO_FREE char *expected = pid > 0 ? must_format("perf-%d.map", pid) : NULL;
+    return expected && !strcmp(name, expected) ? pid : 0;
 }
 
-static int add_watch(struct jit_tracker *tracker, struct map *watched, void *item, int descriptor,
-                     uint32_t events)
+static int add_watch(const struct jit_tracker *tracker, int descriptor, uint32_t events)
 {
-    int watch = jit_listener_watch(tracker->listener, descriptor, events);
-    if (watch >= 0)
-        map_put_pointer(watched, watch, item);
-    jit_listener_set_has_files(tracker->listener, tracker->watched_files.count);
-    return watch;
-}
-
-static void remove_watch(struct jit_tracker *tracker, struct map *watched, int watch)
-{
-    if (watch < 0)
-        return;
-    jit_listener_unwatch(tracker->listener, watch);
-    map_remove(watched, watch);
-    jit_listener_set_has_files(tracker->listener, tracker->watched_files.count);
+    AUTO_FREE char *path = must_format("/proc/self/fd/%d", descriptor);
+    return inotify_add_watch(tracker->listener.events, path, events | IN_MASK_CREATE);
 }
 
 // ---- Files ----
 
 static void look(struct jit_file *file)
 {
-    // The listener hears nothing of a file without a watch. There the last look is all we know.
-    bool is_unheard = file->watch < 0 && file->tail.look_time;
-    jit_tail_look(&file->tail,
-                  is_unheard ? (struct jit_quiet){0} : jit_listener_quiet(file->tracker->listener));
+    // A file without a watch raises no events, so only the last look bounds the time of a write.
+    bool is_polled = file->watch < 0 && file->tail.look_time;
+    jit_tail_look(&file->tail, is_polled ? (struct jit_write_time){0} : file->tracker->next_event);
     file->has_news = true;
 }
 
-static struct jit_file *create_file(struct jit_tracker *tracker)
+static void await_claim(struct jit_file *file, uint64_t timeout)
+{
+    file->closing_time = clock_now() + timeout;
+    map_put_pointer(&file->tracker->unclaimed, (uintptr_t)file, file);
+}
+
+static struct jit_file *create_file(struct jit_tracker *tracker, int directory)
 {
     struct jit_file *file = must_allocate(1, sizeof *file);
     file->tracker = tracker;
-    file->watch = file->tail.descriptor = -1;
+    file->directory = directory;
     return file;
 }
 
@@ -119,28 +90,33 @@ static void open_file(struct jit_file *file, int descriptor)
 {
     struct jit_tracker *tracker = file->tracker;
     file->tail.descriptor = descriptor;
-    if (!file->directory || file->directory->watch >= 0)
-        file->watch = add_watch(tracker, &tracker->watched_files, file, descriptor, IN_MODIFY);
-    file->closing_time = clock_now() + FIRST_CLAIM_PATIENCE;
-    LIST_INSERT_HEAD(&tracker->open_files, file, link);
+    file->watch = add_watch(tracker, descriptor, IN_MODIFY);
+    if (file->watch >= 0)
+        map_put_pointer(&tracker->watched, file->watch, file);
     look(file);
 }
 
-static void set_awaiting(struct jit_file *file, bool is_awaiting)
+// Whether the map's name still leads to it.
+static bool is_in_place(const struct jit_file *file, struct stat *entry)
 {
-    file->tracker->awaiting_count += is_awaiting - file->is_awaiting;
-    file->is_awaiting = is_awaiting;
+    return !fstatat(file->directory, file->name, entry, AT_SYMLINK_NOFOLLOW) &&
+           entry->st_ino == file->inode;
 }
 
-static void close_file(struct jit_file *file)
+// Closes the file, and deletes it if it is to be. Returns whether it is still in its directory.
+static bool close_file(struct jit_file *file)
 {
-    if (file->tail.descriptor < 0)
-        return;
-    set_awaiting(file, false);
-    remove_watch(file->tracker, &file->tracker->watched_files, file->watch);
+    bool remains = is_in_place(file, &(struct stat){0}) &&
+                   (file->cleanup != JIT_DELETE || unlinkat(file->directory, file->name, 0));
+    if (file->watch >= 0) {
+        inotify_rm_watch(file->tracker->listener.events, file->watch);
+        map_remove(&file->tracker->watched, file->watch);
+    }
     file->watch = -1;
-    LIST_REMOVE(file, link);
+    file->cleanup = JIT_UNDECIDED;
+    map_remove(&file->tracker->unclaimed, (uintptr_t)file);
     jit_tail_close(&file->tail);
+    return remains;
 }
 
 static void free_file(struct jit_file *file)
@@ -150,254 +126,188 @@ static void free_file(struct jit_file *file)
     free(file);
 }
 
-// Takes the file off its directory's list, and frees it unless it is claimed.
+// Takes the file out of `maps`, and frees it unless it is claimed.
 static void drop_file(struct jit_file *file)
 {
-    if (file->directory)
-        map_remove(&file->directory->files, file->pid);
-    file->directory = NULL;
+    if (file->pid)
+        map_remove(&file->tracker->maps, file->pid);
+    file->pid = 0;
     if (!file->is_claimed)
         free_file(file);
 }
 
-// Returns whether the map is gone from its directory, by our hand or another.
-static bool remove_if_litter(const struct jit_file *file)
+// The open file for the map that has this name now. `file` is null, or the last that had it; if it
+// is open, it still serves after it has been deleted.
+static struct jit_file *open_map(struct jit_tracker *tracker, int directory, pid_t pid,
+                                 struct jit_file *file)
 {
-    int directory = file->directory->descriptor;
-    struct file_name name = file_name("perf-%d.map", file->pid);
-    struct stat entry;
-    if (fstatat(directory, name.text, &entry, AT_SYMLINK_NOFOLLOW) || entry.st_ino != file->inode)
-        return true;
-    if (file->verdict != JIT_LITTER)
-        return false;
-    return !unlinkat(directory, name.text, 0);
-}
-
-// Lets go of an open map that is not claimed.
-static void retire_file(struct jit_file *file)
-{
-    if (remove_if_litter(file))
-        drop_file(file);
-    else
-        close_file(file);
-}
-
-// ---- Directories ----
-
-// The open file for the map that has this name now, or else for one that had it.
-static struct jit_file *find_map(struct jit_directory *directory, pid_t pid)
-{
-    struct jit_file *file = map_get_pointer(&directory->files, pid);
-    bool is_open = file && file->tail.descriptor >= 0;
-    struct file_name name = file_name("perf-%d.map", pid);
+    char name[sizeof file->name];
+    snprintf(name, sizeof name, "perf-%d.map", pid);
     struct stat entry;
     // Our own opening raises an event too, and must not lead to another.
-    if (is_open && (fstatat(directory->descriptor, name.text, &entry, AT_SYMLINK_NOFOLLOW) ||
-                    entry.st_ino == file->inode))
+    if (file && file->tail.descriptor >= 0 &&
+        (fstatat(directory, name, &entry, AT_SYMLINK_NOFOLLOW) || entry.st_ino == file->inode))
         return file;
 
-    AUTO_CLOSE int descriptor =
-        file_access_open_in(file_access_own(), directory->descriptor, name.text);
+    AUTO_CLOSE int descriptor = file_access_open_in(file_access_own(), directory, name);
     if (descriptor < 0 || fstat(descriptor, &entry))
         return NULL;
     if (!file || file->inode != entry.st_ino) {
         if (file)
             drop_file(file);
-        file = create_file(directory->tracker);
-        file->directory = directory;
-        file->pid = pid;
+        file = create_file(tracker, directory);
         file->inode = entry.st_ino;
-        map_put_pointer(&directory->files, pid, file);
+        memcpy(file->name, name, sizeof name);
+    }
+    if (directory == tracker->directory) {
+        file->pid = pid;
+        map_put_pointer(&tracker->maps, pid, file);
     }
     open_file(file, take_descriptor(&descriptor));
-    directory->revision++;
+    await_claim(file, FIRST_CLAIM_TIMEOUT);
     return file;
 }
 
-// Notes how far each map there has come, so that what is appended later can be told apart.
-static void take_stock(struct jit_directory *directory)
+// Notes the size of each map that is there already, so that what is appended can be told apart.
+static void scan_directory(struct jit_tracker *tracker)
 {
-    DIR *listing = opendir(file_name("/proc/self/fd/%d", directory->descriptor).text);
+    DIR *listing = opendir("/tmp");
     if (!listing)
         return;
     for (struct dirent *entry; (entry = readdir(listing));) {
         pid_t pid = pid_in(entry->d_name);
-        struct jit_file *file = pid ? find_map(directory, pid) : NULL;
+        struct jit_file *file = pid ? open_map(tracker, tracker->directory, pid, NULL) : NULL;
         if (file)
             close_file(file);
     }
     closedir(listing);
 }
 
-static void destroy_directory(struct jit_directory *directory)
-{
-    map_for_each (entry, &directory->files) {
-        struct jit_file *file = entry->pointer;
-        if (file->tail.descriptor >= 0)
-            remove_if_litter(file);
-        free_file(file);
-    }
-    map_deinit(&directory->files);
-    remove_watch(directory->tracker, &directory->tracker->watched_directories, directory->watch);
-    LIST_REMOVE(directory, link);
-    close(directory->descriptor);
-    free(directory);
-}
-
 // ---- Events ----
 
-// Whether a closed map that someone has opened is as we left it, and has no process to write it.
-static bool is_abandoned(const struct jit_file *file, const char *name)
+// Whether a closed map has not changed, and has no process to write it.
+static bool is_abandoned(const struct jit_file *file)
 {
     struct stat entry;
-    return kill(file->pid, 0) && errno == ESRCH &&
-           !fstatat(file->directory->descriptor, name, &entry, AT_SYMLINK_NOFOLLOW) &&
-           entry.st_ino == file->inode && (uint64_t)entry.st_size == file->tail.size;
+    return kill(file->pid, 0) && errno == ESRCH && is_in_place(file, &entry) &&
+           (uint64_t)entry.st_size == file->tail.size;
 }
 
-static void handle_entry(struct jit_directory *directory, const struct inotify_event *event)
+static void handle_entry(struct jit_tracker *tracker, pid_t pid, uint32_t mask)
 {
-    pid_t pid = event->len ? pid_in(event->name) : 0;
-    if (!pid)
-        return;
-    struct jit_file *file = map_get_pointer(&directory->files, pid);
+    struct jit_file *file = map_get_pointer(&tracker->maps, pid);
     bool is_closed = file && file->tail.descriptor < 0;
-    if (event->mask & (IN_DELETE | IN_MOVED_FROM)) {
+    if (mask & (IN_DELETE | IN_MOVED_FROM)) {
         if (is_closed)
             drop_file(file);
-    } else if (directory->tracker->awaiting_count >= MAX_AWAITING ||
-               (is_closed && is_abandoned(file, event->name))) {
-        directory->revision++;
-    } else {
-        ino_t open_inode = file && !is_closed ? file->inode : 0;
-        file = find_map(directory, pid);
-        if (file && file->inode != open_inode)
-            set_awaiting(file, true);
+    } else if (tracker->unclaimed.count < MAX_UNCLAIMED && !(is_closed && is_abandoned(file))) {
+        open_map(tracker, tracker->directory, pid, file);
     }
 }
 
-static void recover_from_overflow(struct jit_tracker *tracker)
+static void handle_event(struct jit_tracker *tracker, const struct inotify_event *event)
 {
-    map_for_each (entry, &tracker->watched_files)
-        look(entry->pointer);
-    map_for_each (entry, &tracker->watched_directories)
-        ((struct jit_directory *)entry->pointer)->revision++;
+    struct jit_file *file = map_get_pointer(&tracker->watched, event->wd);
+    if (file) {
+        look(file);
+    } else if (event->len && pid_in(event->name)) {
+        handle_entry(tracker, pid_in(event->name), event->mask);
+    } else if (event->mask & IN_Q_OVERFLOW) {
+        map_for_each (entry, &tracker->watched)
+            look(entry->pointer);
+    }
 }
 
-static void handle_event(void *context, const struct inotify_event *event)
+static void handle_events(void *context, struct jit_write_time first)
 {
     struct jit_tracker *tracker = context;
-    struct jit_file *file = map_get_pointer(&tracker->watched_files, event->wd);
-    struct jit_directory *directory = map_get_pointer(&tracker->watched_directories, event->wd);
-    if (file)
-        look(file);
-    else if (directory)
-        handle_entry(directory, event);
-    else if (event->mask & IN_Q_OVERFLOW)
-        recover_from_overflow(tracker);
+    LOCK(&tracker->lock);
+    _Alignas(struct inotify_event) char events[16384];
+    uint64_t now = clock_now();
+    ssize_t size = read(tracker->listener.events, events, sizeof events);
+    // An event without a name is about a watched file. Writes in a row to it make only one.
+    first.is_exact &= size == sizeof(struct inotify_event);
+    if (first.earliest > tracker->next_event.earliest)
+        tracker->next_event = first;
+    for (ssize_t at = 0; at < size;) {
+        const struct inotify_event *event = (const struct inotify_event *)(events + at);
+        at += sizeof *event + event->len;
+        handle_event(tracker, event);
+    }
+    if (size < (ssize_t)(sizeof events - sizeof(struct inotify_event) - NAME_MAX))
+        tracker->next_event = (struct jit_write_time){.earliest = now};
 }
 
 // ---- For the walking thread ----
+
+static void free_tracker(struct jit_tracker *tracker)
+{
+    map_for_each (entry, &tracker->maps)
+        free_file(entry->pointer);
+    map_deinit(&tracker->maps);
+    map_deinit(&tracker->watched);
+    map_deinit(&tracker->unclaimed);
+    close_indirect(&tracker->directory);
+    close_indirect(&tracker->listener.events);
+    free(tracker);
+}
 
 struct jit_tracker *jit_tracker_create(struct error *error)
 {
     struct jit_tracker *tracker = must_allocate(1, sizeof *tracker);
     pthread_mutex_init(&tracker->lock, NULL);
-    tracker->listener = jit_listener_create(&tracker->lock, handle_event, tracker, error);
-    if (!tracker->listener) {
-        free(tracker);
+    tracker->next_event.earliest = clock_now();
+    tracker->listener.events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    tracker->listener.handle = handle_events;
+    tracker->listener.context = tracker;
+    tracker->directory = file_access_open_directory(file_access_own(), "/tmp");
+    fstat(tracker->directory, &tracker->identity);
+    if (!jit_listener_start(&tracker->listener, error)) {
+        free_tracker(tracker);
         return NULL;
     }
+    LOCK(&tracker->lock);
+    scan_directory(tracker);
+    add_watch(tracker, tracker->directory, IN_CREATE | IN_OPEN | IN_MOVE | IN_DELETE);
     return tracker;
 }
 
 void jit_tracker_destroy(struct jit_tracker *tracker)
 {
-    pthread_mutex_lock(&tracker->lock);
-    while (!LIST_EMPTY(&tracker->directories))
-        destroy_directory(LIST_FIRST(&tracker->directories));
-    pthread_mutex_unlock(&tracker->lock);
-    jit_listener_destroy(tracker->listener);
-    map_deinit(&tracker->watched_files);
-    map_deinit(&tracker->watched_directories);
-    free(tracker);
+    jit_listener_stop(&tracker->listener);
+    free_tracker(tracker);
 }
 
 void jit_tracker_update(struct jit_tracker *tracker)
 {
+    handle_events(tracker, (struct jit_write_time){0});
     LOCK(&tracker->lock);
-    jit_listener_catch_up(tracker->listener);
-    uint64_t now = clock_now();
-    if (now < tracker->sweep_time)
-        return;
-    tracker->sweep_time = now + SWEEP_PERIOD;
-    for (struct jit_file *next, *file = LIST_FIRST(&tracker->open_files); file; file = next) {
-        next = LIST_NEXT(file, link);
-        if (!file->is_claimed && file->closing_time < now)
-            retire_file(file);
-    }
-    for (struct jit_directory *next, *directory = LIST_FIRST(&tracker->directories); directory;
-         directory = next) {
-        next = LIST_NEXT(directory, link);
-        if (!directory->users && directory->leaving_time + NEXT_CLAIM_PATIENCE < now)
-            destroy_directory(directory);
+    for (struct map_entry *entry = NULL; (entry = map_next(&tracker->unclaimed, entry));) {
+        struct jit_file *file = entry->pointer;
+        if (file->closing_time >= clock_now())
+            continue;
+        if (!close_file(file))
+            drop_file(file);
+        entry = NULL; // the map has changed
     }
 }
 
-struct jit_directory *jit_directory_enter(struct jit_tracker *tracker, int descriptor)
+struct jit_file *jit_tracker_claim(struct jit_tracker *tracker, int directory, pid_t pid,
+                                   struct jit_file *current)
 {
-    AUTO_CLOSE int handle = descriptor;
-    struct stat identity;
-    if (handle < 0 || fstat(handle, &identity))
-        return NULL;
+    struct stat given;
+    bool is_own = !fstat(directory, &given) && given.st_dev == tracker->identity.st_dev &&
+                  given.st_ino == tracker->identity.st_ino;
     LOCK(&tracker->lock);
-    struct jit_directory *directory = LIST_FIRST(&tracker->directories);
-    while (directory &&
-           (directory->device != identity.st_dev || directory->inode != identity.st_ino))
-        directory = LIST_NEXT(directory, link);
-    if (!directory) {
-        directory = must_allocate(1, sizeof *directory);
-        directory->tracker = tracker;
-        directory->watch = -1;
-        directory->descriptor = take_descriptor(&handle);
-        directory->device = identity.st_dev;
-        directory->inode = identity.st_ino;
-        LIST_INSERT_HEAD(&tracker->directories, directory, link);
-        take_stock(directory);
-        directory->watch =
-            add_watch(tracker, &tracker->watched_directories, directory, directory->descriptor,
-                      IN_CREATE | IN_OPEN | IN_MOVE | IN_DELETE);
-    }
-    directory->users++;
-    return directory;
-}
-
-void jit_directory_leave(struct jit_directory *directory)
-{
-    if (directory && !--directory->users)
-        directory->leaving_time = clock_now();
-}
-
-int jit_directory_descriptor(const struct jit_directory *directory)
-{
-    return directory->descriptor;
-}
-
-uint64_t jit_directory_revision(struct jit_directory *directory)
-{
-    return directory->watch < 0 ? ++directory->revision : directory->revision;
-}
-
-struct jit_file *jit_directory_claim(struct jit_directory *directory, pid_t pid)
-{
-    LOCK(&directory->tracker->lock);
-    struct jit_file *file = find_map(directory, pid);
+    struct jit_file *file =
+        is_own ? open_map(tracker, tracker->directory, pid, map_get_pointer(&tracker->maps, pid))
+               : open_map(tracker, directory, pid, current);
     if (file && file->is_claimed) {
         errno = EBUSY;
         return NULL;
     }
     if (file) {
-        set_awaiting(file, false);
+        map_remove(&file->tracker->unclaimed, (uintptr_t)file);
         file->has_news = file->is_claimed = true;
     }
     return file;
@@ -406,7 +316,7 @@ struct jit_file *jit_directory_claim(struct jit_directory *directory, pid_t pid)
 struct jit_file *jit_tracker_follow(struct jit_tracker *tracker, int descriptor)
 {
     LOCK(&tracker->lock);
-    struct jit_file *file = create_file(tracker);
+    struct jit_file *file = create_file(tracker, -1);
     file->is_claimed = true;
     open_file(file, descriptor);
     return file;
@@ -417,34 +327,26 @@ int jit_file_descriptor(const struct jit_file *file)
     return file->tail.descriptor;
 }
 
-void jit_file_look(struct jit_file *file)
+bool jit_file_take(struct jit_file *file, bool must_look, struct jit_piece *piece)
 {
-    LOCK(&file->tracker->lock);
-    look(file);
-}
-
-bool jit_file_take(struct jit_file *file, struct jit_piece *piece)
-{
-    if (!file->has_news && file->watch >= 0)
+    if (!file->has_news && file->watch >= 0 && !must_look)
         return false;
     LOCK(&file->tracker->lock);
-    if (!file->has_news)
+    if (!file->has_news || must_look)
         look(file);
     bool has_piece = jit_tail_take(&file->tail, piece);
     file->has_news = has_piece;
     return has_piece;
 }
 
-void jit_file_release(struct jit_file *file, uint64_t time, enum jit_verdict verdict)
+void jit_file_release(struct jit_file *file, uint64_t time, enum jit_cleanup cleanup)
 {
     LOCK(&file->tracker->lock);
     file->is_claimed = false;
-    if (verdict > file->verdict)
-        file->verdict = verdict;
-    file->closing_time = clock_now() + NEXT_CLAIM_PATIENCE;
+    file->cleanup = MAX(file->cleanup, cleanup);
     jit_tail_rewind(&file->tail, time);
-    if (!file->directory)
+    if (file->pid && (file->tail.pieces.count || file->cleanup == JIT_DELETE))
+        await_claim(file, NEXT_CLAIM_TIMEOUT);
+    else if (!file->pid || !close_file(file))
         drop_file(file);
-    else if (!file->tail.pieces.count && file->verdict != JIT_LITTER)
-        retire_file(file);
 }

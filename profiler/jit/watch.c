@@ -1,7 +1,5 @@
 #include "jit/watch.h"
 
-#include "base/file_access.h"
-
 struct jit_watch *jit_watch_create(bool leaves_runtimes_alone, struct error *error)
 {
     struct jit_tracker *tracker = jit_tracker_create(error);
@@ -10,8 +8,6 @@ struct jit_watch *jit_watch_create(bool leaves_runtimes_alone, struct error *err
     struct jit_watch *watch = must_allocate(1, sizeof *watch);
     watch->leaves_runtimes_alone = leaves_runtimes_alone;
     watch->tracker = tracker;
-    watch->directory =
-        jit_directory_enter(tracker, file_access_open_directory(file_access_own(), "/tmp"));
     return watch;
 }
 
@@ -19,10 +15,10 @@ void jit_watch_destroy(struct jit_watch *watch)
 {
     if (!watch)
         return;
-    jit_directory_leave(watch->directory);
     jit_tracker_destroy(watch->tracker);
-    jit_jvm_launch_deinit(&watch->launch);
-    jit_notes_deinit(&watch->notes);
+    vector_deinit(&watch->launch.command);
+    array_for_each (refusal, watch->notes.refusals)
+        free(*refusal);
     free(watch);
 }
 
@@ -36,4 +32,39 @@ char *const *jit_watch_command(struct jit_watch *watch, char *const *command)
 char *jit_watch_exit_file(const struct jit_watch *watch, pid_t command)
 {
     return watch->launch.options ? must_format("/tmp/perf-%d.map", command) : NULL;
+}
+
+void jit_notes_refuse(struct jit_notes *notes, const char *path, const char *reason)
+{
+    if (notes->refusal_count < JIT_MAX_REFUSALS)
+        notes->refusals[notes->refusal_count] = must_format("%s was not used: %s.", path, reason);
+    notes->refusal_count++;
+}
+
+void jit_notes_tell(const struct jit_notes *notes,
+                    void (*note)(void *context, const char *text, bool is_warning), void *context)
+{
+    if (notes->jvm_options) {
+        AUTO_FREE char *text =
+            must_format("Names were turned on for the JVM with %s.", notes->jvm_options);
+        note(context, text, false);
+    }
+    if (notes->has_asked_jvm)
+        note(context, "The JVM was asked for names through its attach mechanism.", false);
+
+    array_for_each (refusal, notes->refusals)
+        if (*refusal)
+            note(context, *refusal, true);
+    if (notes->refusal_count > JIT_MAX_REFUSALS) {
+        AUTO_FREE char *text = must_format("%zu more files of JIT names were not used.",
+                                           notes->refusal_count - JIT_MAX_REFUSALS);
+        note(context, text, true);
+    }
+
+    for (enum runtime_id runtime = 0; runtime < RUNTIME_COUNT; runtime++) {
+        AUTO_FREE char *text =
+            notes->unnamed & RUNTIME_BIT(runtime) ? runtime_advice(runtime) : NULL;
+        if (text)
+            note(context, text, true);
+    }
 }

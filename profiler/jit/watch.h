@@ -1,20 +1,30 @@
-// What all address spaces of a recording share on the way to JIT names: the switches that its
+// What all address spaces of a recording share for their JIT names: the arguments that its
 // command is launched with, the tracker of name files, and what the user is to be told.
 #pragma once
 
 #include <sys/queue.h>
 
-#include "jit/jvm.h"
-#include "jit/notes.h"
+#include "jit/jvm_launch.h"
 #include "jit/tracker.h"
+#include "runtime/known.h"
+
+#define JIT_MAX_REFUSALS 3
+
+// What the user is told when the recording ends.
+struct jit_notes {
+    unsigned unnamed;        // the runtimes, RUNTIME_UNKNOWN included, with samples but no names
+    const char *jvm_options; // that we added, if a JVM wrote names because of them
+    bool has_asked_jvm;
+    char *refusals[JIT_MAX_REFUSALS];
+    size_t refusal_count; // may be more than are kept
+};
 
 struct jit_watch {
     bool leaves_runtimes_alone;
     struct jit_tracker *tracker;
-    struct jit_directory *directory; // our own /tmp, watched from the start
     struct jit_jvm_launch launch;
 
-    // Kept by jit_names.c.
+    // Kept by names.c.
     LIST_HEAD(, jit_names) active;
     struct jit_notes notes;
     uint64_t rejected; // lines and records
@@ -26,9 +36,16 @@ struct jit_watch {
 struct jit_watch *jit_watch_create(bool leaves_runtimes_alone, struct error *error);
 void jit_watch_destroy(struct jit_watch *watch);
 
-// The arguments to launch `command` with, which differ only for a JVM. They belong to the watch.
+// The arguments to launch `command` with, which differ only for a JVM. The watch owns the array.
 char *const *jit_watch_command(struct jit_watch *watch, char *const *command);
 
 // The file that this change makes the command write as it exits, perhaps after the watch is gone;
 // or null. The caller frees it.
 char *jit_watch_exit_file(const struct jit_watch *watch, pid_t command);
+
+void jit_notes_refuse(struct jit_notes *notes, const char *path, const char *reason);
+
+// Gives one sentence for each thing that the user should know: what a JVM was asked for,
+// files that were refused, and the switch that would name what stayed unnamed.
+void jit_notes_tell(const struct jit_notes *notes,
+                    void (*note)(void *context, const char *text, bool is_warning), void *context);

@@ -7,6 +7,8 @@
 #include "../unit/jitdump_writer.h"
 #include "base/clock.h"
 
+static uint64_t rejected;
+
 enum {
     LINES = 1000000,
     RECORDS = 200000,
@@ -26,15 +28,15 @@ static uint64_t address_of(const struct order *order, uint64_t index, uint64_t c
     return 0x7f0000000000 + index * order->stride % count * (FUNCTION_SIZE + 8);
 }
 
-static void write_file(struct buffer *file, enum jitmap_format format, const struct order *order,
-                       uint64_t count)
+static void write_file(struct buffer *file, const struct jitmap_format *format,
+                       const struct order *order, uint64_t count)
 {
-    if (format == JITMAP_JITDUMP)
+    if (format == &jitmap_jitdump)
         jitdump_write_header(file, 0);
     for (uint64_t i = 0; i < count; i++) {
         AUTO_FREE char *name = must_format("JS:*function%" PRIu64 " /srv/app/module.js:12:34", i);
         uint64_t address = address_of(order, i, count);
-        if (format == JITMAP_JITDUMP)
+        if (format == &jitmap_jitdump)
             jitdump_write_load(file, i + 1, address, FUNCTION_SIZE, name);
         else
             buffer_append_format(file, "%" PRIx64 " %x %s\n", address, FUNCTION_SIZE, name);
@@ -42,30 +44,31 @@ static void write_file(struct buffer *file, enum jitmap_format format, const str
 }
 
 // Returns the CPU time of loading.
-static uint64_t measure(enum jitmap_format format, const struct order *order, uint64_t count)
+static uint64_t measure(const struct jitmap_format *format, const struct order *order,
+                        uint64_t count)
 {
     CLEANUP(buffer_deinit) struct buffer file = {0};
     write_file(&file, format, order, count);
     uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
     struct jitmap *map = must_have(jitmap_create());
-    struct jitmap_reader *reader = must_have(jitmap_reader_create(map, format));
+    struct jitmap_parser *parser = must_have(jitmap_parser_create(map, format, &rejected));
     for (size_t at = 0; at < file.size; at += PIECE_SIZE)
-        jitmap_read(reader, file.bytes + at,
-                    file.size - at < PIECE_SIZE ? file.size - at : PIECE_SIZE, count);
+        jitmap_parse(parser, file.bytes + at,
+                     file.size - at < PIECE_SIZE ? file.size - at : PIECE_SIZE, count);
     uint64_t loaded = clock_read(CLOCK_THREAD_CPUTIME_ID), until;
     for (uint64_t i = 0; i < count; i++)
         if (!jitmap_find(map, address_of(order, i, count) + 100, count, &until))
             abort();
     uint64_t asked = clock_read(CLOCK_THREAD_CPUTIME_ID);
     printf("%9" PRIu64 " %-7s  %-11s  load %4" PRIu64 " ms, find %4" PRIu64 " ns\n", count,
-           format == JITMAP_JITDUMP ? "records" : "lines", order->name,
+           format == &jitmap_jitdump ? "records" : "lines", order->name,
            (loaded - began) / MILLISECOND, (asked - loaded) / count);
-    jitmap_reader_destroy(reader);
+    jitmap_parser_destroy(parser);
     jitmap_destroy(map);
     return loaded - began;
 }
 
-static bool is_even(enum jitmap_format format, uint64_t count)
+static bool is_even(const struct jitmap_format *format, uint64_t count)
 {
     uint64_t first = measure(format, orders, count);
     bool is_close = true;
@@ -76,6 +79,6 @@ static bool is_even(enum jitmap_format format, uint64_t count)
 
 int main(void)
 {
-    bool maps_pass = is_even(JITMAP_PERF_MAP, LINES);
-    return !(is_even(JITMAP_JITDUMP, RECORDS) && maps_pass);
+    bool maps_pass = is_even(&jitmap_perf_map, LINES);
+    return !(is_even(&jitmap_jitdump, RECORDS) && maps_pass);
 }

@@ -6,6 +6,8 @@
 
 #include "jitmap/jitmap.h"
 
+static uint64_t rejected;
+
 static inline void check_answer(struct jitmap *map, uint64_t address, uint64_t time)
 {
     uint64_t until;
@@ -29,27 +31,27 @@ static inline void check_answer(struct jitmap *map, uint64_t address, uint64_t t
 
 // Feeds `header` and then `data`, whose first byte gives the size of the pieces. Asks about the
 // numbers in the data, read both as text and as words.
-static inline void exercise(enum jitmap_format format, const void *header, size_t header_size,
-                            const uint8_t *data, size_t size)
+static inline void exercise(const struct jitmap_format *format, const void *header,
+                            size_t header_size, const uint8_t *data, size_t size)
 {
     struct jitmap *map = jitmap_create();
-    struct jitmap_reader *reader = jitmap_reader_create(map, format);
-    jitmap_reader_set_clock(reader, &(struct jitmap_clock){0, 1000, 3000, 0.3});
-    jitmap_read(reader, header, header_size, 0);
+    struct jitmap_parser *parser = jitmap_parser_create(map, format, &rejected);
+    jitmap_parser_set_clock(parser, &(struct jitmap_clock){0, 1000, 3000, 0.3, 0});
+    jitmap_parse(parser, header, header_size, 0);
     for (size_t at = 1, piece; at < size; at += piece) {
         piece = data[0] && data[0] < size - at ? data[0] : size - at;
-        jitmap_read(reader, data + at, piece, at);
+        jitmap_parse(parser, data + at, piece, at);
     }
-    jitmap_read_end(reader);
+    jitmap_parse_end(parser);
     jitmap_forget_before(map, size / 2);
     for (size_t at = 0; at + sizeof(uint64_t) <= size; at++) {
         char text[sizeof(uint64_t) + 1] = "";
         uint64_t word;
         memcpy(text, data + at, sizeof word);
         memcpy(&word, text, sizeof word);
-        check_answer(map, format == JITMAP_PERF_MAP ? strtoull(text, NULL, 16) : word,
+        check_answer(map, format == &jitmap_perf_map ? strtoull(text, NULL, 16) : word,
                      at % 2 ? size : UINT64_MAX - 1);
     }
-    jitmap_reader_destroy(reader);
+    jitmap_parser_destroy(parser);
     jitmap_destroy(map);
 }

@@ -3,13 +3,14 @@
 
 #include <poll.h>
 #include <semaphore.h>
+#include <sys/inotify.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "testing.h"
 
-static struct jit_listener *listener;
-static struct jit_quiet heard;
+static struct jit_listener listener;
+static struct jit_write_time heard;
 static sem_t is_asleep, has_heard;
 
 int __real_ppoll(struct pollfd *waits, nfds_t count, const struct timespec *timeout,
@@ -21,8 +22,7 @@ int __wrap_ppoll(struct pollfd *waits, nfds_t count, const struct timespec *time
 int __wrap_ppoll(struct pollfd *waits, nfds_t count, const struct timespec *timeout,
                  const sigset_t *mask)
 {
-    if (count == 1) // a pause, in which it does not listen
-        return __real_ppoll(waits, count, timeout, mask);
+    (void)timeout;
     sem_post(&is_asleep);
     int ready = __real_ppoll(waits, count, NULL, mask);
     uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
@@ -31,11 +31,13 @@ int __wrap_ppoll(struct pollfd *waits, nfds_t count, const struct timespec *time
     return ready;
 }
 
-static void hear(void *context, const struct inotify_event *event)
+static void hear(void *context, struct jit_write_time first)
 {
-    (void)context, (void)event;
-    heard = jit_listener_quiet(listener);
-    sem_post(&has_heard);
+    (void)context;
+    char events[256];
+    heard = first;
+    if (read(listener.events, events, sizeof events) > 0)
+        sem_post(&has_heard);
 }
 
 // Returns the time just before.
@@ -50,22 +52,20 @@ static uint64_t write_line(FILE *file)
 
 TEST(a_stalled_processor_does_not_make_a_write_seem_late)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     sem_init(&is_asleep, 0, 0);
     sem_init(&has_heard, 0, 0);
     AUTO_FCLOSE FILE *file = tmpfile();
-    pthread_mutex_lock(&lock);
-    listener = jit_listener_create(&lock, hear, NULL, &(struct error){0});
-    int watch = jit_listener_watch(listener, fileno(file), IN_MODIFY);
-    pthread_mutex_unlock(&lock);
-    assert_true(watch >= 0);
+    AUTO_FREE char *path = must_format("/proc/self/fd/%d", fileno(file));
+    listener.events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    listener.handle = hear;
+    assert_true(inotify_add_watch(listener.events, path, IN_MODIFY) >= 0);
+    assert_true(jit_listener_start(&listener, &(struct error){0}));
 
-    sem_wait(&is_asleep);
-    jit_listener_set_has_files(listener, true);
     uint64_t first = write_line(file), second = write_line(file);
-    assert_in_range(heard.time, first, second);
+    assert_in_range(heard.earliest, first, second);
     assert_false(heard.is_exact);
-    jit_listener_destroy(listener);
+    jit_listener_stop(&listener);
+    close(listener.events);
 }
 
 int main(void)

@@ -12,7 +12,7 @@ static void write_and_look(struct jit_tail *tail, const char *text)
     size_t size = strlen(text);
     assert_int_equal(pwrite(tail->descriptor, text, size, lseek(tail->descriptor, 0, SEEK_END)),
                      size);
-    jit_tail_look(tail, (struct jit_quiet){0});
+    jit_tail_look(tail, (struct jit_write_time){0});
 }
 
 static struct jit_tail start(const char *text)
@@ -42,7 +42,7 @@ TEST(appended_pieces_have_the_times_of_their_writes)
     uint64_t before = clock_now();
     write_and_look(&tail, "two\n");
     uint64_t after = clock_now();
-    jit_tail_look(&tail, (struct jit_quiet){0});
+    jit_tail_look(&tail, (struct jit_write_time){0});
     assert_true(assert_next(&tail, 0, 4, "one\n") <= before);
     assert_in_range(assert_next(&tail, 4, 4, "two\n"), before - MILLISECOND, after);
     assert_false(jit_tail_take(&tail, &(struct jit_piece){0}));
@@ -54,7 +54,7 @@ TEST(a_late_look_takes_the_time_from_the_file)
     assert_int_equal(write(tail.descriptor, "x", 1), 1);
     uint64_t written = clock_now();
     usleep(60000);
-    jit_tail_look(&tail, (struct jit_quiet){0});
+    jit_tail_look(&tail, (struct jit_write_time){0});
     assert_true(assert_next(&tail, 0, 1, "x") < written + 30 * MILLISECOND);
 }
 
@@ -67,7 +67,7 @@ TEST(rewriting_shows_even_if_the_file_has_grown)
     assert_next(&tail, 0, 15, "new and longer\n");
 }
 
-TEST(rewinding_leaves_later_pieces_for_the_next_reader)
+TEST(rewinding_leaves_later_pieces_for_the_next_program)
 {
     CLEANUP(jit_tail_deinit) struct jit_tail tail = start("one\n");
     usleep(1000);
@@ -96,7 +96,7 @@ int main(void)
         cmocka_unit_test(appended_pieces_have_the_times_of_their_writes),
         cmocka_unit_test(a_late_look_takes_the_time_from_the_file),
         cmocka_unit_test(rewriting_shows_even_if_the_file_has_grown),
-        cmocka_unit_test(rewinding_leaves_later_pieces_for_the_next_reader),
+        cmocka_unit_test(rewinding_leaves_later_pieces_for_the_next_program),
         cmocka_unit_test(closing_keeps_the_boundary),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,6 +7,8 @@
 #include "jitdump_writer.h"
 #include "testing.h"
 
+static uint64_t rejected;
+
 enum {
     SEEDS = 60,
     STEPS = 600,
@@ -29,7 +31,7 @@ struct fact {
 
 struct model {
     struct jitmap *map;
-    struct jitmap_reader *readers[2];
+    struct jitmap_parser *parsers[2];
     struct fact facts[STEPS];
     size_t count;
     const struct model *parent;
@@ -130,7 +132,7 @@ static void add_fact(struct model *model, struct fact fact)
     }
     for (size_t done = 0, size; done < bytes.size; done += size) {
         size = 1 + below(bytes.size - done);
-        assert_false(jitmap_read(model->readers[fact.kind], bytes.bytes + done, size, fact.time));
+        assert_false(jitmap_parse(model->parsers[fact.kind], bytes.bytes + done, size, fact.time));
     }
     model->facts[model->count++] = fact;
 }
@@ -148,8 +150,8 @@ static void start(struct model *model, struct model *parent, uint64_t now)
 {
     *model = (struct model){.parent = parent, .fork_time = now};
     model->map = parent ? jitmap_fork(parent->map, now) : jitmap_create();
-    model->readers[LISTED] = jitmap_reader_create(model->map, JITMAP_PERF_MAP);
-    model->readers[DUMPED] = jitmap_reader_create(model->map, JITMAP_JITDUMP);
+    model->parsers[LISTED] = jitmap_parser_create(model->map, &jitmap_perf_map, &rejected);
+    model->parsers[DUMPED] = jitmap_parser_create(model->map, &jitmap_jitdump, &rejected);
 }
 
 static void try_seed(unsigned seed)
@@ -172,8 +174,8 @@ static void try_seed(unsigned seed)
     }
     for (size_t i = 0; i < born; i++) {
         ask(&family[born - 1], now);
-        jitmap_reader_destroy(family[i].readers[LISTED]);
-        jitmap_reader_destroy(family[i].readers[DUMPED]);
+        jitmap_parser_destroy(family[i].parsers[LISTED]);
+        jitmap_parser_destroy(family[i].parsers[DUMPED]);
         jitmap_destroy(family[i].map);
     }
 }

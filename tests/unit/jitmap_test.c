@@ -8,6 +8,8 @@
 #include "jitdump_writer.h"
 #include "testing.h"
 
+static uint64_t rejected;
+
 // The allocation that brings this to zero fails.
 static long allocations_left;
 
@@ -31,22 +33,23 @@ void *__wrap_realloc(void *old, size_t size)
 }
 
 static struct jitmap *map;
-static struct jitmap_reader *lines, *records;
+static struct jitmap_parser *lines, *records;
 static struct buffer dump;
 
 static int set_up(void **state __attribute__((unused)))
 {
     map = jitmap_create();
-    lines = jitmap_reader_create(map, JITMAP_PERF_MAP);
-    records = jitmap_reader_create(map, JITMAP_JITDUMP);
+    lines = jitmap_parser_create(map, &jitmap_perf_map, &rejected);
+    records = jitmap_parser_create(map, &jitmap_jitdump, &rejected);
     dump = (struct buffer){0};
+    rejected = 0;
     return 0;
 }
 
 static int tear_down(void **state __attribute__((unused)))
 {
-    jitmap_reader_destroy(lines);
-    jitmap_reader_destroy(records);
+    jitmap_parser_destroy(lines);
+    jitmap_parser_destroy(records);
     jitmap_destroy(map);
     buffer_deinit(&dump);
     return 0;
@@ -54,12 +57,12 @@ static int tear_down(void **state __attribute__((unused)))
 
 static void list(uint64_t time, const char *text)
 {
-    assert_int_equal(jitmap_read(lines, text, strlen(text), time), 0);
+    assert_int_equal(jitmap_parse(lines, text, strlen(text), time), 0);
 }
 
 static void read_dump(uint64_t time)
 {
-    assert_int_equal(jitmap_read(records, dump.bytes, dump.size, time), 0);
+    assert_int_equal(jitmap_parse(records, dump.bytes, dump.size, time), 0);
     dump.size = 0;
 }
 
@@ -89,15 +92,15 @@ TEST(lines_come_in_many_spellings)
     assert_string_equal(name_at(0x300, 1), "f");
     assert_string_equal(name_at(0x400, 1), "(none)");
     assert_string_equal(name_at(0x500, 1), "add 1 2");
-    assert_int_equal(jitmap_reader_rejected(lines), 0);
+    assert_int_equal(rejected, 0);
 }
 
 TEST(bad_lines_are_counted)
 {
     list(1, "junk\n100 10\n100 10 \n100 -1 negative\n100x 10 stuck\n"
             "10000000000000100 10 too many digits\nffffffffffffff00 200 wraps\n");
-    assert_int_equal(jitmap_read(lines, "100 10 a\0b\n", 11, 1), 0);
-    assert_int_equal(jitmap_reader_rejected(lines), 8);
+    assert_int_equal(jitmap_parse(lines, "100 10 a\0b\n", 11, 1), 0);
+    assert_int_equal(rejected, 8);
     assert_true(jitmap_is_empty(map));
 }
 
@@ -110,7 +113,7 @@ TEST(a_line_past_the_limit_is_skipped_whole)
     assert_string_equal(name_at(0x100, 1), "(none)");
     assert_string_equal(name_at(0x200, 1), "(none)");
     assert_string_equal(name_at(0x300, 1), "next");
-    assert_int_equal(jitmap_reader_rejected(lines), 1);
+    assert_int_equal(rejected, 1);
 }
 
 TEST(names_from_v8_keep_their_line_breaks)
@@ -118,7 +121,7 @@ TEST(names_from_v8_keep_their_line_breaks)
     list(1, "100 10 JS:*two\nlines a.js:1:1\n200 10 other\njunk\n");
     assert_string_equal(name_at(0x100, 1), "JS:*two\nlines a.js:1:1");
     assert_string_equal(name_at(0x200, 1), "other");
-    assert_int_equal(jitmap_reader_rejected(lines), 1);
+    assert_int_equal(rejected, 1);
 }
 
 TEST(a_half_written_line_waits_and_keeps_its_time)
@@ -128,7 +131,7 @@ TEST(a_half_written_line_waits_and_keeps_its_time)
     assert_string_equal(name_at(0x100, 6), "old");
     list(9, "w\n200 10 last");
     assert_string_equal(name_at(0x100, 6), "new");
-    assert_int_equal(jitmap_read_end(lines), 0);
+    assert_int_equal(jitmap_parse_end(lines), 0);
     assert_string_equal(name_at(0x200, 9), "last");
 }
 
@@ -137,9 +140,9 @@ TEST(a_line_cut_by_a_buffer_is_not_trusted)
     for (int i = 0; i < 4096 - 10; i++)
         list(1, "\n");
     list(1, "100 10 cut");
-    assert_int_equal(jitmap_read_end(lines), 0);
+    assert_int_equal(jitmap_parse_end(lines), 0);
     assert_string_equal(name_at(0x100, 1), "(none)");
-    assert_int_equal(jitmap_reader_rejected(lines), 1);
+    assert_int_equal(rejected, 1);
 }
 
 TEST(a_late_line_does_not_reach_back_past_an_end)
@@ -154,15 +157,15 @@ TEST(a_late_line_does_not_reach_back_past_an_end)
 TEST(a_line_noticed_just_after_a_fork_beats_a_later_one_of_the_child)
 {
     struct jitmap *child = jitmap_fork(map, SECOND);
-    struct jitmap_reader *reader = jitmap_reader_create(child, JITMAP_PERF_MAP);
+    struct jitmap_parser *parser = jitmap_parser_create(child, &jitmap_perf_map, &rejected);
     list(SECOND + MILLISECOND, "100 10 parent\n");
     list(2 * SECOND, "200 10 parent\n");
-    assert_int_equal(jitmap_read(reader, "0 900 child\n", 12, 3 * SECOND), 0);
+    assert_int_equal(jitmap_parse(parser, "0 900 child\n", 12, 3 * SECOND), 0);
     uint64_t until;
     assert_string_equal(jitmap_find(child, 0x100, SECOND, &until)->name, "parent");
     assert_int_equal(until, 3 * SECOND);
     assert_string_equal(jitmap_find(child, 0x200, SECOND, &until)->name, "child");
-    jitmap_reader_destroy(reader);
+    jitmap_parser_destroy(parser);
     jitmap_destroy(child);
 }
 
@@ -197,7 +200,7 @@ TEST(lines_and_unwind_data_belong_to_the_next_load)
 {
     write_described_function();
     for (size_t i = 0; i < dump.size; i++)
-        assert_int_equal(jitmap_read(records, dump.bytes + i, 1, 9), 0);
+        assert_int_equal(jitmap_parse(records, dump.bytes + i, 1, 9), 0);
     assert_null(find(0x100, 1));
     const struct jitmap_function *function = find(0x100, 2);
     assert_true(function->has_exact_time);
@@ -210,7 +213,7 @@ TEST(lines_and_unwind_data_belong_to_the_next_load)
     assert_line(0x112, 2, "b", 9);
     assert_null(find(0x200, 3)->eh_frame);
     assert_line(0x208, 3, "", 0);
-    assert_int_equal(jitmap_reader_rejected(records), 0);
+    assert_int_equal(rejected, 0);
 }
 
 // A function of 0x100 bytes, with lines 1 and 2 at those offsets from its start.
@@ -281,8 +284,8 @@ TEST(a_move_takes_everything_along)
 
 TEST(the_clock_is_told_by_its_values)
 {
-    struct jitmap_clock clock = {10 * SECOND, 20 * SECOND, 80 * SECOND, 0.25};
-    jitmap_reader_set_clock(records, &clock);
+    struct jitmap_clock clock = {10 * SECOND, 20 * SECOND, 80 * SECOND, 0.25, 0};
+    jitmap_parser_set_clock(records, &clock);
     jitdump_write_header(&dump, 1);
     jitdump_write_load(&dump, 44 * SECOND, 0x100, 1, "cycles");
     jitdump_write_load(&dump, 12 * SECOND, 0x200, 1, "nanoseconds, despite the flag");
@@ -317,14 +320,14 @@ TEST(a_dump_cut_anywhere_gives_what_is_whole)
     write_described_function();
     for (size_t cut = 1; cut < 70; cut++) {
         struct jitmap *other = jitmap_create();
-        struct jitmap_reader *reader = jitmap_reader_create(other, JITMAP_JITDUMP);
-        assert_int_equal(jitmap_read(reader, dump.bytes, dump.size - cut, 9), 0);
-        assert_int_equal(jitmap_read_end(reader), 0);
+        struct jitmap_parser *parser = jitmap_parser_create(other, &jitmap_jitdump, &rejected);
+        assert_int_equal(jitmap_parse(parser, dump.bytes, dump.size - cut, 9), 0);
+        assert_int_equal(jitmap_parse_end(parser), 0);
         uint64_t until;
         assert_non_null(jitmap_find(other, 0x100, 9, &until));
         assert_null(jitmap_find(other, 0x200, 9, &until));
-        assert_int_equal(jitmap_reader_rejected(reader), 1);
-        jitmap_reader_destroy(reader);
+        assert_int_equal(rejected, cut);
+        jitmap_parser_destroy(parser);
         jitmap_destroy(other);
     }
 }
@@ -340,7 +343,7 @@ TEST(damaged_records_are_counted)
     read_dump(9);
     assert_string_equal(name_at(0x100, 9), "sound");
     assert_string_equal(name_at(0x200, 9), "(none)");
-    assert_int_equal(jitmap_reader_rejected(records), 3);
+    assert_int_equal(rejected, 3);
 }
 
 TEST(forgetting_keeps_up_with_churn)
@@ -360,10 +363,10 @@ TEST(each_allocation_may_fail)
         set_up(NULL);
         write_described_function();
         allocations_left = failing;
-        int failures = jitmap_read(records, dump.bytes, 50, 9) == -ENOMEM;
-        failures += jitmap_read(records, dump.bytes + 50, dump.size - 50, 9) == -ENOMEM;
-        failures += jitmap_read(lines, "300 8 JS:a\nb\n300 8 c\n30", 23, 9) == -ENOMEM;
-        failures += jitmap_read(lines, "8 8 d\n", 6, 9) == -ENOMEM;
+        int failures = jitmap_parse(records, dump.bytes, 50, 9) == -ENOMEM;
+        failures += jitmap_parse(records, dump.bytes + 50, dump.size - 50, 9) == -ENOMEM;
+        failures += jitmap_parse(lines, "300 8 JS:a\nb\n300 8 c\n30", 23, 9) == -ENOMEM;
+        failures += jitmap_parse(lines, "8 8 d\n", 6, 9) == -ENOMEM;
         failures += jitmap_end_range(map, 0x400, 0x500, 9) == -ENOMEM;
         left = allocations_left;
         allocations_left = 0;

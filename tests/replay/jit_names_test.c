@@ -1,0 +1,158 @@
+// Names from a perf map, on scripted events. The map is a real file in the made-up process's own
+// /tmp. The listener's thread is replaced, so the script says when each write is noticed.
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "../unit/named_binary.h"
+#include "base/clock.h"
+#include "jit/listener.h"
+#include "replay.h"
+
+enum {
+    PID = 100,
+    CODE = 0x10000,
+    PAGE = 4096,
+};
+
+static struct jit_listener *the_listener;
+
+bool jit_listener_start(struct jit_listener *listener, struct error *error)
+{
+    (void)error;
+    the_listener = listener;
+    return true;
+}
+
+void jit_listener_stop(struct jit_listener *listener)
+{
+    (void)listener;
+}
+
+// Appends a line to the map, and dates the file. The listener does not notice.
+static void list_unnoticed(double milliseconds, const char *name)
+{
+    AUTO_CLOSE int map = open("proc/100/root/tmp/perf-100.map", O_WRONLY | O_APPEND | O_CLOEXEC);
+    assert_true(dprintf(map, "%x 40 %s\n", CODE, name) > 0);
+    uint64_t ahead = machine_time(milliseconds) - clock_now();
+    struct timespec date = clock_to_timespec(clock_read(CLOCK_REALTIME) + ahead);
+    assert_int_equal(futimens(map, (struct timespec[]){date, date}), 0);
+}
+
+static void list(double milliseconds, const char *name)
+{
+    replay_round(milliseconds);
+    list_unnoticed(milliseconds, name);
+    the_listener->handle(the_listener->context, (struct jit_write_time){clock_now(), true});
+}
+
+// Different seeds give code with no byte in common.
+static void emit(uint8_t seed)
+{
+    uint8_t code[PAGE];
+    for (size_t i = 0; i < sizeof code; i++)
+        code[i] = seed + i;
+    machine_write_memory(PID, CODE, code, sizeof code);
+}
+
+// The chain has no caller, so its stack is truncated.
+static void run(double milliseconds, int samples)
+{
+    struct event event = {EVENT_SAMPLE, .pid = PID, .tid = PID};
+    event.sample = (struct event_sample){
+        .period = MILLISECOND, .user_chain = (uint64_t[]){CODE + 8}, .user_depth = 1};
+    for (int i = 0; i < samples; i++)
+        machine_add_event(milliseconds + i, event);
+}
+
+static void start(void)
+{
+    machine_reset();
+    machine_show_process(PID, "jit", 'R');
+    run_shell("mkdir -p proc/100/root/tmp && touch proc/100/root/tmp/perf-100.map");
+    emit(1);
+    replay_start((struct recorder_options){0}, 0);
+    machine_add_event(1, (struct event){EVENT_EXEC, .pid = PID, .tid = PID, .name = "jit"});
+    struct event event = {EVENT_MAPPING, .pid = PID, .tid = PID};
+    event.mapping = (struct event_mapping){CODE, PAGE, 0, 0, 0, "//anon", false};
+    machine_add_event(2, event);
+    replay_round(5);
+}
+
+static void expect(const char *folded)
+{
+    replay_finish(1000);
+    assert_string_equal(replay_folded(0), folded);
+}
+
+TEST(a_late_line_names_earlier_samples)
+{
+    start();
+    run(10, 3);
+    replay_round(20);
+    list(500, "late");
+    run(510, 2);
+    expect("jit;[truncated];late_[j] 5\n");
+}
+
+TEST(a_late_line_does_not_name_the_code_before_its_own)
+{
+    start();
+    run(10, 3);
+    replay_round(20);
+    emit(2);
+    run(30, 2);
+    replay_round(40);
+    list(500, "late");
+    expect("jit;[truncated];[jit]_[j] 3\njit;[truncated];late_[j] 2\n");
+}
+
+// The bytes stay the same, so only the times of the lines tell the functions apart.
+TEST(a_reused_address_changes_its_name_with_the_line)
+{
+    start();
+    list(10, "first");
+    run(97, 3);
+    list(100, "second");
+    run(100.5, 2);
+    expect("jit;[truncated];first_[j] 3\njit;[truncated];second_[j] 2\n");
+}
+
+TEST(new_code_at_a_reused_address_gets_its_late_line)
+{
+    start();
+    list(10, "first");
+    run(20, 3);
+    replay_round(30);
+    emit(2);
+    run(40, 2);
+    replay_round(50);
+    list(500, "second");
+    expect("jit;[truncated];first_[j] 3\njit;[truncated];second_[j] 2\n");
+}
+
+TEST(samples_among_lines_that_were_noticed_together_get_no_name)
+{
+    start();
+    list(10, "first");
+    run(20, 3);
+    replay_round(100);
+    list_unnoticed(100, "missed");
+    run(101, 4);
+    list_unnoticed(110, "last");
+    replay_round(110);
+    run(120, 2);
+    expect("jit;[truncated];[jit]_[j] 4\njit;[truncated];first_[j] 3\njit;[truncated];last_[j] 2\n");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_late_line_names_earlier_samples),
+        cmocka_unit_test(a_late_line_does_not_name_the_code_before_its_own),
+        cmocka_unit_test(a_reused_address_changes_its_name_with_the_line),
+        cmocka_unit_test(new_code_at_a_reused_address_gets_its_late_line),
+        cmocka_unit_test(samples_among_lines_that_were_noticed_together_get_no_name),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
