@@ -11,7 +11,7 @@ enum {
 };
 
 struct jitmap_bucket {
-    uint64_t key;             // 0 in a free slot
+    uint64_t key; // 0 in a free slot
     uint32_t count, capacity;
     struct jitmap_entry **entries; // oldest first
 };
@@ -95,34 +95,29 @@ static size_t count_until(struct jitmap_bucket *bucket, uint64_t time)
     return low;
 }
 
-static bool make_room(struct jitmap_bucket *bucket)
-{
-    if (bucket->count < bucket->capacity)
-        return true;
-    uint32_t capacity = 2 * bucket->count + 3;
-    struct jitmap_entry **entries = realloc(bucket->entries, capacity * sizeof *entries);
-    if (!entries)
-        return false;
-    bucket->entries = entries;
-    bucket->capacity = capacity;
-    return true;
-}
-
 // The bucket with this key, with room for one more entry.
-static struct jitmap_bucket *claim(struct jitmap_layer *layer, uint64_t key)
+static struct jitmap_bucket *reserve(struct jitmap_layer *layer, uint64_t key)
 {
     if (4 * layer->bucket_count >= 3 * layer->capacity && rebuild(layer) != 0)
         return NULL;
     struct jitmap_bucket *bucket = slot_of(layer, key);
     layer->bucket_count += !bucket->key;
     bucket->key = key;
-    return make_room(bucket) ? bucket : NULL;
+    if (bucket->count < bucket->capacity)
+        return bucket;
+    uint32_t capacity = 2 * bucket->count + 3;
+    struct jitmap_entry **entries = realloc(bucket->entries, capacity * sizeof *entries);
+    if (!entries)
+        return NULL;
+    bucket->entries = entries;
+    bucket->capacity = capacity;
+    return bucket;
 }
 
 int jitmap_layer_add(struct jitmap_layer *layer, struct jitmap_entry *entry)
 {
     unsigned class = class_of(entry->function.size);
-    struct jitmap_bucket *bucket = claim(layer, key_of(class, entry->function.start));
+    struct jitmap_bucket *bucket = reserve(layer, key_of(class, entry->function.start));
     if (!bucket) {
         free(entry);
         return -ENOMEM;

@@ -208,9 +208,10 @@ static bool is_needed(const void *context, const struct jitmap_layer *layer,
 {
     const struct jitmap *map = context;
     uint64_t time = map->horizon;
-    for (struct jitmap *child = LIST_FIRST(&map->children); child; child = LIST_NEXT(child, siblings))
-    if (child->fork_time >= entry->function.time && child->fork_time < time)
-        time = child->fork_time;
+    for (struct jitmap *child = LIST_FIRST(&map->children); child;
+         child = LIST_NEXT(child, siblings))
+        if (child->fork_time >= entry->function.time && child->fork_time < time)
+            time = child->fork_time;
     if (layer != &map->ended)
         return !is_hidden(map, layer, entry, time);
     return !is_hidden(map, &map->listed, entry, time) || !is_hidden(map, &map->dumped, entry, time);

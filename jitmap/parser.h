@@ -13,9 +13,9 @@ int jitmap_bytes_append(struct jitmap_bytes *bytes, const void *data, size_t siz
 
 struct jitmap_perf_map_state {
     uint64_t total_size;
-    uint64_t unfinished_time;    // when the unfinished line was begun
-    bool is_skipping;            // the rest of a line that is too long
-    bool may_continue;           // the last name is of a kind that can hold line breaks
+    uint64_t unfinished_time; // when the unfinished line was begun
+    bool is_skipping;         // the rest of a line that is too long
+    bool may_continue;        // the last name is of a kind that can hold line breaks
     struct jitmap_entry held; // the last line's. With `held_name`, it waits for more of that.
     struct jitmap_bytes held_name;
 };

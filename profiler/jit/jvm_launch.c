@@ -62,17 +62,19 @@ static bool mentions_map(const char *settings)
 // starts, stop the older ones, and make each print a line.
 void jit_jvm_launch_init(struct jit_jvm_launch *launch, char *const *command)
 {
+    const char *prefix = option_prefix(command[0]);
     CLEANUP(buffer_deinit) struct buffer text = {0};
     for (char *const *argument = command; *argument; argument++)
         buffer_append_format(&text, "%s ", *argument);
     for (char **entry = environ; *entry; entry++)
         buffer_append_format(&text, "%s ", *entry);
-    const char *prefix = option_prefix(command[0]), *settings = buffer_text(&text);
+    const char *settings = buffer_text(&text);
     if (!prefix || mentions_map(settings))
         return;
     static char *const options[] = {"-J" UNLOCK_OPTION, "-J" MAP_OPTION, "-J" FRAME_OPTION};
     bool adds_frames = !strstr(settings, "PreserveFramePointer");
-    launch->options = adds_frames ? UNLOCK_OPTION " " MAP_OPTION " " FRAME_OPTION : UNLOCK_OPTION " " MAP_OPTION;
+    launch->options =
+        adds_frames ? UNLOCK_OPTION " " MAP_OPTION " " FRAME_OPTION : UNLOCK_OPTION " " MAP_OPTION;
     vector_push(&launch->command, *command);
     for (int i = 0; i < 2 + adds_frames; i++)
         vector_push(&launch->command, options[i] + strlen("-J") - strlen(prefix));

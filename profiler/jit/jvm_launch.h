@@ -8,7 +8,7 @@
 // A command with the options that make a JVM write its map as it exits. A zeroed one is empty.
 struct jit_jvm_launch {
     VECTOR(char *) command; // ends in null; the strings are borrowed
-    const char *options;        // those that were added
+    const char *options;    // those that were added
 };
 
 // Leaves `launch` empty unless the command is the launcher of a JDK that accepts those options, and

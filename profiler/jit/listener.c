@@ -66,9 +66,9 @@ static void *run(void *argument)
     uint64_t next_round = 0, now = 0;
     for (struct jit_write_time first; await_event(listener, statistics, &first);) {
         listener->handle(listener->context, first);
-        bool is_outrun = next_round > now && !first.earliest;
+        bool is_behind = next_round > now && !first.earliest;
         now = clock_now();
-        next_round = MAX(next_round, now - MIN(now, BURST * PAUSE)) + (is_outrun ? 4 : 1) * PAUSE;
+        next_round = MAX(next_round, now - MIN(now, BURST * PAUSE)) + (is_behind ? 4 : 1) * PAUSE;
         if (next_round > now)
             usleep((next_round - now) / MICROSECOND);
     }

@@ -16,7 +16,8 @@ enum {
     SAMPLES_TO_ADVISE = 5, // fewer may be a stray trampoline
 };
 
-// A process with unnamed code and no map may have changed its /tmp or its user, unannounced.
+// A process with unnamed code and no map may have changed its /tmp or its user, which raises no
+// event.
 #define SEARCH_PAUSE (250 * MILLISECOND)
 
 // How far the time of a write can be overestimated.

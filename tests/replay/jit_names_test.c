@@ -142,7 +142,8 @@ TEST(samples_among_lines_that_were_noticed_together_get_no_name)
     list_unnoticed(110, "last");
     replay_round(110);
     run(120, 2);
-    expect("jit;[truncated];[jit]_[j] 4\njit;[truncated];first_[j] 3\njit;[truncated];last_[j] 2\n");
+    expect(
+        "jit;[truncated];[jit]_[j] 4\njit;[truncated];first_[j] 3\njit;[truncated];last_[j] 2\n");
 }
 
 int main(void)

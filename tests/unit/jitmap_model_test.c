@@ -137,7 +137,7 @@ static void add_fact(struct model *model, struct fact fact)
     model->facts[model->count++] = fact;
 }
 
-// Sizes are odd for lines and even for records, so that no line is a record's twin.
+// Sizes are odd for lines and even for records, so that no line is a record's duplicate.
 static struct fact invent_fact(uint64_t now, int name, bool has_dump)
 {
     struct fact fact = {.start = below(SPACE), .time = now - below(10), .name = name};
