@@ -1,5 +1,5 @@
 // The table for aarch64, and the few sequences that are recognised by their instructions.
-#include "aarch64.h"
+#include "aarch64_decode.h"
 
 enum {
     EXIT = 93,
@@ -18,11 +18,6 @@ static bool selects_system_call(uint32_t word, uint32_t number)
 static bool is_bl(uint32_t word)
 {
     return word >> 26 == 0x25;
-}
-
-static bool system_call_returns(uint64_t number)
-{
-    return number != SIGNAL_RETURN && number != EXIT && number != EXIT_GROUP;
 }
 
 static enum unwind_call call_before(const uint8_t code[UNWIND_CALL_SIZE], int64_t *displacement)
@@ -126,7 +121,7 @@ const struct unwind_arch unwind_aarch64 = {
     .frame_pointer_rule = &frame_pointer_rule,
     .signal_rule = &signal_rule,
     .decode = unwind_aarch64_decode,
-    .system_call_returns = system_call_returns,
+    .noreturn_system_calls = {SIGNAL_RETURN, EXIT, EXIT_GROUP},
     .call_before = call_before,
     .returns_from_signal = returns_from_signal,
     .signal_return_steps = {INSTRUCTION_SIZE, 2 * INSTRUCTION_SIZE},

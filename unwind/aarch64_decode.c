@@ -2,7 +2,7 @@
 // frame are modelled, and of the others it is enough to know which registers they write.
 #include <dwarf.h>
 
-#include "aarch64.h"
+#include "aarch64_decode.h"
 
 // ---- Fields ----
 

@@ -11,6 +11,8 @@
 #define UNWIND_GO_BEFORE 64
 #define UNWIND_GO_AFTER 8
 
+#define UNWIND_NORETURN_CALLS 3 // rt_sigreturn, exit and exit_group
+
 enum unwind_call {
     UNWIND_CALL_NONE,
     UNWIND_CALL_DIRECT,
@@ -19,7 +21,7 @@ enum unwind_call {
 
 struct unwind_arch {
     int machine;
-    bool has_only_chains;
+    bool has_only_chains; // only the kernel's frame-pointer chain can be walked
 
     // Registers go by their DWARF numbers, and a mask has one bit for each.
     uint8_t register_count;
@@ -35,7 +37,7 @@ struct unwind_arch {
     // Fails on bytes that are not an instruction, or when built without a decoder.
     bool (*decode)(const uint8_t *code, size_t size, uint64_t address,
                    struct unwind_instruction *instruction);
-    bool (*system_call_returns)(uint64_t number);
+    uint16_t noreturn_system_calls[UNWIND_NORETURN_CALLS];
 
     // The call that `code` ends with. A direct one goes `*displacement` bytes past its own end.
     enum unwind_call (*call_before)(const uint8_t code[UNWIND_CALL_SIZE], int64_t *displacement);

@@ -10,77 +10,65 @@
 // libelf reads a section whole, and a sparse file can claim any size.
 #define MAX_SECTION_SIZE (UINT64_C(1) << 30)
 
-static Elf_Scn *find_any_section(Elf *elf, const char *name)
+static Elf_Scn *find_any_section(Elf *elf, const char *name, GElf_Shdr *header)
 {
     size_t names;
     if (elf_getshdrstrndx(elf, &names) != 0)
         return NULL;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
+        if (!gelf_getshdr(section, header) || header->sh_type == SHT_NOBITS)
             continue;
-        const char *found = elf_strptr(elf, names, header.sh_name);
+        const char *found = elf_strptr(elf, names, header->sh_name);
         if (found && strcmp(found, name) == 0)
             return section;
     }
     return NULL;
 }
 
-static bool is_too_large(Elf_Scn *section)
-{
-    GElf_Shdr header;
-    return section && gelf_getshdr(section, &header) && header.sh_size > MAX_SECTION_SIZE;
-}
-
 Elf_Scn *unwind_find_section(Elf *elf, const char *name)
 {
-    Elf_Scn *section = find_any_section(elf, name);
-    return is_too_large(section) ? NULL : section;
-}
-
-static Elf_Data *raw_section(Elf *elf, const char *name, uint64_t *address)
-{
-    Elf_Scn *section = unwind_find_section(elf, name);
     GElf_Shdr header;
-    if (!section || !gelf_getshdr(section, &header))
-        return NULL;
-    *address = header.sh_addr;
-    return elf_rawdata(section, NULL);
+    Elf_Scn *section = find_any_section(elf, name, &header);
+    return section && header.sh_size <= MAX_SECTION_SIZE ? section : NULL;
 }
 
 void unwind_cfi_open_eh_frame(struct unwind_cfi *cfi, Elf *elf)
 {
     *cfi = (struct unwind_cfi){.elf = elf, .is_eh_frame = true};
-    if (is_too_large(find_any_section(elf, ".eh_frame")) ||
-        is_too_large(find_any_section(elf, ".eh_frame_hdr")))
+    GElf_Shdr frames = {0}, index = {0};
+    Elf_Scn *data = find_any_section(elf, ".eh_frame", &frames);
+    Elf_Scn *header = find_any_section(elf, ".eh_frame_hdr", &index);
+    if ((data && frames.sh_size > MAX_SECTION_SIZE) || (header && index.sh_size > MAX_SECTION_SIZE))
         return;
     cfi->table = dwarf_getcfi_elf(elf);
-    cfi->data = raw_section(elf, ".eh_frame", &cfi->address);
-    cfi->header = raw_section(elf, ".eh_frame_hdr", &cfi->header_address);
+    cfi->data = elf_rawdata(data, NULL);
+    cfi->address = frames.sh_addr;
+    cfi->header = elf_rawdata(header, NULL);
+    cfi->header_address = index.sh_addr;
 }
 
 // libdw takes only whole ELF files, and loads every debug section of one. So a section is given to
 // it in a file of its own.
-struct image {
+struct wrapper {
     Elf64_Ehdr header;
     Elf64_Shdr sections[3];
     char names[32];
     uint8_t contents[];
 };
 
-static void open_image(struct unwind_cfi *cfi, const char *name, const void *bytes, size_t size,
-                       const struct unwind_arch *arch)
+static void open_wrapper(struct unwind_cfi *cfi, const char *name, const void *bytes, size_t size,
+                         const struct unwind_arch *arch)
 {
-    struct image *image = malloc(sizeof *image + size);
-    if (!image)
+    struct wrapper *wrapper = malloc(sizeof *wrapper + size);
+    if (!wrapper)
         return;
-    *image = (struct image){
+    *wrapper = (struct wrapper){
         .header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
                                EV_CURRENT},
                    .e_type = ET_DYN,
                    .e_machine = arch->machine,
                    .e_version = EV_CURRENT,
-                   .e_shoff = offsetof(struct image, sections),
+                   .e_shoff = offsetof(struct wrapper, sections),
                    .e_ehsize = sizeof(Elf64_Ehdr),
                    .e_shentsize = sizeof(Elf64_Shdr),
                    .e_shnum = 3,
@@ -88,17 +76,17 @@ static void open_image(struct unwind_cfi *cfi, const char *name, const void *byt
         .sections[1] = {.sh_name = 1,
                         .sh_type = SHT_PROGBITS,
                         .sh_addr = cfi->address,
-                        .sh_offset = offsetof(struct image, contents),
+                        .sh_offset = offsetof(struct wrapper, contents),
                         .sh_size = size},
         .sections[2] = {.sh_type = SHT_STRTAB,
-                        .sh_offset = offsetof(struct image, names),
-                        .sh_size = sizeof image->names},
+                        .sh_offset = offsetof(struct wrapper, names),
+                        .sh_size = sizeof wrapper->names},
     };
-    memcpy(image->names + 1, name, strlen(name) + 1);
-    memcpy(image->contents, bytes, size);
-    cfi->image = image;
+    memcpy(wrapper->names + 1, name, strlen(name) + 1);
+    memcpy(wrapper->contents, bytes, size);
+    cfi->wrapper = wrapper;
     elf_version(EV_CURRENT);
-    cfi->elf = elf_memory((char *)image, sizeof *image + size);
+    cfi->elf = elf_memory((char *)wrapper, sizeof *wrapper + size);
     cfi->data = elf_rawdata(elf_getscn(cfi->elf, 1), NULL);
 }
 
@@ -123,7 +111,7 @@ void unwind_cfi_open_debug_frame(struct unwind_cfi *cfi, Elf *elf, const struct 
     Elf_Data *data = gelf_getclass(elf) == ELFCLASS64 ? inflated_debug_frame(elf) : NULL;
     if (!data || !data->d_buf)
         return;
-    open_image(cfi, ".debug_frame", data->d_buf, data->d_size, arch);
+    open_wrapper(cfi, ".debug_frame", data->d_buf, data->d_size, arch);
     if (cfi->elf)
         cfi->dwarf = dwarf_begin_elf(cfi->elf, DWARF_C_READ, NULL);
     cfi->table = dwarf_getcfi(cfi->dwarf);
@@ -133,7 +121,7 @@ void unwind_cfi_open_bytes(struct unwind_cfi *cfi, const void *bytes, size_t siz
                            const struct unwind_arch *arch)
 {
     *cfi = (struct unwind_cfi){.address = address, .is_eh_frame = true};
-    open_image(cfi, ".eh_frame", bytes, size, arch);
+    open_wrapper(cfi, ".eh_frame", bytes, size, arch);
     if (cfi->elf)
         cfi->table = dwarf_getcfi_elf(cfi->elf);
 }
@@ -144,9 +132,9 @@ void unwind_cfi_close(struct unwind_cfi *cfi)
         dwarf_end(cfi->dwarf);
     else if (cfi->table)
         dwarf_cfi_end(cfi->table);
-    if (cfi->image)
+    if (cfi->wrapper)
         elf_end(cfi->elf);
-    free(cfi->image);
+    free(cfi->wrapper);
     *cfi = (struct unwind_cfi){0};
 }
 

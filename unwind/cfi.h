@@ -17,8 +17,8 @@ struct unwind_cfi {
     Elf_Data *header; // `.eh_frame_hdr`, or null
     uint64_t header_address;
 
-    // Private: what `table` rests on.
-    void *image;
+    // Private: what `table` was made from.
+    void *wrapper; // an ELF file in memory that holds only the section
     Dwarf *dwarf;
 };
 

@@ -2,10 +2,10 @@
 
 #include <dwarf.h>
 
-#include "reader.h"
 #include "tables.h"
 
-// minicoro's. It is compared without the bits that pointer authentication can use.
+// The return address that minicoro plants. It is compared without the bits that pointer
+// authentication can use.
 #define DUMMY_RETURN_ADDRESS UINT64_C(0xdeaddeaddeaddead)
 #define ADDRESS_BITS ((UINT64_C(1) << 48) - 1)
 
@@ -33,7 +33,7 @@ static uint64_t follow_stub(struct unwinder *unwinder, uint64_t pc, struct unwin
     const struct unwind_arch *arch = unwinder->arch;
     for (int i = 0; arch->decode && i < LONGEST_STUB; i++) {
         uint8_t code[UNWIND_MAX_INSTRUCTION_SIZE];
-        size_t size = unwinder->target.read_code(unwinder->target.context, pc, code, sizeof code);
+        size_t size = unwind_copy_code(unwinder, pc, code, sizeof code);
         if (!arch->decode(code, size, pc, last))
             break;
         pc += last->size;
@@ -43,14 +43,6 @@ static uint64_t follow_stub(struct unwinder *unwinder, uint64_t pc, struct unwin
             break;
     }
     return 0;
-}
-
-static bool has_way_out(struct unwinder *unwinder, uint64_t pc)
-{
-    struct unwind_reader reader = {.arch = unwinder->arch, .target = &unwinder->target};
-    struct unwind_reading reading = {0};
-    unwind_read_code(&reader, pc, false, &reading);
-    return reading.confidence != UNWIND_DECLINED;
 }
 
 static bool is_direct_call(struct unwinder *unwinder, const struct unwind_instruction *instruction)
@@ -75,7 +67,7 @@ bool unwind_is_planted(struct unwinder *unwinder, uint64_t pc)
     if (!code.tables || unwind_call_before(unwinder, pc, &callee) != UNWIND_CALL_NONE)
         return false;
     uint8_t after[16];
-    size_t size = unwinder->target.read_code(unwinder->target.context, pc, after, sizeof after);
+    size_t size = unwind_copy_code(unwinder, pc, after, sizeof after);
     if (unwinder->arch->ends_context && unwinder->arch->ends_context(after, size))
         return true;
 
@@ -94,7 +86,7 @@ bool unwind_is_planted(struct unwinder *unwinder, uint64_t pc)
     // A call overwrites the link register, so what follows it does not matter.
     return is_direct_call(unwinder, &last) &&
            (unwind_arch_has_link(unwinder->arch) || is_dead_end(unwinder, next)) &&
-           !has_way_out(unwinder, pc);
+           unwind_read_unaided(unwinder, pc, false).confidence == UNWIND_DECLINED;
 }
 
 bool unwind_is_trampoline(struct unwinder *unwinder, uint64_t pc)

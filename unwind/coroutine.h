@@ -1,7 +1,7 @@
 // Recognising the bottom of a stack that a coroutine library made by hand.
 //
 // No call entered such a stack's first function, so the library chose its return address. A broken
-// stack also has a return address that no call left, so each of these asks for more than that.
+// stack also has a return address that no call left, so each of these checks more than that.
 #pragma once
 
 #include "unwinder.h"

@@ -2,7 +2,7 @@
 
 #include "index.h"
 
-// Reading this much more costs less than reading once more.
+// Nearby spans are merged, since one longer read of the target costs less than two.
 enum {
     LONGEST_SPAN = 1024
 };

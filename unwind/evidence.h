@@ -1,4 +1,4 @@
-// The bytes of generated code that a site rests on, as a way to notice when they are rewritten.
+// The generated code that a rule was derived from, hashed to notice when it is rewritten.
 #pragma once
 
 #include "unwind.h"

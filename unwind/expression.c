@@ -2,8 +2,6 @@
 
 #include <dwarf.h>
 
-#include "arch.h"
-
 enum {
     MAX_DEPTH = 32,
     MAX_STEPS = 512,
@@ -101,42 +99,42 @@ struct unwind_location unwind_expression_import(struct unwind_rule *rule, const 
 
 // ---- Evaluating ----
 
-struct machine {
+struct evaluator {
     uint64_t values[MAX_DEPTH];
     size_t depth;
     enum unwind_status status; // the first failure
 };
 
-static void fail(struct machine *machine, enum unwind_status status)
+static void fail(struct evaluator *evaluator, enum unwind_status status)
 {
-    if (machine->status == UNWIND_OK)
-        machine->status = status;
+    if (evaluator->status == UNWIND_OK)
+        evaluator->status = status;
 }
 
-static void push(struct machine *machine, uint64_t value)
+static void push(struct evaluator *evaluator, uint64_t value)
 {
-    if (machine->depth < MAX_DEPTH)
-        machine->values[machine->depth++] = value;
+    if (evaluator->depth < MAX_DEPTH)
+        evaluator->values[evaluator->depth++] = value;
     else
-        fail(machine, UNWIND_UNKNOWN);
+        fail(evaluator, UNWIND_UNKNOWN);
 }
 
-static uint64_t peek(struct machine *machine, uint64_t below_top)
+static uint64_t peek(struct evaluator *evaluator, uint64_t below_top)
 {
-    if (below_top < machine->depth)
-        return machine->values[machine->depth - 1 - below_top];
-    fail(machine, UNWIND_UNKNOWN);
+    if (below_top < evaluator->depth)
+        return evaluator->values[evaluator->depth - 1 - below_top];
+    fail(evaluator, UNWIND_UNKNOWN);
     return 0;
 }
 
-static uint64_t pop(struct machine *machine)
+static uint64_t pop(struct evaluator *evaluator)
 {
-    uint64_t value = peek(machine, 0);
-    machine->depth -= machine->depth > 0;
+    uint64_t value = peek(evaluator, 0);
+    evaluator->depth -= evaluator->depth > 0;
     return value;
 }
 
-static uint64_t combine(struct machine *machine, uint32_t code, uint64_t left, uint64_t right)
+static uint64_t combine(struct evaluator *evaluator, uint32_t code, uint64_t left, uint64_t right)
 {
     switch (code) {
     case DW_OP_and:
@@ -178,72 +176,72 @@ static uint64_t combine(struct machine *machine, uint32_t code, uint64_t left, u
     case DW_OP_ge:
         return (int64_t)left >= (int64_t)right;
     }
-    fail(machine, UNWIND_UNKNOWN);
+    fail(evaluator, UNWIND_UNKNOWN);
     return 0;
 }
 
 // Moves the top value to below the next `count`.
-static void sink(struct machine *machine, size_t count)
+static void sink(struct evaluator *evaluator, size_t count)
 {
-    peek(machine, count);
-    if (machine->status != UNWIND_OK)
+    peek(evaluator, count);
+    if (evaluator->status != UNWIND_OK)
         return;
-    uint64_t *place = &machine->values[machine->depth - 1 - count], top = place[count];
+    uint64_t *place = &evaluator->values[evaluator->depth - 1 - count], top = place[count];
     memmove(place + 1, place, count * sizeof *place);
     *place = top;
 }
 
-static void load(struct machine *machine, const struct unwind_stack *stack, uint64_t size)
+static void load(struct evaluator *evaluator, const struct unwind_stack *stack, uint64_t size)
 {
     uint64_t word = 0;
-    fail(machine, unwind_stack_read(stack, pop(machine), &word));
-    push(machine, size < sizeof word ? word & ((UINT64_C(1) << 8 * size) - 1) : word);
+    fail(evaluator, unwind_stack_read(stack, pop(evaluator), &word));
+    push(evaluator, size < sizeof word ? word & ((UINT64_C(1) << 8 * size) - 1) : word);
 }
 
-// Every operation that needs only the machine's own values.
-static void calculate(struct machine *machine, struct unwind_operation operation)
+// Every operation that needs only the value stack.
+static void calculate(struct evaluator *evaluator, struct unwind_operation operation)
 {
     uint64_t top;
     switch (operation.code) {
     case DW_OP_nop:
         break;
     case DW_OP_constu:
-        push(machine, operation.operand);
+        push(evaluator, operation.operand);
         break;
     case DW_OP_dup:
-        push(machine, peek(machine, 0));
+        push(evaluator, peek(evaluator, 0));
         break;
     case DW_OP_over:
-        push(machine, peek(machine, 1));
+        push(evaluator, peek(evaluator, 1));
         break;
     case DW_OP_pick:
-        push(machine, peek(machine, operation.operand));
+        push(evaluator, peek(evaluator, operation.operand));
         break;
     case DW_OP_drop:
-        pop(machine);
+        pop(evaluator);
         break;
     case DW_OP_swap:
-        sink(machine, 1);
+        sink(evaluator, 1);
         break;
     case DW_OP_rot:
-        sink(machine, 2);
+        sink(evaluator, 2);
         break;
     case DW_OP_plus_uconst:
-        push(machine, pop(machine) + operation.operand);
+        push(evaluator, pop(evaluator) + operation.operand);
         break;
     case DW_OP_neg:
-        push(machine, -pop(machine));
+        push(evaluator, -pop(evaluator));
         break;
     case DW_OP_not:
-        push(machine, ~pop(machine));
+        push(evaluator, ~pop(evaluator));
         break;
     case DW_OP_abs:
-        top = pop(machine);
-        push(machine, (int64_t)top < 0 ? -top : top);
+        top = pop(evaluator);
+        push(evaluator, (int64_t)top < 0 ? -top : top);
         break;
     default:
-        top = pop(machine);
-        push(machine, combine(machine, operation.code, pop(machine), top));
+        top = pop(evaluator);
+        push(evaluator, combine(evaluator, operation.code, pop(evaluator), top));
     }
 }
 
@@ -253,35 +251,35 @@ enum unwind_status unwind_expression_evaluate(const struct unwind_operation *ope
                                               const struct unwind_registers *frame,
                                               uint64_t *result)
 {
-    struct machine machine = {.status = UNWIND_OK};
-    for (size_t next = 0, steps = 0; next < count && machine.status == UNWIND_OK; steps++) {
+    struct evaluator evaluator = {.status = UNWIND_OK};
+    for (size_t next = 0, steps = 0; next < count && evaluator.status == UNWIND_OK; steps++) {
         if (steps == MAX_STEPS)
             return UNWIND_UNKNOWN;
         struct unwind_operation operation = operations[next++];
         switch (operation.code) {
         case DW_OP_bregx:
             if (operation.base == arch->pc && arch->pc != UNWIND_CFA)
-                push(&machine, frame->pc + operation.operand);
+                push(&evaluator, frame->pc + operation.operand);
             else if (operation.base <= UNWIND_CFA && frame->known >> operation.base & 1)
-                push(&machine, frame->values[operation.base] + operation.operand);
+                push(&evaluator, frame->values[operation.base] + operation.operand);
             else
                 return UNWIND_UNKNOWN;
             break;
         case DW_OP_deref:
-            load(&machine, stack, sizeof(uint64_t));
+            load(&evaluator, stack, sizeof(uint64_t));
             break;
         case DW_OP_deref_size:
-            load(&machine, stack, operation.operand);
+            load(&evaluator, stack, operation.operand);
             break;
         case DW_OP_skip:
         case DW_OP_bra:
-            if (operation.code == DW_OP_skip || pop(&machine))
+            if (operation.code == DW_OP_skip || pop(&evaluator))
                 next = operation.operand;
             break;
         default:
-            calculate(&machine, operation);
+            calculate(&evaluator, operation);
         }
     }
-    *result = pop(&machine);
-    return machine.status;
+    *result = pop(&evaluator);
+    return evaluator.status;
 }

@@ -3,7 +3,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "rule.h"
+#include "arch.h"
 
 // Turns a location description from libdw into a location of `rule`, which takes its operations if
 // it needs any. With `is_value` they yield the value itself, as they do for the CFA. The location

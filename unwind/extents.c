@@ -74,16 +74,16 @@ static uint8_t address_encoding(const Dwarf_CIE *cie, size_t address_size)
 }
 
 // Most entries share the CIE of the one before.
-struct entry_reader {
+struct fde_parser {
     const struct unwind_cfi *cfi;
     Dwarf_Off known_cie;
     uint8_t encoding;
 };
 
-// Reads the entry at `*offset`, and moves past it. One that is no function's has an empty extent.
-static bool read_entry(struct entry_reader *reader, Dwarf_Off *offset, struct unwind_extent *extent)
+// Reads the entry at `*offset`, and moves past it. One that is not an FDE has an empty extent.
+static bool read_entry(struct fde_parser *parser, Dwarf_Off *offset, struct unwind_extent *extent)
 {
-    const struct unwind_cfi *cfi = reader->cfi;
+    const struct unwind_cfi *cfi = parser->cfi;
     const uint8_t *identity = (const uint8_t *)elf_getident(cfi->elf, NULL);
     size_t address_size = identity[EI_CLASS] == ELFCLASS32 ? 4 : 8;
     *extent = (struct unwind_extent){0};
@@ -92,31 +92,31 @@ static bool read_entry(struct entry_reader *reader, Dwarf_Off *offset, struct un
         return false;
     if (dwarf_cfi_cie_p(&entry))
         return true;
-    if (entry.fde.CIE_pointer != reader->known_cie) {
+    if (entry.fde.CIE_pointer != parser->known_cie) {
         Dwarf_Off unused;
-        reader->known_cie = entry.fde.CIE_pointer;
-        if (dwarf_next_cfi(identity, cfi->data, cfi->is_eh_frame, reader->known_cie, &unused,
+        parser->known_cie = entry.fde.CIE_pointer;
+        if (dwarf_next_cfi(identity, cfi->data, cfi->is_eh_frame, parser->known_cie, &unused,
                            &cie) != 0 ||
             !dwarf_cfi_cie_p(&cie))
             return false;
-        reader->encoding = address_encoding(&cie.cie, address_size);
+        parser->encoding = address_encoding(&cie.cie, address_size);
     }
-    size_t size = encoded_size(reader->encoding, address_size);
+    size_t size = encoded_size(parser->encoding, address_size);
     if (size == 0 || entry.fde.end - entry.fde.start < (ptrdiff_t)(2 * size))
         return true;
-    extent->start = decode(entry.fde.start, size, reader->encoding);
-    if ((reader->encoding & 0x70) == DW_EH_PE_pcrel)
+    extent->start = decode(entry.fde.start, size, parser->encoding);
+    if ((parser->encoding & 0x70) == DW_EH_PE_pcrel)
         extent->start += cfi->address + (entry.fde.start - (const uint8_t *)cfi->data->d_buf);
-    extent->end = extent->start + decode(entry.fde.start + size, size, reader->encoding);
+    extent->end = extent->start + decode(entry.fde.start + size, size, parser->encoding);
     return true;
 }
 
 static void load_cfi(struct unwind_extents *extents, const struct unwind_cfi *cfi)
 {
     extents->is_loaded = true;
-    struct entry_reader reader = {cfi, -1, 0};
+    struct fde_parser parser = {cfi, -1, 0};
     struct unwind_extent extent;
-    for (Dwarf_Off offset = 0; read_entry(&reader, &offset, &extent);)
+    for (Dwarf_Off offset = 0; read_entry(&parser, &offset, &extent);)
         add(extents, extent.start, extent.end - extent.start);
     sort(extents);
 }
@@ -132,14 +132,31 @@ struct search_table {
     } rows[];
 } __attribute__((packed));
 
-static const struct search_table *search_table_of(const struct unwind_cfi *cfi)
+// Null unless the section has that layout. Sets how many rows start at or before `address`.
+static const struct search_table *search(const struct search_table *table, size_t size,
+                                         uint64_t table_address, uint64_t address, size_t *count)
 {
     const uint32_t usual_encodings = 0x3b031b01;
-    const struct search_table *table = cfi->header ? cfi->header->d_buf : NULL;
-    return table && cfi->header->d_size >= sizeof *table && table->encodings == usual_encodings &&
-                   table->count <= (cfi->header->d_size - sizeof *table) / sizeof *table->rows
-               ? table
-               : NULL;
+    if (!table || size < sizeof *table || table->encodings != usual_encodings ||
+        table->count > (size - sizeof *table) / sizeof *table->rows)
+        return NULL;
+    *count = 0;
+    for (size_t high = table->count; *count < high;) {
+        size_t middle = *count + (high - *count) / 2;
+        if (table_address + table->rows[middle].start <= address)
+            *count = middle + 1;
+        else
+            high = middle;
+    }
+    return table;
+}
+
+uint64_t unwind_next_function(const void *header, size_t size, uint64_t header_address,
+                              uint64_t address)
+{
+    size_t row;
+    const struct search_table *table = search(header, size, header_address, address, &row);
+    return table && row < table->count ? header_address + table->rows[row].start : UINT64_MAX;
 }
 
 bool unwind_extents_find_in_cfi(struct unwind_extents *extents, const struct unwind_cfi *cfi,
@@ -147,7 +164,10 @@ bool unwind_extents_find_in_cfi(struct unwind_extents *extents, const struct unw
 {
     if (!cfi->data || !cfi->data->d_buf)
         return false;
-    const struct search_table *table = search_table_of(cfi);
+    size_t rows;
+    const struct search_table *table = cfi->header ? search(cfi->header->d_buf, cfi->header->d_size,
+                                                            cfi->header_address, address, &rows)
+                                                   : NULL;
     if (!table) {
         if (!extents->is_loaded)
             load_cfi(extents, cfi);
@@ -155,17 +175,8 @@ bool unwind_extents_find_in_cfi(struct unwind_extents *extents, const struct unw
         *found = extent ? *extent : (struct unwind_extent){0};
         return extent;
     }
-
-    size_t low = 0, high = table->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (cfi->header_address + table->rows[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    Dwarf_Off offset = low ? cfi->header_address + table->rows[low - 1].entry - cfi->address : 0;
-    return low && read_entry(&(struct entry_reader){cfi, -1, 0}, &offset, found) &&
+    Dwarf_Off offset = rows ? cfi->header_address + table->rows[rows - 1].entry - cfi->address : 0;
+    return rows && read_entry(&(struct fde_parser){cfi, -1, 0}, &offset, found) &&
            address >= found->start && address < found->end;
 }
 

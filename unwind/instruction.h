@@ -40,7 +40,7 @@ enum unwind_flow {
     UNWIND_FLOW_RETURN,
     UNWIND_FLOW_DISPATCH,   // to an interpreter's next step; described as the return from its frame
     UNWIND_FLOW_TRACE_EXIT, // from a trace to its interpreter, without undoing its own frame
-    UNWIND_FLOW_STOP,       // traps, or goes where the reader cannot follow
+    UNWIND_FLOW_STOP,       // traps, or goes where the code reader cannot follow
 };
 
 struct unwind_instruction {

@@ -1,13 +1,12 @@
 // Finding out about a site: its rule, and whether it can be a return address.
 #include <stdlib.h>
 
-#include "reader.h"
 #include "tables.h"
 #include "unwinder.h"
 
 // ---- Keeping a rule ----
 
-// Most rules only add to one register and read two words, which the site can say by itself.
+// Most rules only add to one register and read two words, which fits in the fields of the site.
 static void make_quick(struct unwind_site *site, const struct unwind_arch *arch)
 {
     const struct unwind_rule *rule = site->rule;
@@ -65,7 +64,7 @@ void unwind_use_frame_pointer(const struct unwinder *unwinder, struct unwind_sit
              UNWIND_GUESSED);
 }
 
-// Has generated code learnt anew when what is in `spans` changes.
+// Keeps a hash of the generated code in `spans`, so that the rule is dropped if it changes.
 static void watch(struct unwinder *unwinder, struct unwind_site *site,
                   const struct unwind_spans *spans)
 {
@@ -124,7 +123,7 @@ static const struct unwind_rule *cfi_rule(void *context, uint64_t pc)
 static void learn_from_code(struct unwinder *unwinder, struct unwind_site *site,
                             const struct unwind_code *code, struct unwind_spans *spans)
 {
-    struct unwind_reader reader = {
+    struct unwind_code_reader reader = {
         .arch = unwinder->arch,
         .target = &unwinder->target,
         .function_start = code->function_start,
@@ -150,7 +149,7 @@ static void learn_from_code(struct unwinder *unwinder, struct unwind_site *site,
     if (reading.is_interpreter)
         site->flags |= UNWIND_SITE_INTERPRETER;
 
-    // Start code does not return, so whatever follows it only looks like its way out.
+    // Start code does not return, so a return found after it belongs to other code.
     bool may_be_start = reading.confidence != UNWIND_CERTAIN && unwind_is_start(unwinder, site);
     if (may_be_start && !(reading.confidence == UNWIND_LIKELY && symbol))
         return;
@@ -162,7 +161,7 @@ static void learn_from_code(struct unwinder *unwinder, struct unwind_site *site,
 }
 
 // Go's call-frame information knows nothing of the frame pointer, nor of changes of stack. But
-// every Go function that makes a call has a frame pointer, which holds across them.
+// every Go function that makes a call has a frame pointer, which stays valid across them.
 static void learn_go_rule(struct unwinder *unwinder, struct unwind_site *site,
                           const struct unwind_code *code, struct unwind_spans *spans)
 {
@@ -177,7 +176,7 @@ static void learn_go_rule(struct unwinder *unwinder, struct unwind_site *site,
     else if (!unwind_site_is_return_address(site))
         learn_from_code(unwinder, site, code, spans);
 
-    // What is left for the reader is a prologue, an epilogue or a function with no frame.
+    // What is left for the code reader is a prologue, an epilogue or a function with no frame.
     bool is_read = site->rule && site->method == UNWIND_BY_CODE &&
                    (site->flags & UNWIND_SITE_QUICK || site->rule->is_signal_frame ||
                     site->rule->return_address.kind == UNWIND_VALUE);
@@ -218,8 +217,8 @@ void unwind_learn_rule(struct unwinder *unwinder, struct unwind_site *site)
     watch(unwinder, site, &spans);
 }
 
-// Assembly functions often have tables that leave out their pushes. Those seldom make calls, and a
-// return address is not worth a reading: it is how a corrupt stack shows.
+// Assembly functions often have tables that leave out their pushes. Those seldom make calls, so
+// only an interrupted frame is reread. A failure at a return address more likely means corruption.
 bool unwind_reread(struct unwinder *unwinder, struct unwind_site *site)
 {
     if (unwinder->is_cfi_only || site->method != UNWIND_BY_CFI || site->rule->is_signal_frame ||
@@ -228,9 +227,7 @@ bool unwind_reread(struct unwinder *unwinder, struct unwind_site *site)
         return false;
     site->flags |= UNWIND_SITE_REREAD;
 
-    struct unwind_reader reader = {.arch = unwinder->arch, .target = &unwinder->target};
-    struct unwind_reading reading = {0};
-    unwind_read_code(&reader, unwind_site_pc(site), false, &reading);
+    struct unwind_reading reading = unwind_read_unaided(unwinder, unwind_site_pc(site), false);
     if (reading.confidence == UNWIND_CERTAIN)
         set_rule(unwinder, site, unwind_pool_keep(&unwinder->pool, &reading.rule), UNWIND_BY_CODE,
                  UNWIND_CERTAIN);
@@ -245,10 +242,10 @@ uint64_t unwind_find_frame_pointer(struct unwinder *unwinder, struct unwind_site
         if (code.tables)
             unwind_tables_find_function(code.tables, unwind_site_address(site) - code.bias, &start,
                                         &end);
-        struct unwind_reader reader = {.arch = unwinder->arch,
-                                       .target = &unwinder->target,
-                                       .function_start = start + code.bias,
-                                       .function_end = end + code.bias};
+        struct unwind_code_reader reader = {.arch = unwinder->arch,
+                                            .target = &unwinder->target,
+                                            .function_start = start + code.bias,
+                                            .function_end = end + code.bias};
         bool is_found = end && unwind_read_frame_size(&reader, unwind_site_pc(site), &size);
         site->frame_size = is_found ? size + 2 : 1;
     }

@@ -45,7 +45,7 @@ bool unwind_paths_take(struct unwind_paths *paths, struct unwind_path *path)
         return false;
     struct unwind_path *last = &paths->waiting[--paths->waiting_count], *best = last;
     for (size_t i = paths->waiting_count; i-- > 0;)
-        if (paths->waiting[i].doubt < best->doubt)
+        if (paths->waiting[i].cost < best->cost)
             best = &paths->waiting[i];
     *path = *best;
     if (best != last)
@@ -75,7 +75,7 @@ static void lose_stack_pointer(struct unwind_paths *paths)
                                  1U << paths->terms.arch->sp);
 }
 
-// The first path to get anywhere is the least doubtful, so no other need go on from there.
+// The first path to reach an instruction is the cheapest, so later ones stop there.
 static bool is_first_at(struct unwind_paths *paths, const struct unwind_path *path)
 {
     struct unwind_value sp = path->state.registers[paths->terms.arch->sp];
@@ -84,7 +84,7 @@ static bool is_first_at(struct unwind_paths *paths, const struct unwind_path *pa
     if (!earlier)
         return unwind_index_add(&paths->seen, path->pc, (const void *)mark);
     // After a call, a difference more likely means that the call never returns.
-    if (earlier != mark && earlier >> 32 == sp.term && path->doubt == 0)
+    if (earlier != mark && earlier >> 32 == sp.term && path->cost == 0)
         lose_stack_pointer(paths);
     return false;
 }
@@ -100,7 +100,7 @@ void unwind_paths_note_call(struct unwind_paths *paths, struct unwind_path *path
     path->is_unstacking = false;
     path->follows_call = true;
     path->run_length = 0;
-    path->doubt += UNWIND_DOUBT_CALL;
+    path->cost += UNWIND_COST_CALL;
 }
 
 static bool compares_sp(const struct unwind_arch *arch, const uint8_t compared[2])
@@ -126,7 +126,7 @@ static void branch(struct unwind_paths *paths, struct unwind_path *path, enum un
     struct unwind_path *other = set_aside(paths, path);
     if (!other)
         return;
-    bool is_loop = target < path->pc && path->doubt == 0;
+    bool is_loop = target < path->pc && path->cost == 0;
     struct unwind_path *taken = is_loop ? path : other, *passed = is_loop ? other : path;
     taken->pc = target;
     taken->has_jumped = true;
@@ -159,13 +159,12 @@ static void run(struct unwind_paths *paths, struct unwind_path *path,
 static enum unwind_step try_first_case(struct unwind_paths *paths, struct unwind_path *path)
 {
     path->last_call_sp = path->state.registers[paths->terms.arch->sp];
-    path->doubt += UNWIND_DOUBT_SWITCH;
+    path->cost += UNWIND_COST_SWITCH;
     set_aside(paths, path);
     return UNWIND_STEP_ENDED;
 }
 
-enum unwind_step unwind_paths_step(struct unwind_paths *paths, struct unwind_path *path,
-                                   enum unwind_flow *flow, struct unwind_value *target)
+enum unwind_step unwind_paths_step(struct unwind_paths *paths, struct unwind_path *path)
 {
     struct unwind_instruction instruction;
     if (paths->budget == 0 || (path->pc == paths->function_end && !path->has_jumped) ||
@@ -176,19 +175,19 @@ enum unwind_step unwind_paths_step(struct unwind_paths *paths, struct unwind_pat
     bool is_padded_call = path->follows_call && instruction.flow == UNWIND_FLOW_PADDING;
     path->follows_call = false;
     if (is_padded_call) {
-        path->doubt += UNWIND_DOUBT_PADDED_CALL;
+        path->cost += UNWIND_COST_PADDED_CALL;
         set_aside(paths, path);
         return UNWIND_STEP_ENDED;
     }
-    // Starting between the comparison and its branch, only a second turn shows what is compared.
+    // A path that starts between a comparison and its branch sees the operands only on a second
+    // turn.
     if (!is_first_at(paths, path) && !compares_sp(paths->terms.arch, path->compared))
         return UNWIND_STEP_ENDED;
 
     const uint8_t compared[2] = {path->compared[0], path->compared[1]};
     uint64_t address;
-    *flow = instruction.flow;
-    *target = unwind_state_read(&paths->terms, &path->state, instruction.target);
-    bool is_constant = unwind_value_constant(&paths->terms, *target, &address);
+    struct unwind_value target = unwind_state_read(&paths->terms, &path->state, instruction.target);
+    bool is_constant = unwind_value_constant(&paths->terms, target, &address);
     run(paths, path, &instruction);
 
     switch (instruction.flow) {
@@ -199,8 +198,10 @@ enum unwind_step unwind_paths_step(struct unwind_paths *paths, struct unwind_pat
         memcpy(path->compared, instruction.compared, sizeof path->compared);
         return UNWIND_STEP_ON;
     case UNWIND_FLOW_SYSTEM_CALL:
-        return is_constant && !paths->terms.arch->system_call_returns(address) ? UNWIND_STEP_ENDED
-                                                                               : UNWIND_STEP_ON;
+        for (size_t i = 0; is_constant && i < UNWIND_NORETURN_CALLS; i++)
+            if (address == paths->terms.arch->noreturn_system_calls[i])
+                return UNWIND_STEP_ENDED;
+        return UNWIND_STEP_ON;
     case UNWIND_FLOW_CALL:
         unwind_paths_note_call(paths, path);
         set_aside(paths, path);
@@ -215,7 +216,7 @@ enum unwind_step unwind_paths_step(struct unwind_paths *paths, struct unwind_pat
     case UNWIND_FLOW_SWITCH:
         return try_first_case(paths, path);
     default:
-        if (instruction.flow == UNWIND_FLOW_JUMP && unwind_value_is_sum(&paths->terms, *target) &&
+        if (instruction.flow == UNWIND_FLOW_JUMP && unwind_value_is_sum(&paths->terms, target) &&
             !path->is_unstacking)
             return try_first_case(paths, path);
         if (is_constant) {
@@ -224,6 +225,8 @@ enum unwind_step unwind_paths_step(struct unwind_paths *paths, struct unwind_pat
             return UNWIND_STEP_ON;
         }
         unwind_spans_add(&path->spans, path->pc - instruction.size, instruction.size);
+        paths->exit_flow = instruction.flow;
+        paths->exit_target = target;
         return UNWIND_STEP_LEFT;
     }
 }

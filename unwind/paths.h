@@ -1,25 +1,25 @@
-// Following machine code along all its branches, the least doubtful path first.
+// Following machine code along all its branches, the cheapest path first.
 #pragma once
 
 #include "evidence.h"
 #include "index.h"
 #include "symbolic.h"
 
-// What each assumption adds to a path's doubt.
+// What each assumption adds to a path's cost.
 enum {
-    UNWIND_DOUBT_CALL = 2,         // that a call returns
-    UNWIND_DOUBT_PADDED_CALL = 24, // that it does though padding follows, as it does a function
-    UNWIND_DOUBT_SWITCH = 24,      // that one of its cases follows a `switch`
+    UNWIND_COST_CALL = 2,         // that a call returns
+    UNWIND_COST_PADDED_CALL = 24, // that it returns even though padding follows it
+    UNWIND_COST_SWITCH = 24,      // that the code after a `switch` is one of its cases
 };
 
 struct unwind_path {
     uint64_t pc;
-    unsigned doubt;
+    unsigned cost;
     unsigned run_length; // instructions since the last call
     bool has_jumped;     // to get to `pc`
     bool is_unstacking;  // the last change to the stack pointer took something off the stack
     bool follows_call;
-    bool is_sp_lower_bound; // it has left by a rule that says so
+    bool is_sp_lower_bound; // copied from the rule that ended the path
     bool has_compared_sp;   // and found it equal to another register
 
     int32_t most_unstacked; // the furthest that the stack pointer has been above its start
@@ -37,6 +37,8 @@ struct unwind_paths {
     uint64_t function_end; // no path falls through this; may be 0
     size_t budget;         // instructions left
     struct unwind_terms terms;
+    enum unwind_flow exit_flow; // these two describe the last UNWIND_STEP_LEFT
+    struct unwind_value exit_target;
 
     // Private.
     struct unwind_path *waiting;
@@ -55,15 +57,14 @@ void unwind_paths_deinit(struct unwind_paths *paths);
 // Notes that `path` has just come back from a call.
 void unwind_paths_note_call(struct unwind_paths *paths, struct unwind_path *path);
 
-// Replaces `*path` with the least doubtful one that is waiting. Fails if there is none.
+// Replaces `*path` with the cheapest one that is waiting. Fails if there is none.
 bool unwind_paths_take(struct unwind_paths *paths, struct unwind_path *path);
 
 enum unwind_step {
     UNWIND_STEP_ON,    // `path` is at its next instruction
     UNWIND_STEP_ENDED, // it leads nowhere new, or has been set aside to wait
-    UNWIND_STEP_LEFT, // by an instruction with the flow `*flow`, to `*target`, which is no constant
+    UNWIND_STEP_LEFT,  // it returns, or jumps to an address that is not a constant
 };
 
 // Runs one instruction. The other side of a branch becomes a waiting path.
-enum unwind_step unwind_paths_step(struct unwind_paths *paths, struct unwind_path *path,
-                                   enum unwind_flow *flow, struct unwind_value *target);
+enum unwind_step unwind_paths_step(struct unwind_paths *paths, struct unwind_path *path);

@@ -8,11 +8,11 @@ enum unwind_site_flag {
     UNWIND_SITE_QUICK = 1 << 0,
     UNWIND_SITE_FROM_FP = 1 << 1, // those start from the frame pointer, not the stack pointer
 
-    UNWIND_SITE_GENERATED = 1 << 2, // holds only for `epoch`
+    UNWIND_SITE_GENERATED = 1 << 2, // valid only for `epoch`
     UNWIND_SITE_NEEDS_REGISTERS = 1 << 3,
 
-    // What a rule can ask of a caller. These must fit in `caller_flags`.
-    UNWIND_SITE_RETURNED_TO = 1 << 4, // it is fit to be a return address
+    // What a rule can require of a caller. These must fit in `caller_flags`.
+    UNWIND_SITE_RETURNED_TO = 1 << 4, // it follows a call, or is a known pushed address
     UNWIND_SITE_OPEN_CALL = 1 << 5,   // and its call need not have gone to a function with CFI
 
     // Each of these is found out when it is first needed.
@@ -34,7 +34,7 @@ struct unwind_site {
     int16_t fp_offset; // from there to the saved frame pointer; 0 if that is left alone
     uint16_t flags;
     uint16_t return_depth; // how far below the caller's stack pointer the return address is
-    uint8_t caller_flags;  // what the site of a true caller has
+    uint8_t caller_flags;  // the flags that a caller's site must have
     uint8_t method;        // an `enum unwind_method`, once there is a rule
     uint32_t epoch;
     uint32_t frame_size; // see unwind_find_frame_pointer; plus 2 once found, and 1 if it cannot be

@@ -1,15 +1,12 @@
 // Recognising the code that a stack starts from, with or without symbols and unwind tables.
 #include "coroutine.h"
-#include "reader.h"
 #include "tables.h"
-#include "unwinder.h"
 
 static bool ends_go_stack(struct unwinder *unwinder, uint64_t pc)
 {
     uint8_t code[UNWIND_GO_BEFORE + UNWIND_GO_AFTER];
     return unwinder->arch->ends_go_stack &&
-           unwinder->target.read_code(unwinder->target.context, pc - UNWIND_GO_BEFORE, code,
-                                      sizeof code) == sizeof code &&
+           unwind_copy_code(unwinder, pc - UNWIND_GO_BEFORE, code, sizeof code) == sizeof code &&
            unwinder->arch->ends_go_stack(code);
 }
 
@@ -18,20 +15,16 @@ static bool function_ends_thread(struct unwinder *unwinder, uint64_t start, uint
     uint8_t code[4096];
     if (end - start > sizeof code)
         return false;
-    size_t size = unwinder->target.read_code(unwinder->target.context, start, code, end - start);
+    size_t size = unwind_copy_code(unwinder, start, code, end - start);
     return unwinder->arch->ends_thread(code, size);
 }
 
-// Whether code without tables is seen to return. That takes a link register, which a call that
-// never returns leaves spoilt for whatever function follows.
+// Whether the code reader finds a return. The answer is reliable only with a link register: a call
+// that never returns overwrites it, so a path that runs on into the next function finds none.
 static bool is_seen_to_return(struct unwinder *unwinder, uint64_t pc)
 {
-    if (!unwind_arch_has_link(unwinder->arch))
-        return false;
-    struct unwind_reader reader = {.arch = unwinder->arch, .target = &unwinder->target};
-    struct unwind_reading reading = {0};
-    unwind_read_code(&reader, pc, true, &reading);
-    return reading.confidence != UNWIND_DECLINED;
+    return unwind_arch_has_link(unwinder->arch) &&
+           unwind_read_unaided(unwinder, pc, true).confidence != UNWIND_DECLINED;
 }
 
 // A C library calls `main` or a thread's routine through a pointer, and never returns. It hands the
@@ -42,7 +35,7 @@ static bool is_c_library_start(struct unwinder *unwinder, const struct unwind_co
 {
     const struct unwind_arch *arch = unwinder->arch;
     uint8_t after[16];
-    size_t size = unwinder->target.read_code(unwinder->target.context, pc, after, sizeof after);
+    size_t size = unwind_copy_code(unwinder, pc, after, sizeof after);
     if (arch->ends_context && arch->ends_context(after, size))
         return true;
 

@@ -171,7 +171,7 @@ struct unwind_location unwind_value_locate(const struct unwind_terms *terms,
     return (struct unwind_location){UNWIND_LOST, 0, 0};
 }
 
-// ---- The machine ----
+// ---- Running instructions ----
 
 void unwind_state_init(struct unwind_state *state)
 {
@@ -216,7 +216,7 @@ static void store(const struct unwind_arch *arch, struct unwind_state *state,
            !unwind_value_equals(state->stores[index].address, address))
         index++;
     if (index == UNWIND_MAX_STORES) {
-        // The last takes whatever comes once the others are all worth keeping.
+        // The last slot is overwritten once all the others are worth keeping.
         for (index = 0; index < UNWIND_MAX_STORES - 1; index++)
             if (!is_precious(arch, state->stores[index].value))
                 break;

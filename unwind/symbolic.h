@@ -27,7 +27,7 @@ struct unwind_terms {
 
 #define UNWIND_MAX_STORES 24
 
-// The machine at one point of one path.
+// The registers and stack at one point of one path.
 struct unwind_state {
     struct unwind_value registers[UNWIND_MAX_REGISTERS + 1];
     size_t store_count;

@@ -6,7 +6,7 @@
 // stack for likely return addresses: where it cannot know the caller, it stops and says why.
 //
 // The library never prints or exits. Running out of memory only costs it caching or ends a walk
-// early. No object may be used by two threads at once, nor two unwinders that share tables.
+// early. No handle may be used by two threads at once, nor two unwinders that share tables.
 #pragma once
 
 #include <libelf.h>
@@ -36,6 +36,11 @@ bool unwind_tables_retry_debug_file(struct unwind_tables *tables);
 // addresses in the binary, before any load bias.
 bool unwind_tables_find_function(struct unwind_tables *tables, uint64_t address, uint64_t *start,
                                  uint64_t *end);
+
+// The start of the first function after `address`, from the bytes of an `.eh_frame_hdr` that is at
+// `header_address`; or UINT64_MAX. Needs no tables, so it is safe on any thread.
+uint64_t unwind_next_function(const void *header, size_t size, uint64_t header_address,
+                              uint64_t address);
 
 // ---- The target: how an unwinder learns about code ----
 

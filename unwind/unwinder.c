@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "evidence.h"
-
 // Past either of these the cache starts afresh, which bounds its memory when code churns.
 enum {
     MAX_SITES = 60000,
@@ -94,13 +92,22 @@ struct unwind_code unwind_code_at(const struct unwinder *unwinder, uint64_t addr
     return code;
 }
 
+struct unwind_reading unwind_read_unaided(const struct unwinder *unwinder, uint64_t pc,
+                                          bool is_return_address)
+{
+    struct unwind_code_reader reader = {.arch = unwinder->arch, .target = &unwinder->target};
+    struct unwind_reading reading = {0};
+    unwind_read_code(&reader, pc, is_return_address, &reading);
+    return reading;
+}
+
 enum unwind_call unwind_call_before(const struct unwinder *unwinder, uint64_t pc, uint64_t *callee)
 {
     // The call can be among the first bytes of its mapping.
     uint8_t code[UNWIND_CALL_SIZE] = {0};
     for (size_t size = sizeof code; size > 0; size--) {
         uint8_t *place = code + sizeof code - size;
-        if (unwinder->target.read_code(unwinder->target.context, pc - size, place, size) == size) {
+        if (unwind_copy_code(unwinder, pc - size, place, size) == size) {
             int64_t displacement = 0;
             enum unwind_call call = unwinder->arch->call_before(code, &displacement);
             *callee = pc + displacement;
@@ -113,7 +120,7 @@ enum unwind_call unwind_call_before(const struct unwinder *unwinder, uint64_t pc
 static bool starts_signal_return(const struct unwinder *unwinder, uint64_t pc)
 {
     uint8_t code[16];
-    size_t size = unwinder->target.read_code(unwinder->target.context, pc, code, sizeof code);
+    size_t size = unwind_copy_code(unwinder, pc, code, sizeof code);
     return unwinder->arch->returns_from_signal(code, size);
 }
 

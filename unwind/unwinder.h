@@ -1,7 +1,8 @@
 // The unwinder's state, and how it learns about the sites that a walk meets.
 #pragma once
 
-#include "arch.h"
+#include "code_reader.h"
+#include "evaluate.h"
 #include "sites.h"
 
 struct unwinder {
@@ -19,12 +20,22 @@ struct unwinder {
 // Call before each walk. Rules stay where they are until the next call.
 void unwind_begin(struct unwinder *unwinder, enum unwind_mode mode, uint64_t code_epoch);
 
-// The site, true for this epoch, or null if it is not in executable memory. It stays where it is
-// until the next call; the functions below do not move it.
+// The site, checked against the code of this epoch, or null if it is not in executable memory. It
+// stays where it is until the next call; the functions below do not move it.
 struct unwind_site *unwind_site_at(struct unwinder *unwinder, uint64_t pc, bool is_return_address);
 
 // What the target says about `address`; zeros if it is not executable.
 struct unwind_code unwind_code_at(const struct unwinder *unwinder, uint64_t address);
+
+static inline size_t unwind_copy_code(const struct unwinder *unwinder, uint64_t address,
+                                      void *bytes, size_t size)
+{
+    return unwinder->target.read_code(unwinder->target.context, address, bytes, size);
+}
+
+// Runs the code reader with no help from symbols, call-frame information or earlier readings.
+struct unwind_reading unwind_read_unaided(const struct unwinder *unwinder, uint64_t pc,
+                                          bool is_return_address);
 
 // The call that ends at `pc`, and where a direct one goes.
 enum unwind_call unwind_call_before(const struct unwinder *unwinder, uint64_t pc, uint64_t *callee);
@@ -34,15 +45,15 @@ bool unwind_returns_from_signal(const struct unwinder *unwinder, uint64_t pc);
 // Gives the site a rule, if any method that the mode allows has one.
 void unwind_learn_rule(struct unwinder *unwinder, struct unwind_site *site);
 
-// Call when a site's call-frame information has led to no caller. Returns true if its code is
-// certain about the frame, and has replaced the rule.
+// Call when a site's call-frame information has led to no caller. Returns true if the code reader
+// found a certain rule, which has replaced it.
 bool unwind_reread(struct unwinder *unwinder, struct unwind_site *site);
 
 // The frame pointer that the site's function must have when its stack pointer is `sp`, or 0.
 uint64_t unwind_find_frame_pointer(struct unwinder *unwinder, struct unwind_site *site,
                                    uint64_t sp);
 
-// Gives the site the frame pointer's rule, and says what must be true of a caller found by it.
+// Gives the site the frame pointer's rule, and the checks that a caller found by it must pass.
 void unwind_use_frame_pointer(const struct unwinder *unwinder, struct unwind_site *site);
 
 // Decides those of UNWIND_SITE_RETURNED_TO and UNWIND_SITE_OPEN_CALL that are in `flags`.

@@ -23,7 +23,7 @@ struct walk {
     size_t all_depth;
 };
 
-// Steps for as long as the cache has everything and nothing is amiss. Decides no end.
+// Steps for as long as the cache has everything and all checks pass. Never ends the walk.
 static void step_quickly(struct walk *walk)
 {
     const struct unwind_sites *sites = &walk->unwinder->sites;
@@ -226,7 +226,7 @@ static bool step(struct walk *walk, enum unwind_end *end)
     return stop(end, *end == UNWIND_END_TOO_DEEP ? *end : UNWIND_END_NO_RULE);
 }
 
-// Each frame's place depends on the last, so without this every cache miss would wait for another.
+// Each frame's address depends on the last, so without this the cache misses would be serial.
 static void prefetch(const struct unwind_sample *sample)
 {
     enum {

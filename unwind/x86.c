@@ -1,5 +1,5 @@
 // The tables for x86-64 and i386, and the few instructions that are recognised by their bytes.
-#include "x86.h"
+#include "x86_decode.h"
 
 #include <string.h>
 
@@ -82,12 +82,7 @@ enum {
     EXIT_GROUP_64 = 231
 };
 
-static bool system_call_returns_64(uint64_t number)
-{
-    return number != SIGNAL_RETURN_64 && number != EXIT_64 && number != EXIT_GROUP_64;
-}
-
-// A trace starts with `add $-SIZE, %rsp`, if it spills, and `movl $NUMBER, -OFFSET(%r14)`.
+// A LuaJIT trace starts with `add $-SIZE, %rsp`, if it spills, and `movl $NUMBER, -OFFSET(%r14)`.
 static int32_t trace_spill_size_64(const struct unwind_target *target, uint64_t pc)
 {
     enum {
@@ -200,7 +195,7 @@ const struct unwind_arch unwind_x86_64 = {
     .frame_pointer_rule = &frame_pointer_rule,
     .signal_rule = &signal_rule,
     .decode = unwind_x86_decode,
-    .system_call_returns = system_call_returns_64,
+    .noreturn_system_calls = {SIGNAL_RETURN_64, EXIT_64, EXIT_GROUP_64},
     .call_before = call_before,
     .returns_from_signal = returns_from_signal_64,
     .ends_context = ends_context_64,

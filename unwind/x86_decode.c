@@ -1,5 +1,5 @@
 // Decodes x86-64 for the code reader. This is the library's only use of Zydis.
-#include "x86.h"
+#include "x86_decode.h"
 
 #ifndef HAVE_ZYDIS
 

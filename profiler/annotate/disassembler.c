@@ -76,6 +76,27 @@ static bool decode_i386(const uint8_t *bytes, size_t size, uint64_t address,
 #include <capstone/capstone.h>
 #include <stdio.h>
 
+#include "base/library.h"
+
+#define QUOTE(number) #number
+#define CAPSTONE_SONAME(major) "libcapstone.so." QUOTE(major)
+
+static struct {
+    __typeof__(cs_open) *open;
+    __typeof__(cs_option) *option;
+    __typeof__(cs_disasm) *disasm;
+    __typeof__(cs_insn_group) *insn_group;
+    __typeof__(cs_free) *free;
+    __typeof__(cs_close) *close;
+} capstone;
+
+static bool load_capstone(void)
+{
+    static const char *const names[] = {"cs_open", "cs_option", "cs_disasm", "cs_insn_group",
+                                        "cs_free", "cs_close",  NULL};
+    return library_load(CAPSTONE_SONAME(CS_API_MAJOR), names, &capstone);
+}
+
 static void describe_aarch64(csh handle, const cs_insn *decoded, struct instruction *instruction)
 {
     const cs_arm64 *detail = &decoded->detail->arm64;
@@ -85,7 +106,7 @@ static void describe_aarch64(csh handle, const cs_insn *decoded, struct instruct
     instruction->is_call = id == ARM64_INS_BL || id == ARM64_INS_BLR;
 
     const cs_arm64_op *last = &detail->operands[detail->op_count ? detail->op_count - 1 : 0];
-    if ((instruction->is_call || cs_insn_group(handle, decoded, CS_GRP_JUMP)) &&
+    if ((instruction->is_call || capstone.insn_group(handle, decoded, CS_GRP_JUMP)) &&
         last->type == ARM64_OP_IMM)
         instruction->target = last->imm;
     snprintf(instruction->text, sizeof instruction->text, "%.15s%s%.110s", decoded->mnemonic,
@@ -102,20 +123,20 @@ static bool decode_aarch64(const uint8_t *bytes, size_t size, uint64_t address,
         return false;
     memcpy(&word, bytes, sizeof word);
     bool is_undefined = word <= UINT16_MAX;
-    if (is_undefined || cs_open(CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN, &handle) != CS_ERR_OK)
+    if (is_undefined || capstone.open(CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN, &handle) != CS_ERR_OK)
         return false;
 
     bool is_signed_return = (word & ~0x400) == 0xd65f0bff;
     *instruction = (struct instruction){.size = sizeof word, .falls_through = !is_signed_return};
-    cs_option(handle, CS_OPT_DETAIL, CS_OPT_ON);
+    capstone.option(handle, CS_OPT_DETAIL, CS_OPT_ON);
     cs_insn *decoded;
-    if (cs_disasm(handle, bytes, sizeof word, address, 1, &decoded)) {
+    if (capstone.disasm(handle, bytes, sizeof word, address, 1, &decoded)) {
         describe_aarch64(handle, decoded, instruction);
-        cs_free(decoded, 1);
+        capstone.free(decoded, 1);
     } else {
         snprintf(instruction->text, sizeof instruction->text, ".inst 0x%08x", word);
     }
-    cs_close(&handle);
+    capstone.close(&handle);
     return true;
 }
 
@@ -124,19 +145,23 @@ static bool decode_aarch64(const uint8_t *bytes, size_t size, uint64_t address,
 #define WITH_CAPSTONE(function) NULL
 #endif
 
-static const struct disassembler disassemblers[] = {
-    {"x86_64", EM_X86_64, "i386:x86-64", "Zydis", "libzydis-dev", WITH_ZYDIS(decode_x86_64)},
-    {"i686", EM_386, "i386", "Zydis", "libzydis-dev", WITH_ZYDIS(decode_i386)},
-    {"aarch64", EM_AARCH64, "aarch64", "Capstone", "libcapstone-dev",
-     WITH_CAPSTONE(decode_aarch64)},
+static struct disassembler disassemblers[] = {
+    {"x86_64", EM_X86_64, "i386:x86-64", "Zydis", "libzydis-dev", WITH_ZYDIS(decode_x86_64), NULL},
+    {"i686", EM_386, "i386", "Zydis", "libzydis-dev", WITH_ZYDIS(decode_i386), NULL},
+    {"aarch64", EM_AARCH64, "aarch64", "Capstone", "libcapstone-dev", WITH_CAPSTONE(decode_aarch64),
+     WITH_CAPSTONE(load_capstone)},
 };
 
 const struct disassembler *disassembler_find(const char *architecture, int machine,
                                              struct error *error)
 {
-    array_for_each (known, disassemblers)
-        if (machine ? machine == known->machine : !strcmp(architecture, known->architecture))
-            return known;
+    array_for_each (known, disassemblers) {
+        if (machine ? machine != known->machine : strcmp(architecture, known->architecture) != 0)
+            continue;
+        if (known->load && !known->load())
+            known->decode = NULL;
+        return known;
+    }
     error_set(error, "cannot disassemble code for %s",
               *architecture ? architecture : "an unknown processor");
     return NULL;

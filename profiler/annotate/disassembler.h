@@ -1,5 +1,4 @@
-// Machine code as text, one instruction at a time. The only file in symbol/ that knows Zydis or
-// Capstone.
+// Machine code as text, one instruction at a time. Zydis decodes x86, and Capstone aarch64.
 #pragma once
 
 #include <stdint.h>
@@ -20,11 +19,12 @@ struct disassembler {
     const char *objdump_name;
     const char *library, *package; // what decodes it, and Debian's name for that
 
-    // Null in a build without the library. Fails if the bytes are no instruction that it knows.
+    // Null if the library was not built in or cannot be loaded. Fails on an unknown instruction.
     bool (*decode)(const uint8_t *bytes, size_t size, uint64_t address,
                    struct instruction *instruction);
+    bool (*load)(void); // null unless the library is loaded at run time
 };
 
-// Goes by `machine` unless that is 0.
+// Goes by `machine` unless that is 0. Loads the library, so it is for one thread only.
 const struct disassembler *disassembler_find(const char *architecture, int machine,
                                              struct error *error);

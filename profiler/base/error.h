@@ -20,6 +20,6 @@ struct error {
 bool error_set(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 bool error_suggest(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 
-// These write to standard error, with control characters made harmless.
+// These write to standard error, with control characters escaped.
 void error_print(const struct error *error);
 void say(const char *format, ...) PRINTF_LIKE(1);

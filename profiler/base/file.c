@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 
 enum {
     READ_SIZE = 64 << 10,
@@ -43,4 +44,11 @@ bool file_write_all(int descriptor, const void *bytes, size_t size)
         done += written;
     }
     return true;
+}
+
+int file_create_in_memory(const char *name, const void *bytes, size_t size)
+{
+    AUTO_CLOSE int descriptor = memfd_create(name, MFD_CLOEXEC);
+    bool is_written = descriptor >= 0 && file_write_all(descriptor, bytes, size);
+    return is_written ? take_descriptor(&descriptor) : -1;
 }

@@ -15,3 +15,6 @@ bool file_read_at(int directory, const char *path, size_t limit, struct buffer *
 long file_read_number(const char *path, long otherwise);
 
 bool file_write_all(int descriptor, const void *bytes, size_t size);
+
+// A descriptor of a new memfd that holds `bytes`, positioned at its end, or -1.
+int file_create_in_memory(const char *name, const void *bytes, size_t size);

@@ -85,7 +85,7 @@ uid_t file_access_user(const struct file_access *access)
     return access->credentials.user;
 }
 
-static void adopt(const struct file_access *access, const struct credentials *permissions)
+static void set_credentials(const struct file_access *access, const struct credentials *permissions)
 {
     if (own.credentials.user != 0 || same_credentials(&access->credentials, &own.credentials))
         return;
@@ -99,12 +99,12 @@ static void adopt(const struct file_access *access, const struct credentials *pe
 
 void file_access_enter(const struct file_access *access)
 {
-    adopt(access, &access->credentials);
+    set_credentials(access, &access->credentials);
 }
 
 void file_access_leave(const struct file_access *access)
 {
-    adopt(access, &own.credentials);
+    set_credentials(access, &own.credentials);
 }
 
 static int resolve(const struct file_access *access, const char *path, int flags)

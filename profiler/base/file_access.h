@@ -48,7 +48,7 @@ int file_access_open_directory(const struct file_access *access, const char *pat
 // Opens the entry `name` of `directory`, but not through a symbolic link.
 int file_access_open_in(const struct file_access *access, int directory, const char *name);
 
-// The calling thread has those file permissions between these two, if the profiler is
-// root. They keep errno.
+// Between these two calls, the calling thread has the user and groups of `access` for file
+// operations. They do nothing unless the profiler is root, and they preserve errno.
 void file_access_enter(const struct file_access *access);
 void file_access_leave(const struct file_access *access);

@@ -18,8 +18,7 @@ struct compilation {
 
 struct debug_info {
     struct dwarf_file dwarf, shared;
-    struct elf_file *shared_elf;
-    struct dwarf_split *split;
+    struct dwarf_split split;
     VECTOR(struct compilation) compilations;
     struct ranges code; // of compilations
     bool has_unlisted;  // whether `code` has the units that .debug_aranges leaves out
@@ -50,7 +49,7 @@ static void add_listed_units(struct debug_info *info, struct section *index)
     ranges_sort(&info->code);
 }
 
-// Clang and Go write no .debug_aranges, so each unit's root has to be asked.
+// Clang and Go write no .debug_aranges, so the ranges come from each unit's root entry.
 static void add_unlisted_units(struct debug_info *info)
 {
     CLEANUP(map_deinit) struct map listed = {0};
@@ -75,10 +74,9 @@ struct debug_info *debug_info_create(const struct binary *binary, struct elf_fil
     if (!elf_file_section(file, ".debug_info"))
         return NULL;
     struct debug_info *info = must_allocate(1, sizeof *info);
-    info->split = dwarf_split_create(binary);
-    info->shared_elf = elf_file_create(shared, NULL);
+    info->split.binary = binary;
     dwarf_file_init(&info->dwarf, file, "");
-    dwarf_file_init(&info->shared, info->shared_elf, "");
+    dwarf_file_init(&info->shared, elf_file_create(shared, NULL), "");
     info->dwarf.shared = &info->shared;
     add_listed_units(info, elf_file_section(file, ".debug_aranges"));
     return info;
@@ -90,10 +88,10 @@ void debug_info_destroy(struct debug_info *info)
         return;
     vector_for_each (compilation, &info->compilations)
         dwarf_lines_destroy(compilation->lines);
-    dwarf_split_destroy(info->split);
+    dwarf_split_deinit(&info->split);
     dwarf_file_deinit(&info->dwarf);
     dwarf_file_deinit(&info->shared);
-    elf_file_destroy(info->shared_elf);
+    elf_file_destroy(info->shared.elf);
     vector_deinit(&info->compilations);
     vector_deinit(&info->code);
     buffer_deinit(&info->name);
@@ -107,7 +105,7 @@ static void open_compilation(struct debug_info *info, struct compilation *compil
     struct dwarf_unit *unit = dwarf_file_unit(&info->dwarf, compilation->offset, NULL);
     if (!unit)
         return;
-    struct dwarf_unit *split = unit->split_id ? dwarf_split_find(info->split, unit) : NULL;
+    struct dwarf_unit *split = unit->split_id ? dwarf_split_find(&info->split, unit) : NULL;
     compilation->unit = split ? split : unit;
     compilation->lines = dwarf_lines_create(unit);
 }
@@ -137,19 +135,19 @@ static void find_extent(const struct dwarf_unit *unit, uint32_t scope, uint64_t 
 }
 
 static const char *read_name(struct debug_info *info, struct dwarf_unit *unit, uint64_t offset,
-                             struct call_list *calls, enum name_kind *kind)
+                             struct call_sink *calls, enum name_kind *kind)
 {
     info->name.size = 0;
-    *kind = dwarf_scope_name(unit, offset, true, &info->name);
-    if (call_list_leaves_mangled(calls, buffer_text(&info->name))) {
+    *kind = dwarf_scope_name(unit, offset, true, calls->demangle, &info->name);
+    if (calls->stays_mangled(calls, buffer_text(&info->name))) {
         info->name.size = 0;
-        *kind = dwarf_scope_name(unit, offset, false, &info->name);
+        *kind = dwarf_scope_name(unit, offset, false, calls->demangle, &info->name);
     }
     return info->name.size ? buffer_text(&info->name) : NULL;
 }
 
 struct debug_function debug_info_find(struct debug_info *info, uint64_t address,
-                                      struct call_list *calls)
+                                      struct call_sink *calls)
 {
     struct debug_function function = {0};
     struct compilation *compilation = find_compilation(info, address);
@@ -169,19 +167,19 @@ struct debug_function debug_info_find(struct debug_info *info, uint64_t address,
         struct dwarf_entry entry;
         if (!dwarf_unit_read_at(unit, offset, &entry))
             break;
-        const char *name = read_name(info, unit, offset, calls, &function.kind);
+        function.name = read_name(info, unit, offset, calls, &function.kind);
         if (entry.tag != DW_TAG_inlined_subroutine) {
             find_extent(unit, scope, address, &function);
-            function.name = function.size ? name : NULL;
             break;
         }
         // A call whose name is in a file that is missing counts as part of its caller.
-        if (name && calls->calls.count < INLINE_DEPTH_LIMIT)
-            call_list_add(calls, name, function.kind, "", function.file, function.line);
+        if (function.name)
+            calls->add(calls, &function);
         struct dwarf_value file = entry.values[ATTRIBUTE_CALL_FILE];
         function.file =
             file.form ? dwarf_lines_path(compilation->lines, file.number, &info->path) : NULL;
         function.line = entry.values[ATTRIBUTE_CALL_LINE].number;
     }
+    function.name = function.size ? function.name : NULL;
     return function;
 }

@@ -1,8 +1,8 @@
 // What a binary's DWARF says about an address: the inlined calls, and each one's file and line.
 #pragma once
 
-#include "elf/elf_file.h"
-#include "symbol/call_list.h"
+#include "dwarf/names.h"
+#include "elf/binary.h"
 
 struct debug_info;
 
@@ -23,6 +23,13 @@ struct debug_function {
     uint32_t line;
 };
 
-// Adds the inlined calls to `calls`, innermost first, and describes the function that they are in.
+// Receives inlined calls, innermost first, and demangles for the DWARF reader.
+struct call_sink {
+    void (*add)(struct call_sink *sink, const struct debug_function *call);
+    bool (*stays_mangled)(struct call_sink *sink, const char *name);
+    name_demangler *demangle;
+};
+
+// Adds the inlined calls to `calls`, and describes the function that they are in.
 struct debug_function debug_info_find(struct debug_info *info, uint64_t address,
-                                      struct call_list *calls);
+                                      struct call_sink *calls);

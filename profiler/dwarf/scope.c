@@ -1,14 +1,13 @@
 #include "dwarf/scope.h"
 
 #include "dwarf/value.h"
-#include "symbol/demangle.h"
 
 enum {
     REFERENCE_LIMIT = 16, // in a row, since damaged ones can loop
     QUALIFIER_LIMIT = 32,
 };
 
-// What the children of an entry are inside.
+// The scope that encloses an entry's children.
 struct level {
     uint32_t scope;
     bool has_code;
@@ -73,7 +72,7 @@ const struct range *dwarf_scope_find(struct dwarf_unit *unit, uint64_t address)
     return innermost;
 }
 
-// What an entry and those that it refers to say, and where the last of them stands.
+// The names found along an entry's chain of origins, and the tag and place of the last entry.
 struct declaration {
     const char *name, *mangled;
     uint32_t tag;
@@ -119,15 +118,16 @@ static uint64_t enclosing_offset(const struct declaration *declaration)
 }
 
 // Compilers give no mangled name to some functions that are local to a file, or to lambdas.
-static void append_qualifiers(const struct declaration *inner, struct buffer *out, int depth)
+static void append_qualifiers(const struct declaration *inner, name_demangler *demangle,
+                              struct buffer *out, int depth)
 {
     uint64_t offset = inner->unit && depth < QUALIFIER_LIMIT ? enclosing_offset(inner) : 0;
     struct declaration outer = find_declaration(inner->unit, offset, true);
     if (!outer.unit)
         return;
-    if (!outer.mangled || !demangle(out, outer.mangled, DEMANGLE_PATH)) {
+    if (!outer.mangled || !demangle(out, outer.mangled)) {
         outer = find_declaration(inner->unit, offset, false);
-        append_qualifiers(&outer, out, depth + 1);
+        append_qualifiers(&outer, demangle, out, depth + 1);
         bool is_lambda = inner->name && !strncmp(inner->name, "operator()", strlen("operator()"));
         buffer_append_text(out, outer.name                      ? outer.name
                                 : outer.tag == DW_TAG_namespace ? "(anonymous namespace)"
@@ -138,7 +138,7 @@ static void append_qualifiers(const struct declaration *inner, struct buffer *ou
 }
 
 enum name_kind dwarf_scope_name(struct dwarf_unit *unit, uint64_t offset, bool takes_mangled,
-                                struct buffer *out)
+                                name_demangler *demangle, struct buffer *out)
 {
     struct declaration declaration = find_declaration(unit, offset, takes_mangled);
     if (declaration.mangled) {
@@ -151,7 +151,7 @@ enum name_kind dwarf_scope_name(struct dwarf_unit *unit, uint64_t offset, bool t
     bool is_flat = language == DW_LANG_Go || language == DW_LANG_C89 || language == DW_LANG_C ||
                    language == DW_LANG_C99 || language == DW_LANG_C11;
     if (!is_flat)
-        append_qualifiers(&declaration, out, 0);
+        append_qualifiers(&declaration, demangle, out, 0);
     buffer_append_text(out, declaration.name);
     return language == DW_LANG_Go ? NAME_GO : NAME_SOURCE;
 }

@@ -2,17 +2,15 @@
 
 #include <sys/param.h>
 
-#include "dwarf/value.h"
-
 enum {
     // Only so much is read for a unit's header and root entry, unless they turn out longer.
-    GLANCE_SIZE = 512,
+    FIRST_READ_SIZE = 512,
     ABBREVIATION_LIMIT = 1024, // bytes
 };
 
 void dwarf_file_init(struct dwarf_file *file, struct elf_file *elf, const char *suffix)
 {
-    *file = (struct dwarf_file){0};
+    *file = (struct dwarf_file){.elf = elf};
     const struct {
         const char *name;
         struct section **section;
@@ -40,7 +38,7 @@ void dwarf_file_deinit(struct dwarf_file *file)
         free(entry->pointer);
     }
     map_deinit(&file->units);
-    vector_deinit(&file->unit_ends);
+    vector_deinit(&file->unit_extents);
 }
 
 uint64_t dwarf_file_next_unit(struct dwarf_file *file, uint64_t offset)
@@ -65,21 +63,15 @@ struct dwarf_unit *dwarf_file_unit(struct dwarf_file *file, uint64_t offset,
 
 static struct dwarf_unit *unit_holding(struct dwarf_file *file, uint64_t offset)
 {
-    for (uint64_t end = file->unit_ends.count ? vector_last(&file->unit_ends) : 0; end <= offset;) {
-        end = dwarf_file_next_unit(file, end);
-        if (!end)
+    struct ranges *extents = &file->unit_extents;
+    uint64_t start = extents->count ? vector_last(extents).start + vector_last(extents).size : 0;
+    for (uint64_t end; start <= offset; start = end) {
+        if (!(end = dwarf_file_next_unit(file, start)))
             return NULL;
-        vector_push(&file->unit_ends, end);
+        ranges_add(extents, start, end - start, 0);
     }
-    size_t low = 0, high = file->unit_ends.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (file->unit_ends.items[middle] <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return dwarf_file_unit(file, low ? file->unit_ends.items[low - 1] : 0, NULL);
+    return dwarf_file_unit(file, extents->items[ranges_count_up_to(extents, offset) - 1].start,
+                           NULL);
 }
 
 struct dwarf_unit *dwarf_unit_follow(struct dwarf_unit *unit, struct dwarf_value reference,
@@ -191,7 +183,7 @@ static bool read_within(struct dwarf_unit *unit, uint64_t offset, uint64_t limit
 bool dwarf_unit_read_at(struct dwarf_unit *unit, uint64_t offset, struct dwarf_entry *entry)
 {
     return offset >= unit->header_size && offset < unit->size &&
-           (read_within(unit, offset, GLANCE_SIZE, entry) ||
+           (read_within(unit, offset, FIRST_READ_SIZE, entry) ||
             read_within(unit, offset, UINT64_MAX, entry));
 }
 

@@ -1,23 +1,24 @@
 // DWARF 2 to 5: units, their entries, and the few attributes that naming needs.
 //
 // libdw reads or inflates every section whole before it answers, unless it may map the file, and
-// opens split and shared files by itself. This reader touches only the units that are asked for,
-// and only in the files that it is given.
+// opens split and shared files by itself. This DWARF reader touches only the units that are asked
+// for, and only in the files that it is given.
 #pragma once
 
 #include <dwarf.h>
 
 #include "base/map.h"
 #include "base/ranges.h"
-#include "elf/elf_file.h"
+#include "dwarf/form.h"
 
 struct dwarf_file {
+    struct elf_file *elf; // borrowed
     struct section *info, *abbreviations, *strings, *string_offsets, *line_strings, *lines,
         *addresses, *ranges, *range_lists;
     struct dwarf_file *shared; // where dwz moved entries and strings; may be null
 
     // Private.
-    VECTOR(uint64_t) unit_ends; // as far as they have been looked for
+    struct ranges unit_extents; // in .debug_info, as far as references have led
     struct map units;           // by offset
 };
 
@@ -43,19 +44,10 @@ enum dwarf_attribute {
     ATTRIBUTE_COUNT,
 };
 
-struct dwarf_value {
-    uint64_t form;   // 0 if the attribute is absent
-    uint64_t number; // for DW_FORM_string, a pointer
-};
-
 struct dwarf_entry {
     uint32_t tag; // 0 at the end of a list of children
     bool has_children;
     struct dwarf_value values[ATTRIBUTE_COUNT];
-};
-
-struct dwarf_encoding {
-    uint8_t version, offset_size, address_size;
 };
 
 // Where a split unit's parts of the sections begin. All are 0 except in a .dwp file.
@@ -91,7 +83,7 @@ struct dwarf_unit {
     struct dwarf_unit *skeleton; // of a split unit; otherwise the unit itself
     uint64_t string_offsets_base, range_lists_base;
 
-    // Filled by dwarf_scope.c, when first needed.
+    // Filled by scope.c, when first needed.
     VECTOR(struct dwarf_scope) scopes; // in order of offset; the first stands for the unit
     struct ranges code;                // of scopes
 
@@ -113,7 +105,7 @@ uint64_t dwarf_file_next_unit(struct dwarf_file *file, uint64_t offset);
 struct dwarf_unit *dwarf_file_unit(struct dwarf_file *file, uint64_t offset,
                                    const struct dwarf_contribution *contribution);
 
-// A unit that is only glanced at. It needs dwarf_unit_deinit even after a failure.
+// A unit that the file does not keep. It needs dwarf_unit_deinit even after a failure.
 bool dwarf_unit_init(struct dwarf_unit *unit, struct dwarf_file *file, uint64_t offset,
                      const struct dwarf_contribution *contribution);
 void dwarf_unit_deinit(struct dwarf_unit *unit);

@@ -5,124 +5,11 @@ enum {
     RANGE_COUNT_LIMIT = 1 << 24,
 };
 
-uint64_t dwarf_measure(struct section *section, uint64_t offset, uint8_t *offset_size)
-{
-    struct cursor cursor = section_read(section, offset, dwarf_length_size(8));
-    uint64_t length = cursor_u32(&cursor);
-    *offset_size = length == UINT32_MAX ? 8 : 4;
-    if (length == UINT32_MAX)
-        length = cursor_u64(&cursor);
-    size_t length_size = dwarf_length_size(*offset_size);
-    bool fits = !cursor.failed && length <= section_size(section) - offset - length_size;
-    return fits && length ? length_size + length : 0;
-}
-
-int64_t dwarf_read_signed(struct cursor *cursor)
-{
-    size_t before = cursor->left;
-    uint64_t value = cursor_varint(cursor);
-    size_t bits = 7 * (before - cursor->left);
-    uint64_t sign = bits && bits < 64 ? UINT64_C(1) << (bits - 1) : 0;
-    return (value ^ sign) - sign;
-}
-
-// With a constant size in each case, a number is one load.
-static inline uint64_t read_word(struct cursor *cursor, uint8_t size)
-{
-    return size == 8 ? cursor_u64(cursor) : cursor_u32(cursor);
-}
-
-static uint64_t skip(struct cursor *cursor, uint64_t size)
-{
-    cursor_bytes(cursor, size);
-    return 0;
-}
-
-static uint64_t read_number(struct cursor *cursor, uint64_t form, struct dwarf_encoding encoding)
-{
-    switch (form) {
-    case DW_FORM_flag_present:
-        return 1;
-    case DW_FORM_data1:
-    case DW_FORM_ref1:
-    case DW_FORM_flag:
-    case DW_FORM_strx1:
-    case DW_FORM_addrx1:
-        return cursor_number(cursor, 1);
-    case DW_FORM_data2:
-    case DW_FORM_ref2:
-    case DW_FORM_strx2:
-    case DW_FORM_addrx2:
-        return cursor_number(cursor, 2);
-    case DW_FORM_strx3:
-    case DW_FORM_addrx3:
-        return cursor_number(cursor, 3);
-    case DW_FORM_data4:
-    case DW_FORM_ref4:
-    case DW_FORM_ref_sup4:
-    case DW_FORM_strx4:
-    case DW_FORM_addrx4:
-        return cursor_u32(cursor);
-    case DW_FORM_data8:
-    case DW_FORM_ref8:
-    case DW_FORM_ref_sup8:
-    case DW_FORM_ref_sig8:
-        return cursor_u64(cursor);
-    case DW_FORM_addr:
-        return read_word(cursor, encoding.address_size);
-    case DW_FORM_ref_addr:
-        return read_word(cursor,
-                         encoding.version == 2 ? encoding.address_size : encoding.offset_size);
-    case DW_FORM_strp:
-    case DW_FORM_line_strp:
-    case DW_FORM_strp_sup:
-    case DW_FORM_sec_offset:
-    case DW_FORM_GNU_ref_alt:
-    case DW_FORM_GNU_strp_alt:
-        return read_word(cursor, encoding.offset_size);
-    case DW_FORM_udata:
-    case DW_FORM_ref_udata:
-    case DW_FORM_strx:
-    case DW_FORM_addrx:
-    case DW_FORM_loclistx:
-    case DW_FORM_rnglistx:
-    case DW_FORM_GNU_addr_index:
-    case DW_FORM_GNU_str_index:
-        return cursor_varint(cursor);
-    case DW_FORM_sdata:
-        return dwarf_read_signed(cursor);
-    case DW_FORM_string:
-        return (uintptr_t)cursor_text(cursor);
-    case DW_FORM_data16:
-        return skip(cursor, 16);
-    case DW_FORM_block1:
-        return skip(cursor, cursor_number(cursor, 1));
-    case DW_FORM_block2:
-        return skip(cursor, cursor_number(cursor, 2));
-    case DW_FORM_block4:
-        return skip(cursor, cursor_u32(cursor));
-    case DW_FORM_block:
-    case DW_FORM_exprloc:
-        return skip(cursor, cursor_varint(cursor));
-    default:
-        cursor_fail(cursor);
-        return 0;
-    }
-}
-
-struct dwarf_value dwarf_read_value(struct cursor *cursor, uint64_t form,
-                                    struct dwarf_encoding encoding)
-{
-    if (form == DW_FORM_indirect)
-        form = cursor_varint(cursor);
-    return (struct dwarf_value){form, read_number(cursor, form, encoding)};
-}
-
 // An item of a table of numbers, or `UINT64_MAX`.
 static uint64_t look_up(struct section *table, uint64_t base, uint64_t index, uint8_t size)
 {
     struct cursor cursor = section_read(table, base + index * size, size);
-    uint64_t number = read_word(&cursor, size);
+    uint64_t number = dwarf_read_word(&cursor, size);
     return cursor.failed ? UINT64_MAX : number;
 }
 
@@ -208,7 +95,7 @@ static void set_base(struct list *list, uint64_t base)
 static bool read_pair(struct list *list, struct cursor *cursor)
 {
     uint8_t size = list->unit->encoding.address_size;
-    uint64_t start = read_word(cursor, size), end = read_word(cursor, size);
+    uint64_t start = dwarf_read_word(cursor, size), end = dwarf_read_word(cursor, size);
     if (start == highest_address(size))
         list->base = end; // which may well be 0
     else
@@ -227,7 +114,7 @@ static bool read_list_entry(struct list *list, struct cursor *cursor)
         set_base(list, indexed_address(unit, cursor_varint(cursor)));
         return true;
     case DW_RLE_base_address:
-        set_base(list, read_word(cursor, size));
+        set_base(list, dwarf_read_word(cursor, size));
         return true;
     case DW_RLE_offset_pair:
         start = cursor_varint(cursor);
@@ -242,11 +129,11 @@ static bool read_list_entry(struct list *list, struct cursor *cursor)
         add(list, start, start + cursor_varint(cursor));
         return true;
     case DW_RLE_start_end:
-        start = read_word(cursor, size);
-        add(list, start, read_word(cursor, size));
+        start = dwarf_read_word(cursor, size);
+        add(list, start, dwarf_read_word(cursor, size));
         return true;
     case DW_RLE_start_length:
-        start = read_word(cursor, size);
+        start = dwarf_read_word(cursor, size);
         add(list, start, start + cursor_varint(cursor));
         return true;
     default:

@@ -1,23 +1,7 @@
-// DWARF's forms: reading a value, and turning it into text, an address or ranges of code.
+// From the values of attributes to text and ranges of code.
 #pragma once
 
 #include "dwarf/unit.h"
-
-// The size, length field included, of the unit or table at `offset`; 0 if it does not fit in the
-// section. Sets `offset_size` to 4 or 8.
-uint64_t dwarf_measure(struct section *section, uint64_t offset, uint8_t *offset_size);
-
-static inline size_t dwarf_length_size(uint8_t offset_size)
-{
-    return offset_size == 8 ? 12 : 4;
-}
-
-// Signed LEB128.
-int64_t dwarf_read_signed(struct cursor *cursor);
-
-// Fails the cursor at a form that it does not know.
-struct dwarf_value dwarf_read_value(struct cursor *cursor, uint64_t form,
-                                    struct dwarf_encoding encoding);
 
 // Null unless the value is a string that can be read.
 const char *dwarf_text(const struct dwarf_unit *unit, struct dwarf_value value);

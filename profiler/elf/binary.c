@@ -1,43 +1,33 @@
 #include "elf/binary.h"
 
-#include <elfutils/libdwelf.h>
-#include <gelf.h>
 #include <sys/param.h>
 
-#include "base/buffer.h"
-
-static bool read_headers(struct binary *binary)
+static void copy_headers(struct binary *binary, struct elf_file *file)
 {
-    GElf_Ehdr header;
-    size_t count;
-    if (!binary->elf || !gelf_getehdr(binary->elf, &header) ||
-        (header.e_type != ET_EXEC && header.e_type != ET_DYN) ||
-        elf_getphdrnum(binary->elf, &count) != 0)
-        return false;
-    binary->machine = header.e_machine;
-
-    for (size_t i = 0; i < count; i++) {
-        GElf_Phdr segment;
-        if (!gelf_getphdr(binary->elf, i, &segment) || segment.p_type != PT_LOAD)
+    binary->stamp = file->stamp;
+    binary->machine = file->machine;
+    GElf_Phdr segment;
+    for (size_t i = 0; elf_file_segment(file, i, &segment); i++) {
+        if (segment.p_type != PT_LOAD)
             continue;
         vector_push(&binary->all_segments,
                     (struct binary_segment){segment.p_offset, segment.p_vaddr, segment.p_filesz});
         if (segment.p_flags & PF_X)
             vector_push(&binary->segments, vector_last(&binary->all_segments));
     }
-
-    const void *build_id;
-    ssize_t size = dwelf_elf_gnu_build_id(binary->elf, &build_id);
-    if (size > 0 && (size_t)size <= sizeof binary->build_id) {
-        memcpy(binary->build_id, build_id, size);
-        binary->build_id_size = size;
-    }
-    return true;
+    struct cursor build_id = elf_file_build_id(file);
+    binary->build_id_size = build_id.left <= sizeof binary->build_id ? build_id.left : 0;
+    memcpy(binary->build_id, build_id.next, binary->build_id_size);
 }
 
 struct binary *binary_create(int descriptor, const char *path, struct file_access *access,
                              const struct debug_search *debug_search)
 {
+    struct elf_file *file = elf_file_adopt(descriptor);
+    if (!file || (file->type != ET_EXEC && file->type != ET_DYN)) {
+        elf_file_destroy(file);
+        return NULL;
+    }
     struct binary *binary = must_allocate(1, sizeof *binary);
     binary->path = must_duplicate(path);
     binary->access = file_access_retain(access);
@@ -45,14 +35,8 @@ struct binary *binary_create(int descriptor, const char *path, struct file_acces
     binary->debug_search = debug_search;
     binary->references = 1;
     binary->debug_descriptor = binary->shared_descriptor = -1;
-
-    // Read, not mapped: a mapped file that its owner truncates would kill us with SIGBUS.
-    elf_version(EV_CURRENT);
-    binary->elf = elf_begin(descriptor, ELF_C_READ, NULL);
-    if (!stamp_take(descriptor, &binary->stamp) || !read_headers(binary)) {
-        binary_release(binary);
-        return NULL;
-    }
+    binary->file = file;
+    copy_headers(binary, file);
     return binary;
 }
 
@@ -69,13 +53,11 @@ void binary_release(struct binary *binary)
         return;
     if (binary->symbols)
         binary->destroy_symbols(binary->symbols);
-    if (binary->tables)
-        unwind_tables_destroy(binary->tables);
-    elf_end(binary->debug_elf);
-    elf_end(binary->elf);
+    unwind_tables_destroy(binary->tables);
+    elf_file_destroy(binary->debug_file);
+    elf_file_destroy(binary->file);
     close_indirect(&binary->debug_descriptor);
     close_indirect(&binary->shared_descriptor);
-    close(binary->descriptor);
     file_access_release(binary->access);
     vector_deinit(&binary->segments);
     vector_deinit(&binary->all_segments);
@@ -85,7 +67,7 @@ void binary_release(struct binary *binary)
 
 bool binary_is_intact(const struct binary *binary)
 {
-    return stamp_holds(binary->descriptor, &binary->stamp);
+    return file_stamp_matches(&binary->stamp, binary->descriptor);
 }
 
 bool binary_address_of(const struct binary *binary, uint64_t offset, uint64_t size,

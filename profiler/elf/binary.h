@@ -9,7 +9,7 @@
 
 #include "base/file_access.h"
 #include "base/vector.h"
-#include "elf/stamp.h"
+#include "elf/elf_file.h"
 #include "unwind/unwind.h"
 
 // Where to look for debug files, beyond the usual places.
@@ -24,33 +24,33 @@ struct binary_segment {
 
 struct binary {
     char *path;                 // as the process that mapped it saw it, or "[vdso]"
-    struct file_access *access; // that process's
+    struct file_access *access; // the root directory and user of that process
     int descriptor;             // shared between threads, so read it only by offset
-    struct stamp stamp;         // when it was opened
+    struct file_stamp stamp;    // when it was opened
     int machine;                // EM_X86_64, ...
     uint8_t build_id[64];
     size_t build_id_size; // may be 0
     const struct debug_search *debug_search;
     VECTOR(struct binary_segment) segments, all_segments; // the executable ones, and all loaded
 
-    // For the thread that names addresses: what it has loaded, to be freed with the binary.
-    void *symbols;
-    void (*destroy_symbols)(void *symbols);
+    // What the symbolizer thread has loaded, to be freed with the binary.
+    struct symbols *symbols;
+    void (*destroy_symbols)(struct symbols *symbols);
 
     // See debug_search.h.
     atomic_int search_state;
     int debug_descriptor, shared_descriptor;
 
     // For the thread that walks stacks; see frame_tables.h.
-    Elf *elf, *debug_elf;
+    struct elf_file *file, *debug_file;
     struct unwind_tables *tables;
     bool awaits_debug_file;
 
     atomic_uint references;
 };
 
-// Takes `descriptor`, and retains `access`. Returns null unless the file is an executable or a
-// shared library. `debug_search` must outlive the binary.
+// Takes `descriptor`, which may be -1, and retains `access`. Returns null unless the file is an
+// executable or a shared library. `debug_search` must outlive the binary.
 struct binary *binary_create(int descriptor, const char *path, struct file_access *access,
                              const struct debug_search *debug_search);
 

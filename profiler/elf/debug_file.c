@@ -1,19 +1,10 @@
 #include "elf/debug_file.h"
 
-#include <elfutils/libdwelf.h>
 #include <zlib.h>
 
-#include "base/buffer.h"
 #include "base/text.h"
 
 #define SYSTEM_DIRECTORY "/usr/lib/debug"
-
-// Whose file system a path is in, and with whose permissions it is opened.
-enum place {
-    USERS,     // ours, as ourselves: only under a directory that the user named
-    PROCESSES, // the process's, as the process
-    HOSTS,     // ours, as the process
-};
 
 struct search {
     const struct binary *binary;
@@ -29,31 +20,30 @@ struct identity {
     uint32_t checksum;
 };
 
-static int open_at_place(const struct binary *binary, enum place place, const char *path)
-{
-    if (place == PROCESSES)
-        return file_access_open(binary->access, path, 0);
-    const struct file_access *permissions = place == USERS ? file_access_own() : binary->access;
-    file_access_enter(permissions);
-    int descriptor = file_access_open(file_access_own(), path, 0);
-    file_access_leave(permissions);
-    return descriptor;
-}
-
-// Takes `path`. Does nothing once the search has found its file.
-static void try_path(struct search *search, enum place place, char *path)
+// Opens `path`, which it frees, in the root directory of `root` and with the permissions of `user`.
+// Does nothing once the search has found its file.
+static void try_path(struct search *search, const struct file_access *root,
+                     const struct file_access *user, char *path)
 {
     AUTO_FREE char *taken = path;
     if (search->found >= 0)
         return;
-    AUTO_CLOSE int descriptor = open_at_place(search->binary, place, taken);
-    struct stat file;
-    if (descriptor < 0 || fstat(descriptor, &file) != 0)
+    file_access_enter(user);
+    AUTO_CLOSE int descriptor = file_access_open(root, taken, 0);
+    file_access_leave(user);
+    struct elf_file *file = elf_file_create(descriptor, NULL);
+    if (!file)
         return;
-    const struct stat *binary = &search->binary->stamp.status;
-    bool is_binary = file.st_dev == binary->st_dev && file.st_ino == binary->st_ino;
-    if (!is_binary && search->check(descriptor, search->context))
+    const struct stat *found = &file->stamp.status, *binary = &search->binary->stamp.status;
+    bool is_binary = found->st_dev == binary->st_dev && found->st_ino == binary->st_ino;
+    if (!is_binary && search->check(file, search->context))
         search->found = take_descriptor(&descriptor);
+    elf_file_destroy(file);
+}
+
+static void try_target_path(struct search *search, char *path)
+{
+    try_path(search, search->binary->access, search->binary->access, path);
 }
 
 static void try_users_directories(struct search *search, const char *relative)
@@ -61,14 +51,16 @@ static void try_users_directories(struct search *search, const char *relative)
     if (!search->binary->debug_search)
         return;
     vector_for_each (directory, &search->binary->debug_search->directories)
-        try_path(search, USERS, must_format("%s/%s", *directory, relative));
+        try_path(search, file_access_own(), file_access_own(),
+                 must_format("%s/%s", *directory, relative));
 }
 
 static void try_debug_directories(struct search *search, const char *relative)
 {
     try_users_directories(search, relative);
-    try_path(search, PROCESSES, must_format(SYSTEM_DIRECTORY "/%s", relative));
-    try_path(search, HOSTS, must_format(SYSTEM_DIRECTORY "/%s", relative));
+    try_target_path(search, must_format(SYSTEM_DIRECTORY "/%s", relative));
+    try_path(search, file_access_own(), search->binary->access,
+             must_format(SYSTEM_DIRECTORY "/%s", relative));
 }
 
 static void try_build_id(struct search *search, const struct identity *identity)
@@ -91,8 +83,8 @@ static void try_name(struct search *search, const char *name)
     if (path[0] != '/')
         return;
     int length = text_base_name(path) - path;
-    try_path(search, PROCESSES, must_format("%.*s%s", length, path, name));
-    try_path(search, PROCESSES, must_format("%.*s.debug/%s", length, path, name));
+    try_target_path(search, must_format("%.*s%s", length, path, name));
+    try_target_path(search, must_format("%.*s.debug/%s", length, path, name));
     AUTO_FREE char *mirrored = must_format("%.*s%s", length - 1, path + 1, name);
     if (!strstr(path, "/../"))
         try_debug_directories(search, mirrored);
@@ -108,45 +100,38 @@ static bool has_checksum(int descriptor, uint32_t wanted)
     return got == 0 && checksum == wanted;
 }
 
-// The checksum takes a reading of the whole file, so it decides only where build IDs cannot.
-static bool has_identity(int descriptor, const void *context)
+// The checksum needs the whole file to be read, so it decides only where build IDs cannot.
+static bool has_identity(struct elf_file *file, const void *context)
 {
     const struct identity *identity = context;
-    Elf *elf = elf_begin(descriptor, ELF_C_READ, NULL);
-    const void *build_id;
-    ssize_t size = elf ? dwelf_elf_gnu_build_id(elf, &build_id) : -1;
-    bool matches;
-    if (size > 0 && identity->build_id_size)
-        matches =
-            (size_t)size == identity->build_id_size && !memcmp(build_id, identity->build_id, size);
-    else
-        matches = elf_kind(elf) == ELF_K_ELF && identity->has_checksum &&
-                  has_checksum(descriptor, identity->checksum);
-    elf_end(elf);
-    return matches;
+    struct cursor id = elf_file_build_id(file);
+    if (id.left && identity->build_id_size)
+        return id.left == identity->build_id_size && !memcmp(id.next, identity->build_id, id.left);
+    return identity->has_checksum && has_checksum(file->descriptor, identity->checksum);
 }
 
 bool debug_file_has_build_id(int descriptor, const uint8_t *build_id, size_t size)
 {
-    return has_identity(descriptor,
-                        &(struct identity){.build_id = build_id, .build_id_size = size});
+    struct elf_file *file = elf_file_create(descriptor, NULL);
+    bool matches = file && has_identity(file, &(struct identity){build_id, size, false, 0});
+    elf_file_destroy(file);
+    return matches;
 }
 
-int debug_file_open(const struct binary *binary)
+int debug_file_open(const struct binary *binary, struct elf_file *file)
 {
     struct identity identity = {.build_id = binary->build_id,
                                 .build_id_size = binary->build_id_size};
     struct search search = {binary, has_identity, &identity, -1};
     try_build_id(&search, &identity);
-    if (search.found >= 0)
-        return search.found;
 
-    Elf *elf = elf_begin(binary->descriptor, ELF_C_READ, NULL);
-    const char *link = elf ? dwelf_elf_gnu_debuglink(elf, &identity.checksum) : NULL;
-    identity.has_checksum = link && binary_is_intact(binary);
-    if (identity.has_checksum)
-        try_name(&search, text_base_name(link));
-    elf_end(elf);
+    // A name, padding and a CRC-32.
+    struct section *link = elf_file_section(file, ".gnu_debuglink");
+    const char *linked = section_text(link, 0);
+    identity.has_checksum = linked;
+    identity.checksum = section_number(link, section_size(link) - 4, 4);
+    if (linked)
+        try_name(&search, text_base_name(linked));
 
     // A directory of unstripped builds, or of NAME.debug files that nothing links to.
     const char *name = text_base_name(binary->path);
@@ -161,7 +146,7 @@ int debug_file_open_path(const struct binary *binary, const char *path, debug_fi
 {
     struct search search = {binary, check, context, -1};
     if (path[0] == '/')
-        try_path(&search, PROCESSES, must_duplicate(path));
+        try_target_path(&search, must_duplicate(path));
     try_name(&search, text_base_name(path));
     return search.found;
 }

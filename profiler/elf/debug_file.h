@@ -4,11 +4,11 @@
 #include "elf/binary.h"
 
 // Searches this machine by build ID and by debuglink, and returns a descriptor of a file that
-// matches the binary, or -1. Safe on any thread.
-int debug_file_open(const struct binary *binary);
+// matches the binary, or -1. `file` is the calling thread's handle on the binary, or null.
+int debug_file_open(const struct binary *binary, struct elf_file *file);
 
-// Reads a descriptor, and says whether it is the file that is wanted.
-typedef bool debug_file_check(int descriptor, const void *context);
+// Whether `file` is the one that is wanted.
+typedef bool debug_file_check(struct elf_file *file, const void *context);
 
 // Finds a further file that the binary's debug information refers to: at `path` as the process
 // sees it, or by its base name beside the binary or in one of the user's directories.

@@ -7,7 +7,6 @@
 #include "base/thread.h"
 #include "elf/debug_file.h"
 #include "elf/debug_server.h"
-#include "elf/elf_file.h"
 
 #define MAX_DOWNLOADS 4 // at once
 
@@ -61,7 +60,7 @@ static void *search(void *context)
     struct binary *binary = context;
     struct elf_file *file = elf_file_create(binary->descriptor, &binary->stamp);
     if (!elf_file_section(file, ".debug_info")) {
-        int found = debug_file_open(binary);
+        int found = debug_file_open(binary, file);
         binary->debug_descriptor =
             found >= 0 ? found : download(binary, binary->build_id, binary->build_id_size);
         elf_file_destroy(file);
@@ -78,7 +77,7 @@ static void *search(void *context)
     return NULL;
 }
 
-enum search_state debug_search_run(struct binary *binary, uint64_t patience)
+enum search_state debug_search_run(struct binary *binary, uint64_t timeout)
 {
     LOCK(&lock);
     pthread_t thread;
@@ -92,7 +91,7 @@ enum search_state debug_search_run(struct binary *binary, uint64_t patience)
         binary->search_state = SEARCH_LOCAL;
         searches++;
     }
-    struct timespec deadline = clock_to_timespec(clock_now() + patience);
+    struct timespec deadline = clock_to_timespec(clock_now() + timeout);
     while (binary->search_state == SEARCH_LOCAL &&
            pthread_cond_clockwait(&changed, &lock, CLOCK_MONOTONIC, &deadline) == 0)
         continue;

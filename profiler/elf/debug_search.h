@@ -16,8 +16,8 @@ enum search_state {
 
 #define SEARCH_FOR_EVER (UINT64_C(1) << 62)
 
-// Starts the search if it is new, and waits up to `patience` for the part on this machine.
-enum search_state debug_search_run(struct binary *binary, uint64_t patience);
+// Starts the search if it is new, and waits up to `timeout` for the part on this machine.
+enum search_state debug_search_run(struct binary *binary, uint64_t timeout);
 
 // Waits for every search, after cutting downloads short if `cancels`.
 void debug_search_wait_for_all(bool cancels);

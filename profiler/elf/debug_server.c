@@ -1,8 +1,8 @@
 #include "elf/debug_server.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 
+#include "base/library.h"
 #include "elf/debug_file.h"
 
 #define LIBRARY "libdebuginfod.so.1"
@@ -14,22 +14,20 @@ static struct {
     void (*end)(void *client);
 } library;
 
+static bool is_loaded;
+
 static void load_once(void)
 {
-    void *handle = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
-    if (!handle)
-        return;
-    library.begin = dlsym(handle, "debuginfod_begin");
-    library.find = dlsym(handle, "debuginfod_find_debuginfo");
-    library.set_progress = dlsym(handle, "debuginfod_set_progressfn");
-    library.end = dlsym(handle, "debuginfod_end");
+    static const char *const names[] = {"debuginfod_begin", "debuginfod_find_debuginfo",
+                                        "debuginfod_set_progressfn", "debuginfod_end", NULL};
+    is_loaded = library_load(LIBRARY, names, &library);
 }
 
 static bool load(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_once);
-    return library.begin && library.find && library.set_progress && library.end;
+    return is_loaded;
 }
 
 bool debug_server_check(struct error *error)
@@ -64,7 +62,5 @@ int debug_server_fetch(const uint8_t *build_id, size_t size, atomic_bool *is_can
     library.set_progress(client, should_stop);
     AUTO_CLOSE int descriptor = library.find(client, build_id, size, NULL);
     library.end(client);
-    return descriptor >= 0 && debug_file_has_build_id(descriptor, build_id, size)
-               ? take_descriptor(&descriptor)
-               : -1;
+    return debug_file_has_build_id(descriptor, build_id, size) ? take_descriptor(&descriptor) : -1;
 }

@@ -1,58 +1,74 @@
 #include "elf/elf_file.h"
 
+#include <elfutils/libdwelf.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "elf/inflater.h"
 
 enum {
     BLOCK_SIZE = 4 << 10,
     TEXT_LIMIT = 1 << 20,
-    ZSTD_COMPRESSED = 2, // ELFCOMPRESS_ZSTD, which older C libraries lack
+    MINI_DEBUG_LIMIT = 16 << 20, // compressed
+    ZSTD_COMPRESSED = 2,         // ELFCOMPRESS_ZSTD, which older C libraries lack
 };
 
 #define DECOMPRESSED_LIMIT (UINT64_C(4) << 30)
 
-static bool is_unchanged(const struct elf_file *file)
+static uint64_t hash_first_page(int descriptor)
 {
-    return stamp_holds(file->descriptor, &file->stamp);
+    // The type of the note, NT_GNU_BUILD_ID, and its owner.
+    static const char note[] = "\3\0\0\0GNU";
+    char head[4096];
+    ssize_t size = pread(descriptor, head, sizeof head, 0);
+    return size > 0 && memmem(head, size, note, sizeof note) ? hash_bytes(head, size) : 0;
 }
 
-static bool read_headers(struct elf_file *file, Elf *elf)
+bool file_stamp_matches(const struct file_stamp *stamp, int descriptor)
 {
-    GElf_Ehdr header;
-    size_t count, names;
-    if (!gelf_getehdr(elf, &header) || header.e_ident[EI_DATA] != ELFDATA2LSB ||
-        elf_getshdrnum(elf, &count) != 0 || elf_getshdrstrndx(elf, &names) != 0)
+    struct stat now;
+    if (fstat(descriptor, &now) != 0 || now.st_size != stamp->status.st_size)
         return false;
-    file->machine = header.e_machine;
-    file->word_size = header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
-    for (size_t i = 0; i < count; i++) {
-        struct section section = {.file = file};
-        if (!gelf_getshdr(elf_getscn(elf, i), &section.header))
-            return false;
-        const char *name = elf_strptr(elf, names, section.header.sh_name);
-        section.name = must_have(strndup(name ? name : "", NAME_MAX));
+    return clock_from_timespec(now.st_mtim) == clock_from_timespec(stamp->status.st_mtim) ||
+           (stamp->first_page_hash && stamp->first_page_hash == hash_first_page(descriptor));
+}
+
+static void read_section_headers(struct elf_file *file)
+{
+    size_t names;
+    struct section section = {.file = file};
+    if (elf_getshdrstrndx(file->elf, &names) != 0)
+        return;
+    for (size_t i = 0; gelf_getshdr(elf_getscn(file->elf, i), &section.header); i++) {
+        section.name = elf_strptr(file->elf, names, section.header.sh_name) ?: "";
         vector_push(&file->sections, section);
     }
-    return true;
 }
 
-struct elf_file *elf_file_create(int descriptor, const struct stamp *stamp)
+struct elf_file *elf_file_create(int descriptor, const struct file_stamp *stamp)
 {
     struct elf_file *file = must_allocate(1, sizeof *file);
     file->descriptor = descriptor;
     if (stamp)
         file->stamp = *stamp;
-    else
-        stamp_take(descriptor, &file->stamp);
+    else if (fstat(descriptor, &file->stamp.status) == 0)
+        file->stamp.first_page_hash = hash_first_page(descriptor);
+    // Read, not mapped: a mapped file that its owner truncates would kill us with SIGBUS.
     elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(descriptor, ELF_C_READ, NULL);
-    bool is_good = elf && read_headers(file, elf) && is_unchanged(file);
-    elf_end(elf);
-    if (is_good)
-        return file;
+    file->elf = elf_begin(descriptor, ELF_C_READ, NULL);
+    GElf_Ehdr header;
+    if (gelf_getehdr(file->elf, &header) && header.e_ident[EI_DATA] == ELFDATA2LSB) {
+        file->type = header.e_type;
+        file->machine = header.e_machine;
+        file->word_size = header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+        read_section_headers(file);
+        if (file_stamp_matches(&file->stamp, descriptor))
+            return file;
+    }
     elf_file_destroy(file);
     return NULL;
 }
@@ -76,8 +92,8 @@ void elf_file_destroy(struct elf_file *file)
             munmap(section->bytes, section->size);
         inflater_destroy(section->inflater);
         free(section->has_block);
-        free(section->name);
     }
+    elf_end(file->elf);
     elf_file_detach(file);
     vector_deinit(&file->sections);
     free(file);
@@ -88,6 +104,33 @@ void elf_file_detach(struct elf_file *file)
     if (file->owns_descriptor)
         close_indirect(&file->descriptor);
     file->descriptor = -1;
+}
+
+struct cursor elf_file_build_id(struct elf_file *file)
+{
+    const void *bytes = "";
+    ssize_t size = dwelf_elf_gnu_build_id(file->elf, &bytes);
+    return cursor_over(bytes, MAX(size, 0));
+}
+
+bool elf_file_segment(struct elf_file *file, size_t index, GElf_Phdr *segment)
+{
+    return gelf_getphdr(file->elf, index, segment);
+}
+
+struct elf_file *elf_file_open_mini_debug(struct elf_file *file)
+{
+    struct section *section = elf_file_section(file, ".gnu_debugdata");
+    if (!section || section_size(section) > MINI_DEBUG_LIMIT)
+        return NULL;
+    struct cursor packed = section_read_all(section);
+    AUTO_CLOSE int descriptor = file_create_in_memory("debugdata", packed.next, packed.left);
+    Elf *elf = dwelf_elf_begin(descriptor); // which decompresses it
+    size_t size;
+    const char *bytes = elf_kind(elf) == ELF_K_ELF ? elf_rawfile(elf, &size) : NULL;
+    int unpacked = bytes ? file_create_in_memory("debugdata", bytes, size) : -1;
+    elf_end(elf);
+    return elf_file_adopt(unpacked);
 }
 
 struct section *elf_file_section_at(struct elf_file *file, size_t index)
@@ -131,7 +174,7 @@ bool section_copy(struct section *section, uint64_t offset, void *bytes, size_t 
             return false;
         done += got;
     }
-    return is_unchanged(section->file);
+    return file_stamp_matches(&section->file->stamp, section->file->descriptor);
 }
 
 static bool copy_for_inflater(void *section, uint64_t offset, void *bytes, size_t size)

@@ -1,18 +1,24 @@
-// The sections of an ELF file, read and decompressed only as far as they are asked for.
+// The one way to read an ELF file. Sections are read and decompressed only as far as needed.
 //
 // Nothing is mapped, and every read is followed by a check that the file has not changed. So a file
 // that is cut or written over yields what was read before, and otherwise nothing.
 #pragma once
 
 #include <gelf.h>
+#include <sys/stat.h>
 
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/vector.h"
-#include "elf/stamp.h"
+
+// A file's size, modification time and start, which show whether it has been overwritten since.
+struct file_stamp {
+    struct stat status;
+    uint64_t first_page_hash; // 0 unless that page holds a build ID
+};
 
 struct section {
-    char *name;
+    const char *name;
     GElf_Shdr header;
 
     // Private.
@@ -28,15 +34,16 @@ struct section {
 struct elf_file {
     int descriptor;
     bool owns_descriptor;
-    struct stamp stamp;
-    int machine;
-    size_t word_size; // 4 or 8
-    VECTOR(struct section) sections;
+    struct file_stamp stamp;
+    Elf *elf;                        // only for unwind/, which takes a libelf handle
+    int type, machine;               // ET_DYN, EM_X86_64, ...
+    size_t word_size;                // 4 or 8
+    VECTOR(struct section) sections; // none if their headers are damaged
 };
 
-// Borrows `descriptor`. `stamp` is what the file must still be like; null takes it as it is now.
+// Borrows `descriptor`. The file must still match `stamp`, unless that is null.
 // Returns null unless it is a little-endian ELF file.
-struct elf_file *elf_file_create(int descriptor, const struct stamp *stamp);
+struct elf_file *elf_file_create(int descriptor, const struct file_stamp *stamp);
 
 // Likewise, but takes `descriptor`, which may be -1.
 struct elf_file *elf_file_adopt(int descriptor);
@@ -44,8 +51,20 @@ struct elf_file *elf_file_adopt(int descriptor);
 // Takes null. Closes the descriptor if it was adopted.
 void elf_file_destroy(struct elf_file *file);
 
-// Lets go of the descriptor. What has been read so far stays available.
+// Stops using the descriptor, and closes it if it was adopted. What has been read stays available.
 void elf_file_detach(struct elf_file *file);
+
+// A file that was only touched counts as unchanged if its build ID shows that it is.
+bool file_stamp_matches(const struct file_stamp *stamp, int descriptor);
+
+// Empty if there is none.
+struct cursor elf_file_build_id(struct elf_file *file);
+
+// Fails past the last program header.
+bool elf_file_segment(struct elf_file *file, size_t index, GElf_Phdr *segment);
+
+// MiniDebugInfo: an xz-compressed ELF file within `file`, with the symbols that .dynsym lacks.
+struct elf_file *elf_file_open_mini_debug(struct elf_file *file);
 
 // These give null if the section is absent or has no contents in this file. `file` may be null.
 // Of several with one name the last is given: in a .dwo file, GCC puts each type unit in a
@@ -65,9 +84,16 @@ static inline struct cursor section_read_all(struct section *section)
     return section_read(section, 0, UINT64_MAX);
 }
 
-// Like section_read, for a stretch that is only passed through: it lasts until `scratch` changes.
+// Like section_read, for bytes that are needed only once: they last until `scratch` changes.
 struct cursor section_skim(struct section *section, uint64_t offset, uint64_t size,
                            struct buffer *scratch);
+
+// A little-endian number of up to 8 bytes, or 0.
+static inline uint64_t section_number(struct section *section, uint64_t offset, size_t size)
+{
+    struct cursor cursor = section_read(section, offset, size);
+    return cursor_number(&cursor, size);
+}
 
 // The string at `offset`, or null.
 const char *section_text(struct section *section, uint64_t offset);

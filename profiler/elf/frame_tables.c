@@ -4,21 +4,22 @@
 #include "elf/debug_search.h"
 
 // Enough for a file on a local disk, so that even the first samples have its tables.
-#define SEARCH_PATIENCE (20 * MILLISECOND)
+#define SEARCH_TIMEOUT (20 * MILLISECOND)
 
 static Elf *open_debug_file(void *context)
 {
     struct binary *binary = context;
-    binary->awaits_debug_file = debug_search_run(binary, SEARCH_PATIENCE) != SEARCH_DONE;
-    if (!binary->awaits_debug_file && binary->debug_descriptor >= 0)
-        binary->debug_elf = elf_begin(binary->debug_descriptor, ELF_C_READ, NULL);
-    return binary->debug_elf;
+    binary->awaits_debug_file = debug_search_run(binary, SEARCH_TIMEOUT) != SEARCH_DONE;
+    if (!binary->awaits_debug_file)
+        binary->debug_file = elf_file_create(binary->debug_descriptor, NULL);
+    return binary->debug_file ? binary->debug_file->elf : NULL;
 }
 
 struct unwind_tables *frame_tables_of(struct binary *binary)
 {
     if (!binary->tables)
-        binary->tables = must_have(unwind_tables_create(binary->elf, open_debug_file, binary));
+        binary->tables =
+            must_have(unwind_tables_create(binary->file->elf, open_debug_file, binary));
     return binary->tables;
 }
 

@@ -5,6 +5,6 @@
 
 struct unwind_tables *frame_tables_of(struct binary *binary);
 
-// Takes up a debug file that the tables asked for before it had been found. Returns whether they
-// have gained from it, so that unwinders must forget what they learnt without it.
+// Loads a debug file that the tables asked for before it had been found. Returns whether it added
+// call-frame information, in which case unwinders must drop their cached rules.
 bool frame_tables_update(struct binary *binary);

@@ -81,7 +81,7 @@ struct inflater *inflater_create(enum inflater_format format, inflater_source *s
     if (format == INFLATE_ZSTD) {
         inflater->zstd = must_have(ZSTD_createDStream());
     } else {
-        // Raw, to save summing for a checksum at the end, which is seldom reached.
+        // Raw deflate: the checksum costs time, and is at the end, which is seldom reached.
         inflater->next = MIN(from + ZLIB_HEADER_SIZE, to);
         inflater->has_ended = !begin_stream(&inflater->zlib);
     }
@@ -114,7 +114,6 @@ static bool refill(struct inflater *inflater)
 static bool step_zlib(struct inflater *inflater, ZSTD_outBuffer *output)
 {
     deflate_stream *stream = &inflater->zlib;
-    size_t before = output->pos + inflater->input.pos;
     stream->next_in = inflater->bytes + inflater->input.pos;
     stream->avail_in = inflater->input.size - inflater->input.pos;
     stream->next_out = (uint8_t *)output->dst + output->pos;
@@ -122,21 +121,20 @@ static bool step_zlib(struct inflater *inflater, ZSTD_outBuffer *output)
     bool goes_on = continue_stream(stream);
     inflater->input.pos = stream->next_in - inflater->bytes;
     output->pos = stream->next_out - (uint8_t *)output->dst;
-    return goes_on && output->pos + inflater->input.pos > before;
-}
-
-static bool step_zstd(struct inflater *inflater, ZSTD_outBuffer *output)
-{
-    size_t before = output->pos + inflater->input.pos;
-    return !ZSTD_isError(ZSTD_decompressStream(inflater->zstd, output, &inflater->input)) &&
-           output->pos + inflater->input.pos > before;
+    return goes_on;
 }
 
 size_t inflater_read(struct inflater *inflater, void *bytes, size_t size)
 {
     ZSTD_outBuffer output = {.dst = bytes, .size = size};
-    while (output.pos < size && !inflater->has_ended)
-        inflater->has_ended =
-            !refill(inflater) || !(inflater->zstd ? step_zstd : step_zlib)(inflater, &output);
+    while (output.pos < size && !inflater->has_ended && refill(inflater)) {
+        size_t before = output.pos + inflater->input.pos;
+        bool goes_on =
+            inflater->zstd
+                ? !ZSTD_isError(ZSTD_decompressStream(inflater->zstd, &output, &inflater->input))
+                : step_zlib(inflater, &output);
+        inflater->has_ended = !goes_on || output.pos + inflater->input.pos == before;
+    }
+    inflater->has_ended |= output.pos < size;
     return output.pos;
 }

@@ -4,10 +4,10 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "elf/machine.h"
+#include "elf/arch.h"
 
 // Linkers lay stubs out in many ways, but each one jumps through a slot, or passes the index of a
-// relocation, that says what it is for. So stubs are read rather than counted.
+// relocation, that says what it is for. So stubs are decoded, and not matched by position.
 
 struct relocation {
     struct section *symbols;
@@ -17,7 +17,7 @@ struct relocation {
 struct plt {
     struct elf_file *binary;
     struct symbol_table *symbols;
-    const struct machine *machine;
+    const struct elf_arch *arch;
     struct ranges sections; // that hold stubs, by index
     bool is_loaded;
     struct ranges stubs; // of relocations
@@ -35,8 +35,8 @@ struct plt *plt_create(struct elf_file *binary, struct symbol_table *symbols)
     struct plt *plt = must_allocate(1, sizeof *plt);
     plt->binary = binary;
     plt->symbols = symbols;
-    plt->machine = machine_of(binary->machine);
-    if (!plt->machine->read_stub || binary->word_size != 8)
+    plt->arch = elf_arch_find(binary->machine);
+    if (!plt->arch->read_stub || binary->word_size != 8)
         return plt;
     for (size_t i = 0; i < binary->sections.count; i++) {
         const struct section *section = elf_file_section_at(binary, i);
@@ -61,11 +61,9 @@ static void add_stubs(struct plt *plt, struct section *section, struct map *slot
     struct cursor code = section_read_all(section);
     for (uint64_t address = section->header.sh_addr; code.left;) {
         size_t before = code.left;
-        struct stub_target target = plt->machine->read_stub(&code, address);
-        if (target.kind == STUB_RELOCATION) {
-            struct cursor entry = section_read(lazy, target.value * sizeof(Elf64_Rela), 8);
-            target.value = cursor_u64(&entry);
-        }
+        struct stub_target target = plt->arch->read_stub(&code, address);
+        if (target.kind == STUB_RELOCATION)
+            target.value = section_number(lazy, target.value * sizeof(Elf64_Rela), 8);
         if (target.value) {
             if (!map_get(slots, target.value)) {
                 vector_push(&plt->relocations, (struct relocation){0});
@@ -119,7 +117,7 @@ bool plt_find(struct plt *plt, uint64_t address, struct function *function)
     const struct relocation *relocation = &plt->relocations.items[stub->id];
     uint64_t info = relocation->entry.r_info;
     const char *name =
-        ELF64_R_TYPE(info) == plt->machine->indirect_relocation
+        ELF64_R_TYPE(info) == plt->arch->indirect_relocation
             ? symbol_table_find_indirect(plt->symbols, relocation->entry.r_addend)
             : symbol_table_name_at(plt->binary, relocation->symbols, ELF64_R_SYM(info));
     *function = (struct function){name, stub->start, stub->size};

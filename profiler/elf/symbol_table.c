@@ -3,7 +3,8 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "elf/machine.h"
+#include "elf/arch.h"
+#include "unwind/unwind.h"
 
 enum {
     SYMBOLS_PER_READ = 1024,
@@ -63,9 +64,10 @@ static bool is_code(const struct source *source, const GElf_Sym *symbol)
         return false;
     if (type != STT_NOTYPE)
         return true;
-    // Compilers and their plugins leave marks that are no functions.
+    // Compilers and their plugins leave labels that are not functions.
     const char *name = section_text(source->names, symbol->st_name);
-    return name && name[0] != '.' && name[0] != machine_of(source->file->machine)->mapping_prefix;
+    return name && name[0] != '.' &&
+           name[0] != elf_arch_find(source->file->machine)->mapping_prefix;
 }
 
 static void add_symbols(struct symbol_table *table, struct elf_file *file, const char *name)
@@ -127,7 +129,7 @@ static uint64_t rank_alias(const struct entry *entry, const char *name, bool wan
     size_t length = strcspn(name, "@");
     bool is_old_version = entry->is_old_version || (name[length] && name[length + 1] != '@');
     int type = GELF_ST_TYPE(entry->info), binding = GELF_ST_BIND(entry->info);
-    const uint64_t faults[] = {
+    const uint64_t penalties[] = {
         (type == STT_GNU_IFUNC) != wants_indirect,
         type == STT_NOTYPE,
         // Under its plain name, a function of the vDSO would look like the C library's recursing.
@@ -137,13 +139,13 @@ static uint64_t rank_alias(const struct entry *entry, const char *name, bool wan
         length,
     };
     uint64_t rank = 0;
-    array_for_each (fault, faults)
-        rank = rank << 10 | MIN(*fault, 1023);
+    array_for_each (penalty, penalties)
+        rank = rank << 10 | MIN(*penalty, 1023);
     return rank;
 }
 
-// The best of the symbols that start where `last` does, up to it, and have at least `size` bytes,
-// as it does.
+// The best-ranked symbol of at least `size` bytes among `last` and the earlier ones that start at
+// the same address.
 static const struct range *choose_alias(const struct symbol_table *table, const struct range *last,
                                         uint64_t size, bool wants_indirect)
 {
@@ -170,44 +172,25 @@ static const struct range *choose_alias(const struct symbol_table *table, const 
     return best;
 }
 
-// Where the first function after `address` starts, going by the index of the unwind tables.
 static uint64_t next_unwound_function(struct elf_file *binary, uint64_t address)
 {
-    enum {
-        USUAL_ENCODINGS = 0x3b031b01,
-        HEADER_SIZE = 12,
-        ROW_SIZE = 8
-    };
-    struct section *index = elf_file_section(binary, ".eh_frame_hdr");
-    struct cursor header = section_read(index, 0, HEADER_SIZE);
-    if (cursor_u32(&header) != USUAL_ENCODINGS)
+    struct section *header = elf_file_section(binary, ".eh_frame_hdr");
+    if (!header || header->header.sh_size > TABLE_LIMIT)
         return UINT64_MAX;
-    cursor_u32(&header);
-    uint64_t next = UINT64_MAX;
-    for (uint64_t low = 0, high = cursor_u32(&header); low < high;) {
-        uint64_t middle = (low + high) / 2;
-        struct cursor row = section_read(index, HEADER_SIZE + middle * ROW_SIZE, ROW_SIZE);
-        uint64_t start = index->header.sh_addr + (int32_t)cursor_u32(&row);
-        if (start > address) {
-            next = start;
-            high = middle;
-        } else {
-            low = middle + 1;
-        }
-    }
-    return next;
+    struct cursor bytes = section_read_all(header);
+    return unwind_next_function(bytes.next, bytes.left, header->header.sh_addr, address);
 }
 
 void symbol_table_follow_jumps(struct symbol_table *table)
 {
-    const struct machine *machine = machine_of(table->binary->machine);
+    const struct elf_arch *arch = elf_arch_find(table->binary->machine);
     struct ranges targets = {0};
     vector_for_each (range, &table->ranges) {
         struct section *code =
             elf_file_section_at(table->binary, table->entries.items[range->id].section);
-        if (!code || !machine->read_jump)
+        if (!code || !arch->read_jump)
             continue;
-        uint64_t target = machine->read_jump(
+        uint64_t target = arch->read_jump(
             section_read(code, range->start - code->header.sh_addr, range->size), range->start);
         uint64_t end = target ? next_unwound_function(table->binary, target) : UINT64_MAX;
         if (end != UINT64_MAX && !ranges_find(&table->ranges, target, NULL))
@@ -264,7 +247,6 @@ const char *symbol_table_find_indirect(struct symbol_table *table, uint64_t addr
 
 const char *symbol_table_name_at(struct elf_file *file, struct section *symbols, size_t index)
 {
-    struct cursor symbol = section_read(symbols, index * symbol_size(file), sizeof(uint32_t));
-    uint32_t name = cursor_u32(&symbol);
+    uint32_t name = section_number(symbols, index * symbol_size(file), sizeof name);
     return name ? section_text(elf_file_section_at(file, symbols->header.sh_link), name) : NULL;
 }

@@ -4,7 +4,6 @@
 #include "base/ranges.h"
 #include "elf/elf_file.h"
 
-// A function as a table of the binary has it.
 struct function {
     const char *name; // as the linker knows it; lasts as long as the table it came from
     uint64_t start, size;
@@ -17,7 +16,7 @@ struct symbol_table;
 struct symbol_table *symbol_table_create(struct elf_file *const *files, size_t count);
 void symbol_table_destroy(struct symbol_table *table);
 
-// Gives the name of each function that is only a jump to the nameless function that it jumps to.
+// Where a function is only a jump to a nameless one, gives that target the same name.
 // That is how many kernels' vDSOs are compiled; in a library the target could be shared by anyone.
 void symbol_table_follow_jumps(struct symbol_table *table);
 

@@ -22,8 +22,8 @@ struct address_space {
 void address_space_deinit(struct address_space *space);
 void address_space_copy(struct address_space *copy, const struct address_space *space);
 
-// Puts `region` over whatever was there. Calls `replaced` for each range that was something else,
-// as opposed to empty, or the same thing protected or grown again.
+// Puts `region` over whatever was there. Calls `replaced` for each range that had another object
+// or bias, and so not for an mprotect or a mapping that has only grown.
 void address_space_map(struct address_space *space, const struct region *region,
                        void (*replaced)(void *context, uint64_t start, uint64_t end),
                        void *context);

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -66,14 +65,12 @@ int mapped_file_open(const struct mapper *mapper, const struct mapping *mapping)
 
 int mapped_file_open_vdso(void)
 {
-    struct mapping vdso = {0};
     CLEANUP(mapping_list_deinit) struct mapping_list all;
     mapping_list_init(&all, getpid());
     vector_for_each (mapping, &all.mappings)
         if (mapping->start == getauxval(AT_SYSINFO_EHDR))
-            vdso = *mapping;
-    AUTO_CLOSE int descriptor = memfd_create("vdso", MFD_CLOEXEC);
-    if (descriptor < 0 || !file_write_all(descriptor, (void *)vdso.start, vdso.end - vdso.start))
-        return -1;
-    return take_descriptor(&descriptor);
+            return file_create_in_memory("vdso", (void *)mapping->start,
+                                         mapping->end - mapping->start);
+    errno = ENOENT;
+    return -1;
 }

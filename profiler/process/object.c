@@ -9,9 +9,10 @@
 #include "base/text.h"
 #include "process/rebuilt_binary.h"
 
-#define IDLE_LIFE (20 * SECOND)
+#define IDLE_TIMEOUT (20 * SECOND)
 
-// Binaries held open. Past this, or a quarter of the descriptor limit, idle ones go at once.
+// Binaries held open. Past this, or a quarter of the descriptor limit, idle ones are closed at
+// once.
 #define MAX_HELD 512
 
 static struct object *new_object(struct objects *objects, enum object_kind kind, const char *name,
@@ -57,14 +58,14 @@ void objects_deinit(struct objects *objects)
     vector_deinit(&objects->displaced);
 }
 
-static void free_idle(struct objects *objects, uint64_t now, uint64_t life)
+static void free_idle(struct objects *objects, uint64_t now, uint64_t timeout)
 {
     struct map kept = {0};
     map_for_each (entry, &objects->by_file) {
         struct object *object = entry->pointer;
         if (object->users || !object->idle_since)
             object->idle_since = object->users ? 0 : now;
-        if (!object->users && now - object->idle_since >= life)
+        if (!object->users && now - object->idle_since >= timeout)
             free_object(objects, object);
         else
             map_put_pointer(&kept, entry->key, object);
@@ -82,7 +83,7 @@ static void free_idle(struct objects *objects, uint64_t now, uint64_t life)
 
 void objects_sweep(struct objects *objects, uint64_t now)
 {
-    free_idle(objects, now, IDLE_LIFE);
+    free_idle(objects, now, IDLE_TIMEOUT);
 }
 
 // The kernel backs shared and huge anonymous memory with files of its own.
@@ -98,11 +99,8 @@ static struct object *find_vdso(struct objects *objects, const struct mapping *m
     if (mapping->end <= UINT32_MAX) // a 32-bit process's, which is not ours
         return NULL;
     if (!objects->vdso) {
-        int descriptor = mapped_file_open_vdso();
-        struct binary *binary =
-            descriptor < 0
-                ? NULL
-                : binary_create(descriptor, "[vdso]", file_access_own(), objects->debug_search);
+        struct binary *binary = binary_create(mapped_file_open_vdso(), "[vdso]", file_access_own(),
+                                              objects->debug_search);
         objects->vdso = new_object(objects, OBJECT_MISSING, "[vdso]", binary);
     }
     return objects->vdso;
@@ -128,13 +126,11 @@ static struct object *open_object(struct objects *objects, const struct mapper *
     AUTO_FREE char *path = mapping_file_path(mapping);
     int descriptor = mapping->inode ? mapped_file_open(mapper, mapping) : -1;
     int failure = errno;
-    bool is_other = descriptor >= 0;
+    bool is_not_elf = descriptor >= 0;
     if (descriptor < 0)
-        descriptor = rebuild_binary(mapper->memory, mapping, &is_other);
-    struct binary *binary =
-        descriptor < 0 ? NULL
-                       : binary_create(descriptor, path, mapper->access, objects->debug_search);
-    if (!binary && (is_other || memfd_name))
+        descriptor = rebuild_binary(mapper->memory, mapping, &is_not_elf);
+    struct binary *binary = binary_create(descriptor, path, mapper->access, objects->debug_search);
+    if (!binary && (is_not_elf || memfd_name))
         return new_object(objects, OBJECT_GENERATED, memfd_name ? memfd_name : "", NULL);
     struct object *object = new_object(objects, OBJECT_MISSING, path, binary);
     object->failure = mapping->inode ? failure : 0;

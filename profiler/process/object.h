@@ -20,14 +20,14 @@ struct object {
     int failure;           // of OBJECT_MISSING: an errno
     uint32_t serial;       // never 0, and never used again
 
-    unsigned users;
+    unsigned users; // the regions that map it
     uint64_t idle_since;
 };
 
 struct objects {
     const struct debug_search *debug_search;
     struct map by_file;
-    VECTOR(struct object *) displaced; // from `by_file`, and waiting for their users to go
+    VECTOR(struct object *) displaced; // replaced in `by_file`, but still mapped
     struct object *anonymous, *vdso;
     uint32_t last_serial;
     bool has_generated; // some process has had generated code
@@ -37,7 +37,8 @@ struct objects {
 void objects_init(struct objects *objects, const struct debug_search *debug_search);
 void objects_deinit(struct objects *objects);
 
-// Whether objects_find will open a file by the mapping's path, and so needs a true access.
+// Whether objects_find will open a file by the mapping's path, and so needs the process's current
+// `file_access`.
 bool objects_must_open(const struct objects *objects, const struct mapping *mapping);
 
 // The object of a mapping, opened if it is new. Also gives its bias: an address in memory minus the
@@ -50,5 +51,5 @@ struct object *objects_find(struct objects *objects, const struct mapper *mapper
 struct object *objects_find_binary(struct objects *objects, const struct mapper *mapper,
                                    const struct mapping *mapping);
 
-// Frees the objects that have had no users for long.
+// Frees the objects that have had no users for 20 s.
 void objects_sweep(struct objects *objects, uint64_t now);

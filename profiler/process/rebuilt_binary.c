@@ -1,7 +1,6 @@
 #include "process/rebuilt_binary.h"
 
 #include <elf.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 
 #include "base/file.h"
@@ -13,24 +12,21 @@ enum {
     MAX_FILE_SIZE = 512 << 20,
 };
 
-// Section headers are not loaded, so we make up the few that readers need.
+// Section headers are not loaded, so we write the few that naming and unwinding need.
 static const char section_names[] = "\0.shstrtab\0.text\0.dynstr\0.dynsym\0.note";
 
 struct rebuild {
     struct target_memory *memory;
     uint64_t bias;
     Elf64_Ehdr header;
-    Elf64_Phdr segments[MAX_SEGMENTS];
+    VECTOR(Elf64_Phdr) segments;
     VECTOR(uint8_t) file;
     VECTOR(Elf64_Shdr) sections;
 };
 
-#define for_each_segment(segment, rebuild)                                                         \
-    for (const Elf64_Phdr *segment = (rebuild)->segments; /* NOLINT(bugprone-macro-parentheses) */ \
-         (segment) < (rebuild)->segments + (rebuild)->header.e_phnum; (segment)++)
-
 static void rebuild_deinit(struct rebuild *rebuild)
 {
+    vector_deinit(&rebuild->segments);
     vector_deinit(&rebuild->file);
     vector_deinit(&rebuild->sections);
 }
@@ -51,20 +47,22 @@ static uint64_t find_header(pid_t tid, const struct mapping *code)
     return address || !all.mappings.count ? address : code->start;
 }
 
-static bool read_headers(struct rebuild *rebuild, const struct mapping *code, bool *is_other)
+static bool read_headers(struct rebuild *rebuild, const struct mapping *code, bool *is_not_elf)
 {
     uint64_t address = find_header(rebuild->memory->tid, code);
     Elf64_Ehdr *header = &rebuild->header;
     bool is_read =
         target_memory_read(rebuild->memory, address, header, sizeof *header) == sizeof *header;
-    *is_other = is_read && memcmp(header->e_ident, ELFMAG, SELFMAG) != 0;
+    *is_not_elf = is_read && memcmp(header->e_ident, ELFMAG, SELFMAG) != 0;
     size_t size = header->e_phnum * sizeof(Elf64_Phdr);
-    if (!is_read || *is_other || header->e_ident[EI_CLASS] != ELFCLASS64 ||
-        header->e_phnum > MAX_SEGMENTS ||
-        target_memory_read(rebuild->memory, address + header->e_phoff, rebuild->segments, size) !=
-            size)
+    if (!is_read || *is_not_elf || header->e_ident[EI_CLASS] != ELFCLASS64 ||
+        header->e_phnum > MAX_SEGMENTS)
         return false;
-    for_each_segment (segment, rebuild)
+    vector_resize(&rebuild->segments, header->e_phnum);
+    if (target_memory_read(rebuild->memory, address + header->e_phoff, rebuild->segments.items,
+                           size) != size)
+        return false;
+    vector_for_each (segment, &rebuild->segments)
         if (segment->p_type == PT_LOAD && !segment->p_offset)
             rebuild->bias = address - segment->p_vaddr;
     return true;
@@ -78,7 +76,7 @@ static bool is_copied(const Elf64_Phdr *segment)
 static bool copy_segments(struct rebuild *rebuild)
 {
     vector_resize(&rebuild->file, sizeof rebuild->header);
-    for_each_segment (segment, rebuild) {
+    vector_for_each (segment, &rebuild->segments) {
         if (!is_copied(segment))
             continue;
         if (segment->p_offset > MAX_FILE_SIZE || segment->p_filesz > MAX_FILE_SIZE)
@@ -105,7 +103,7 @@ static Elf64_Shdr *add_section(struct rebuild *rebuild, const char *name, uint32
 static Elf64_Shdr *add_loaded_section(struct rebuild *rebuild, const char *name, uint32_t type,
                                       uint64_t address, uint64_t size)
 {
-    for_each_segment (segment, rebuild) {
+    vector_for_each (segment, &rebuild->segments) {
         uint64_t within = address - segment->p_vaddr;
         if (!is_copied(segment) || within >= segment->p_filesz || size > segment->p_filesz - within)
             continue;
@@ -119,8 +117,8 @@ static Elf64_Shdr *add_loaded_section(struct rebuild *rebuild, const char *name,
     return NULL;
 }
 
-// Points each function at our section for its code.
-static void rehome_symbols(struct rebuild *rebuild, const Elf64_Shdr *symbols)
+// Renumbers the section of each symbol to match the section headers that we wrote.
+static void renumber_symbol_sections(struct rebuild *rebuild, const Elf64_Shdr *symbols)
 {
     for (uint64_t at = 0; at + sizeof(Elf64_Sym) <= symbols->sh_size; at += sizeof(Elf64_Sym)) {
         Elf64_Sym symbol;
@@ -162,13 +160,13 @@ static void add_symbols(struct rebuild *rebuild, const Elf64_Phdr *dynamic)
         return;
     symbols->sh_link = rebuild->sections.count - 2;
     symbols->sh_entsize = sizeof(Elf64_Sym);
-    rehome_symbols(rebuild, symbols);
+    renumber_symbol_sections(rebuild, symbols);
 }
 
 static void add_sections(struct rebuild *rebuild)
 {
     vector_resize(&rebuild->sections, 1);
-    for_each_segment (segment, rebuild) {
+    vector_for_each (segment, &rebuild->segments) {
         bool is_note = segment->p_type == PT_NOTE;
         if (!is_note && !(is_copied(segment) && (segment->p_flags & PF_X)))
             continue;
@@ -178,7 +176,7 @@ static void add_sections(struct rebuild *rebuild)
         if (section)
             section->sh_addralign = is_note ? segment->p_align : 1;
     }
-    for_each_segment (segment, rebuild)
+    vector_for_each (segment, &rebuild->segments)
         if (segment->p_type == PT_DYNAMIC)
             add_symbols(rebuild, segment);
 }
@@ -198,17 +196,17 @@ static int write_file(struct rebuild *rebuild)
     rebuild->header.e_shstrndx = rebuild->sections.count - 1;
     memcpy(rebuild->file.items, &rebuild->header, sizeof rebuild->header);
 
-    AUTO_CLOSE int descriptor = memfd_create("rebuild", MFD_CLOEXEC);
-    bool is_written = file_write_all(descriptor, rebuild->file.items, rebuild->file.count) &&
-                      file_write_all(descriptor, rebuild->sections.items,
+    AUTO_CLOSE int descriptor =
+        file_create_in_memory("rebuild", rebuild->file.items, rebuild->file.count);
+    bool is_written = file_write_all(descriptor, rebuild->sections.items,
                                      rebuild->sections.count * sizeof(Elf64_Shdr));
     return is_written ? take_descriptor(&descriptor) : -1;
 }
 
-int rebuild_binary(struct target_memory *memory, const struct mapping *code, bool *is_other)
+int rebuild_binary(struct target_memory *memory, const struct mapping *code, bool *is_not_elf)
 {
     CLEANUP(rebuild_deinit) struct rebuild rebuild = {.memory = memory};
-    if (!read_headers(&rebuild, code, is_other) || !copy_segments(&rebuild))
+    if (!read_headers(&rebuild, code, is_not_elf) || !copy_segments(&rebuild))
         return -1;
     add_sections(&rebuild);
     return write_file(&rebuild);

@@ -5,6 +5,6 @@
 #include "process/mapping.h"
 #include "process/target_memory.h"
 
-// `code` is an executable mapping. Returns a descriptor, or -1. Sets `*is_other` if
+// `code` is an executable mapping. Returns a descriptor, or -1. Sets `*is_not_elf` if
 // the memory could be read and holds no ELF file.
-int rebuild_binary(struct target_memory *memory, const struct mapping *code, bool *is_other);
+int rebuild_binary(struct target_memory *memory, const struct mapping *code, bool *is_not_elf);

@@ -2,11 +2,9 @@
 
 #include "base/hash.h"
 #include "symbol/demangle.h"
+#include "symbol/spelling.h"
 
-void call_list_clear(struct call_list *list)
-{
-    list->calls.count = 0;
-}
+#define INLINE_DEPTH_LIMIT 1024
 
 void call_list_deinit(struct call_list *list)
 {
@@ -64,8 +62,10 @@ static const struct spelled_name *look_up(struct call_list *list, const char *na
     return &list->names.items[*id];
 }
 
-bool call_list_leaves_mangled(struct call_list *list, const char *name)
+// As the names of a language that is newer than the demangler do.
+static bool stays_mangled(struct call_sink *sink, const char *name)
 {
+    struct call_list *list = (struct call_list *)sink;
     return is_mangled(name) && is_mangled(look_up(list, name, NAME_LINKED, "")->brief);
 }
 
@@ -81,4 +81,17 @@ void call_list_add(struct call_list *list, const char *name, enum name_kind kind
     struct symbol_call call = {spelled->brief, spelled->whole, NULL, file ? line : 0};
     call.file = call_list_keep(list, file);
     vector_push(&list->calls, call);
+}
+
+static void add_inlined(struct call_sink *sink, const struct debug_function *call)
+{
+    struct call_list *list = (struct call_list *)sink;
+    if (list->calls.count < INLINE_DEPTH_LIMIT)
+        call_list_add(list, call->name, call->kind, "", call->file, call->line);
+}
+
+void call_list_clear(struct call_list *list)
+{
+    list->sink = (struct call_sink){add_inlined, stays_mangled, demangle_path};
+    list->calls.count = 0;
 }

@@ -1,12 +1,14 @@
-// The calls of one search's result, with the text that they point at. A zeroed list is empty.
+// The calls at one address, with the text that they point at. A zeroed list is empty.
 #pragma once
 
 #include "base/table.h"
-#include "symbol/spelling.h"
-#include "symbol/symbols.h"
+#include "dwarf/debug_info.h"
 
-enum {
-    INLINE_DEPTH_LIMIT = 1024,
+struct symbol_call {
+    const char *name;       // demangled and short
+    const char *whole_name; // null if the same
+    const char *file;       // null if unknown
+    uint32_t line;
 };
 
 // A name as it was given, and its two spellings.
@@ -18,6 +20,7 @@ struct spelled_name {
 };
 
 struct call_list {
+    struct call_sink sink; // adds to this list, once call_list_clear has run
     VECTOR(struct symbol_call) calls;
     // Kept between searches: demangling costs more than the rest, and a function has many
     // addresses. Paths are among them, with no spellings.
@@ -26,9 +29,6 @@ struct call_list {
 
 void call_list_deinit(struct call_list *list);
 void call_list_clear(struct call_list *list);
-
-// Whether a linker's name stays mangled, as those of a newer language than the demangler's do.
-bool call_list_leaves_mangled(struct call_list *list, const char *name);
 
 // A copy of `text` that lasts as long as the list. Null stays null.
 const char *call_list_keep(struct call_list *list, const char *text);

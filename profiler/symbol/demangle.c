@@ -16,7 +16,8 @@ struct sink {
     jmp_buf too_long;
 };
 
-// Back-references let a short name stand for gigabytes, and a jump is the only way to stop.
+// Back-references let a short name stand for gigabytes, and longjmp is the only way to stop
+// libiberty.
 static void append(const char *text, size_t length, void *context)
 {
     struct sink *sink = context;

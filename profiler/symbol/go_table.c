@@ -27,7 +27,7 @@ enum {
 };
 
 static const struct layout {
-    uint8_t record_fields; // the last byte of the last is the count of data
+    uint8_t record_fields; // the last field's top byte is nfuncdata
     uint8_t call_fields, call_name, call_site;
 } layout_1_18 = {10, 5, 3, 4}, layout_1_20 = {11, 4, 1, 2};
 
@@ -41,8 +41,7 @@ struct search {
 
 static uint32_t read_field(struct go_place place, uint64_t index)
 {
-    struct cursor cursor = go_place_read(place, index * FIELD_SIZE, FIELD_SIZE);
-    return cursor_u32(&cursor);
+    return section_number(place.section, place.offset + index * FIELD_SIZE, FIELD_SIZE);
 }
 
 static const char *read_text(struct go_place place, uint32_t offset)
@@ -101,7 +100,7 @@ static struct go_place find_calls(const struct search *search)
 
 // Each inlined call names an instruction of its caller that has the position of the call.
 static void add_calls(struct search *search, uint64_t distance, struct debug_function *function,
-                      struct call_list *calls)
+                      struct call_sink *calls)
 {
     const struct layout *layout = search->layout;
     struct go_place array = find_calls(search);
@@ -115,8 +114,9 @@ static void add_calls(struct search *search, uint64_t distance, struct debug_fun
         uint64_t call = (uint64_t)index * layout->call_fields;
         const char *name =
             read_text(search->module->names, read_field(array, call + layout->call_name));
-        if (name && calls->calls.count < INLINE_DEPTH_LIMIT)
-            call_list_add(calls, name, NAME_GO, "", function->file, function->line);
+        if (name)
+            calls->add(calls, &(struct debug_function){name, NAME_GO, 0, 0, function->file,
+                                                       function->line});
         distance = read_field(array, call + layout->call_site);
         find_position(search, distance, function);
     }
@@ -128,7 +128,7 @@ static uint64_t start_of(const struct go_module *module, uint64_t row)
 }
 
 struct debug_function go_table_find(const struct go_module *module, uint64_t address,
-                                    struct call_list *calls)
+                                    struct call_sink *calls)
 {
     // One more row holds the end of the last function.
     uint64_t low = 0, high = module->function_count;

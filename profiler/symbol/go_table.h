@@ -7,4 +7,4 @@
 
 // Like debug_info_find. The function has no name if the table does not hold `address`.
 struct debug_function go_table_find(const struct go_module *module, uint64_t address,
-                                    struct call_list *calls);
+                                    struct call_sink *calls);

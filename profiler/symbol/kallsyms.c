@@ -15,7 +15,7 @@ enum {
     HIDDEN_LINES = 16, // per-CPU symbols can have address 0, but never so many
 };
 
-// Readings after the first few are rationed to one in each interval.
+// After a burst, the list is read again at most once an interval.
 #define REFRESH_INTERVAL SECOND
 #define REFRESH_BURST (4 * REFRESH_INTERVAL)
 
@@ -31,7 +31,7 @@ struct kallsyms {
     char *line;
     size_t line_capacity;
     bool is_hidden;
-    uint64_t rationed_until; // how far readings have used up the allowance
+    uint64_t limited_until; // each reading moves this on by one interval
     struct part image, loaded;
 };
 
@@ -128,9 +128,9 @@ static bool find_in(const struct part *part, uint64_t address, uint64_t size_lim
 
 static void refresh(struct kallsyms *list, uint64_t now)
 {
-    if (list->rationed_until > now + REFRESH_BURST || !(list->stream = fopen(list->path, "re")))
+    if (list->limited_until > now + REFRESH_BURST || !(list->stream = fopen(list->path, "re")))
         return;
-    list->rationed_until = MAX(list->rationed_until, now) + REFRESH_INTERVAL;
+    list->limited_until = MAX(list->limited_until, now) + REFRESH_INTERVAL;
     list->loaded.symbols.count = list->loaded.text.size = 0;
     while (read_line(list, false))
         continue;

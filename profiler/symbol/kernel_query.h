@@ -2,7 +2,7 @@
 //
 // Listing /proc/kallsyms costs the kernel as much as all the rest of a short profile, and the list
 // has no sizes and goes stale. A BPF program that prints its argument with `%pS` has none of these
-// faults. It is attached to nothing, and goes away with its descriptor.
+// drawbacks. It is attached to nothing, and goes away with its descriptor.
 #pragma once
 
 #include "symbol/kallsyms.h"

@@ -1,7 +1,7 @@
 #include "base/clock.h"
-#include "symbol/call_list.h"
 #include "symbol/kallsyms.h"
 #include "symbol/kernel_query.h"
+#include "symbol/symbols.h"
 
 struct kernel_symbols {
     struct kallsyms *list;

@@ -12,8 +12,8 @@ typedef VECTOR(struct symbol_request) request_list;
 struct symbolizer {
     pthread_t thread;
     int done;                      // an eventfd
-    struct kernel_symbols *kernel; // the thread's own
-    request_list unsent;           // the asker's own
+    struct kernel_symbols *kernel; // used only by the symbolizer thread
+    request_list unsent;           // used only by the thread that asks
 
     pthread_mutex_t lock; // guards what follows
     pthread_cond_t changed;
@@ -29,25 +29,14 @@ static void move_requests(request_list *to, request_list *from)
     from->count = 0;
 }
 
-static void keep_calls(struct symbol *symbol)
+static void free_requests(request_list *requests)
 {
-    size_t size = symbol->count * sizeof *symbol->calls;
-    symbol->calls = memcpy(must_have(malloc(size)), symbol->calls, size);
-}
-
-static void free_requests(request_list *jobs)
-{
-    vector_for_each (request, jobs) {
+    vector_for_each (request, requests) {
         binary_release(request->binary);
         if (request->is_named)
             free((void *)request->symbol.calls);
     }
-    vector_deinit(jobs);
-}
-
-static void destroy_symbols(void *symbols)
-{
-    symbols_destroy(symbols);
+    vector_deinit(requests);
 }
 
 static void answer(struct symbolizer *symbolizer, struct symbol_request *request)
@@ -55,7 +44,7 @@ static void answer(struct symbolizer *symbolizer, struct symbol_request *request
     struct binary *binary = request->binary;
     if (binary && !binary->symbols) {
         binary->symbols = symbols_create(binary);
-        binary->destroy_symbols = destroy_symbols;
+        binary->destroy_symbols = symbols_destroy;
     }
     request->is_named =
         binary ? symbols_find(binary->symbols, request->address, &request->symbol)
@@ -63,30 +52,29 @@ static void answer(struct symbolizer *symbolizer, struct symbol_request *request
     request->is_provisional = binary && symbols_are_provisional(binary->symbols);
     request->is_hidden =
         !binary && !request->is_named && kernel_symbols_are_hidden(symbolizer->kernel);
-    if (request->is_named)
-        keep_calls(&request->symbol);
+    if (request->is_named) { // the next search reuses the array
+        size_t size = request->symbol.count * sizeof *request->symbol.calls;
+        request->symbol.calls = memcpy(must_have(malloc(size)), request->symbol.calls, size);
+    }
 }
 
 static void hand_over(struct symbolizer *symbolizer, request_list *done)
 {
-    pthread_mutex_lock(&symbolizer->lock);
+    LOCK(&symbolizer->lock);
     symbolizer->unanswered -= done->count;
     move_requests(&symbolizer->answered, done);
     if (!symbolizer->unanswered)
         eventfd_write(symbolizer->done, 1);
-    pthread_mutex_unlock(&symbolizer->lock);
 }
 
 static bool take_work(struct symbolizer *symbolizer, request_list *work)
 {
-    pthread_mutex_lock(&symbolizer->lock);
+    LOCK(&symbolizer->lock);
     while (!symbolizer->asked.count && !symbolizer->is_stopping)
         pthread_cond_wait(&symbolizer->changed, &symbolizer->lock);
-    bool has_work = !symbolizer->is_stopping;
-    if (has_work)
+    if (!symbolizer->is_stopping)
         move_requests(work, &symbolizer->asked);
-    pthread_mutex_unlock(&symbolizer->lock);
-    return has_work;
+    return work->count;
 }
 
 // Neighbouring addresses need the same parts of the same tables.

@@ -1,17 +1,9 @@
 #include "symbol/symbols.h"
 
-#include <elfutils/libdwelf.h>
-#include <sys/mman.h>
-
-#include "base/file.h"
 #include "dwarf/debug_info.h"
 #include "elf/debug_search.h"
 #include "elf/plt.h"
 #include "symbol/go_table.h"
-
-enum {
-    MINI_DEBUG_LIMIT = 16 << 20, // compressed
-};
 
 struct symbols {
     struct binary *binary;
@@ -50,29 +42,6 @@ void symbols_destroy(struct symbols *symbols)
     free(symbols);
 }
 
-static int copy_to_memory_file(const void *bytes, size_t size)
-{
-    AUTO_CLOSE int descriptor = memfd_create("debugdata", MFD_CLOEXEC);
-    return descriptor >= 0 && file_write_all(descriptor, bytes, size) ? take_descriptor(&descriptor)
-                                                                      : -1;
-}
-
-// MiniDebugInfo is an xz-compressed ELF file with the symbols that .dynsym lacks.
-static struct elf_file *open_mini_debug(struct elf_file *holder)
-{
-    struct section *section = elf_file_section(holder, ".gnu_debugdata");
-    if (!section || section_size(section) > MINI_DEBUG_LIMIT)
-        return NULL;
-    struct cursor packed = section_read_all(section);
-    AUTO_CLOSE int descriptor = copy_to_memory_file(packed.next, packed.left);
-    Elf *elf = dwelf_elf_begin(descriptor);
-    size_t size;
-    const char *image = elf_kind(elf) == ELF_K_ELF ? elf_rawfile(elf, &size) : NULL;
-    struct elf_file *file = image ? elf_file_adopt(copy_to_memory_file(image, size)) : NULL;
-    elf_end(elf);
-    return file;
-}
-
 static void load(struct symbols *symbols)
 {
     struct binary *binary = symbols->binary;
@@ -87,7 +56,7 @@ static void load(struct symbols *symbols)
             debug_info_create(binary, symbols->debug ?: symbols->file, binary->shared_descriptor);
     }
     if (!elf_file_section(symbols->debug, ".symtab"))
-        symbols->mini_debug = open_mini_debug(symbols->file);
+        symbols->mini_debug = elf_file_open_mini_debug(symbols->file);
     struct elf_file *files[] = {symbols->file, symbols->debug, symbols->mini_debug};
     symbols->table = symbol_table_create(files, ARRAY_LENGTH(files));
     if (!strcmp(binary->path, "[vdso]"))
@@ -101,19 +70,19 @@ static void load(struct symbols *symbols)
 // and without debug files: `malloc`, and not `__libc_malloc`.
 static bool find_function(struct symbols *symbols, uint64_t address, struct function *function)
 {
+    struct call_sink *calls = &symbols->result.sink;
     struct debug_function described = {0};
     if (symbols->info)
-        described = debug_info_find(symbols->info, address, &symbols->result);
+        described = debug_info_find(symbols->info, address, calls);
     if (symbols->is_go && !described.name && !symbols->result.calls.count) {
-        struct debug_function listed =
-            go_table_find(&symbols->go_module, address, &symbols->result);
+        struct debug_function listed = go_table_find(&symbols->go_module, address, calls);
         described = listed.name ? listed : described;
     }
     enum name_kind kind = symbols->is_go ? NAME_GO : NAME_LINKED;
     if (!symbol_table_find(symbols->table, address, function)) {
         *function = (struct function){described.name, described.start, described.size};
         kind = described.kind;
-    } else if (described.name && call_list_leaves_mangled(&symbols->result, function->name)) {
+    } else if (described.name && calls->stays_mangled(calls, function->name)) {
         function->name = described.name;
         kind = described.kind;
     }

@@ -4,13 +4,7 @@
 #pragma once
 
 #include "elf/binary.h"
-
-struct symbol_call {
-    const char *name;       // demangled and short
-    const char *whole_name; // null if the same
-    const char *file;       // null if unknown
-    uint32_t line;
-};
+#include "symbol/call_list.h"
 
 // `calls` lasts until the next search with the same handle, and all text as long as the handle.
 struct symbol {

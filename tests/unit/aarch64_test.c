@@ -4,7 +4,7 @@
 #include "hidden_cfi.h"
 #include "made_up.h"
 #include "testing.h"
-#include "unwind/aarch64.h"
+#include "unwind/aarch64_decode.h"
 
 #define SIGNATURE_BITS UINT64_C(0x007f000000000000)
 #define SIGNED(address) ((address) | UINT64_C(0x0035000000000000))

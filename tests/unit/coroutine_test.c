@@ -2,7 +2,7 @@
 #include "named_binary.h"
 #include "own_process.h"
 #include "testing.h"
-#include "unwind/aarch64.h"
+#include "unwind/aarch64_decode.h"
 
 static const char source[] = "first: .cfi_startproc; nop; ret; .cfi_endproc\n"
                              "stub: mov x0, #0; bl first\n"

@@ -8,12 +8,13 @@
 #include <stdlib.h>
 
 #include "own_process.h"
-#include "unwind/reader.h"
+#include "unwind/code_reader.h"
+#include "unwind/evaluate.h"
 #include "unwind/tables.h"
 
 struct judge {
     struct hidden_cfi_trial *trial;
-    struct unwind_reader reader;
+    struct unwind_code_reader reader;
     struct unwind_code code;
     size_t countdown;
     uint64_t pc;

@@ -1,7 +1,7 @@
 // Symbol tables, stubs and the search for debug files.
 #include <fcntl.h>
 
-#include "elf/machine.h"
+#include "elf/arch.h"
 #include "named_binary.h"
 #include "testing.h"
 
@@ -116,9 +116,9 @@ TEST(stubs_of_aarch64)
     // nop; adrp x16, +0x1f000; ldr x17, [x16, 0x18]; add x16, x16, 0x18; br x17
     static const uint32_t words[] = {0xd503201f, 0xf00000f0, 0xf9400e11, 0x91006210, 0xd61f0220};
     struct cursor code = cursor_over(words, sizeof words);
-    const struct machine *machine = machine_of(EM_AARCH64);
-    assert_int_equal(machine->read_stub(&code, 0x160c).kind, STUB_UNKNOWN);
-    struct stub_target target = machine->read_stub(&code, 0x1610);
+    const struct elf_arch *arch = elf_arch_find(EM_AARCH64);
+    assert_int_equal(arch->read_stub(&code, 0x160c).kind, STUB_UNKNOWN);
+    struct stub_target target = arch->read_stub(&code, 0x1610);
     assert_int_equal(target.kind, STUB_SLOT);
     assert_int_equal(target.value, 0x20018);
     assert_int_equal(code.left, 0);

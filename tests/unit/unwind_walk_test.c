@@ -4,7 +4,7 @@
 
 #include "own_process.h"
 #include "testing.h"
-#include "unwind/x86.h"
+#include "unwind/x86_decode.h"
 
 // None of these is ever run. `name` is the return address of the function's one call.
 #define FUNCTION(name, before, call, after)                                                     \

@@ -4,7 +4,7 @@
 
 #include "made_up.h"
 #include "testing.h"
-#include "unwind/x86.h"
+#include "unwind/x86_decode.h"
 
 // call *%rax; ud2
 static const uint8_t last[] = {0xff, 0xd0, 0x0f, 0x0b};

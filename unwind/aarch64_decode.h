@@ -1,4 +1,4 @@
-// What the two halves of the aarch64 support share.
+// The aarch64 decoder, and the processor's register numbers.
 #pragma once
 
 #include "arch.h"

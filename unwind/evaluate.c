@@ -1,6 +1,5 @@
-#include "rule.h"
+#include "evaluate.h"
 
-#include "arch.h"
 #include "expression.h"
 
 static enum unwind_status evaluate(const struct unwind_rule *rule, struct unwind_location location,

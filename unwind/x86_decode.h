@@ -1,4 +1,4 @@
-// What the two halves of the x86 support share.
+// The x86-64 decoder, and the processor's register numbers.
 #pragma once
 
 #include "arch.h"

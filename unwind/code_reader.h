@@ -15,7 +15,7 @@ enum unwind_confidence {
     UNWIND_CERTAIN,
 };
 
-struct unwind_reader {
+struct unwind_code_reader {
     const struct unwind_arch *arch;
     const struct unwind_target *target;
     uint64_t function_start, function_end; // zeros if not known
@@ -39,8 +39,8 @@ struct unwind_reading {
 
 // How far the frame pointer is above the stack pointer at `pc`. Fails unless the function's start
 // is known, and the function moves its stack pointer only by constants.
-bool unwind_read_frame_size(const struct unwind_reader *reader, uint64_t pc, uint64_t *size);
+bool unwind_read_frame_size(const struct unwind_code_reader *reader, uint64_t pc, uint64_t *size);
 
 // `reading->spans` must hold the spans to start with.
-void unwind_read_code(const struct unwind_reader *reader, uint64_t pc, bool is_return_address,
+void unwind_read_code(const struct unwind_code_reader *reader, uint64_t pc, bool is_return_address,
                       struct unwind_reading *reading);

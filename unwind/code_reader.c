@@ -1,16 +1,16 @@
-#include "reader.h"
+#include "code_reader.h"
 
 #include "paths.h"
 
-// What each way of leaving adds to a path's doubt.
+// What each assumption about leaving a function adds to a path's cost.
 enum {
-    DOUBT_EPILOGUE_JUMP = 1, // that a jump just after an epilogue is a tail call
-    DOUBT_SHARED_FRAME = 16, // that code which jumps into a function has that function's frame
-    DOUBT_MISALIGNED = 48,   // that a call was made without the alignment that the ABI asks for
-    DOUBT_GUESS = 1000,      // that any other jump is a tail call
+    COST_EPILOGUE_JUMP = 1, // that a jump just after an epilogue is a tail call
+    COST_SHARED_FRAME = 16, // that code which jumps into a function has that function's frame
+    COST_MISALIGNED = 48,   // that a call was made without the alignment that the ABI asks for
+    COST_GUESS = 1000,      // that any other jump is a tail call
 };
 
-// How much further to look for something better, once there is a rule.
+// How many more instructions to follow for a cheaper path, once there is a rule.
 enum {
     BUDGET_TO_IMPROVE = 4000
 };
@@ -23,11 +23,11 @@ enum {
 static const struct unwind_value unknown = {UNWIND_TERM_UNKNOWN, 0};
 
 struct search {
-    const struct unwind_reader *reader;
+    const struct unwind_code_reader *reader;
     uint64_t pc;
     struct unwind_paths paths;
     struct unwind_reading *best;
-    unsigned best_doubt;
+    unsigned best_cost;
 };
 
 // ---- Forward, to a return ----
@@ -61,8 +61,8 @@ static bool make_rule(const struct unwind_terms *terms, const struct unwind_stat
 
 // A path through a call that never returns runs on into some other code. If that is the next
 // function, the return address seems to be right where the call left the stack pointer.
-static bool judge_call(const struct search *search, struct unwind_value call_sp,
-                       struct unwind_value cfa, unsigned *doubt)
+static bool check_call_alignment(const struct search *search, struct unwind_value call_sp,
+                                 struct unwind_value cfa, unsigned *cost)
 {
     const struct unwind_arch *arch = search->reader->arch;
     if (call_sp.term == UNWIND_TERM_UNKNOWN || call_sp.term != cfa.term)
@@ -71,9 +71,9 @@ static bool judge_call(const struct search *search, struct unwind_value call_sp,
     if (frame_size % arch->stack_alignment == 0)
         return frame_size > 0;
     bool is_empty = frame_size <= arch->entry_rule->cfa.offset;
-    bool may_have_run_on = *doubt >= UNWIND_DOUBT_PADDED_CALL ||
+    bool may_have_run_on = *cost >= UNWIND_COST_PADDED_CALL ||
                            !(search->reader->is_generated || search->reader->function_end);
-    *doubt += DOUBT_MISALIGNED;
+    *cost += COST_MISALIGNED;
     return !(is_empty && may_have_run_on);
 }
 
@@ -82,20 +82,20 @@ static void consider(struct search *search, const struct unwind_path *path,
                      struct unwind_value return_address, bool is_interpreter)
 {
     struct unwind_value cfa = path->state.registers[search->reader->arch->sp];
-    unsigned doubt = path->doubt;
+    unsigned cost = path->cost;
     struct unwind_rule rule;
-    if (!judge_call(search, path->first_call_sp, cfa, &doubt) ||
+    if (!check_call_alignment(search, path->first_call_sp, cfa, &cost) ||
         (!unwind_value_equals(path->first_call_sp, path->last_call_sp) &&
-         !judge_call(search, path->last_call_sp, cfa, &doubt)) ||
-        doubt >= search->best_doubt ||
+         !check_call_alignment(search, path->last_call_sp, cfa, &cost)) ||
+        cost >= search->best_cost ||
         !make_rule(&search->paths.terms, &path->state, return_address, &rule))
         return;
 
     rule.is_sp_lower_bound |= path->is_sp_lower_bound;
-    search->best_doubt = doubt;
-    search->best->confidence = doubt == 0            ? UNWIND_CERTAIN
-                               : doubt < DOUBT_GUESS ? UNWIND_LIKELY
-                                                     : UNWIND_GUESSED;
+    search->best_cost = cost;
+    search->best->confidence = cost == 0           ? UNWIND_CERTAIN
+                               : cost < COST_GUESS ? UNWIND_LIKELY
+                                                   : UNWIND_GUESSED;
     search->best->is_interpreter = is_interpreter;
     search->best->spans = path->spans;
     memcpy(&search->best->rule, &rule, unwind_rule_size(&rule));
@@ -104,9 +104,9 @@ static void consider(struct search *search, const struct unwind_path *path,
 }
 
 static void leave_by_rule(struct search *search, struct unwind_path *path,
-                          const struct unwind_rule *rule, unsigned doubt)
+                          const struct unwind_rule *rule, unsigned cost)
 {
-    path->doubt += doubt;
+    path->cost += cost;
     path->is_sp_lower_bound = rule->is_sp_lower_bound;
     consider(search, path, unwind_state_return_by(&search->paths.terms, &path->state, rule), false);
 }
@@ -145,22 +145,22 @@ static void leave(struct search *search, struct unwind_path *path, enum unwind_f
     if (flow == UNWIND_FLOW_RETURN) {
         consider(search, path, target, false);
     } else if (flow == UNWIND_FLOW_TAIL_CALL) {
-        leave_by_rule(search, path, entry_rule, search->reader->is_generated ? DOUBT_GUESS : 0);
+        leave_by_rule(search, path, entry_rule, search->reader->is_generated ? COST_GUESS : 0);
     } else if (flow == UNWIND_FLOW_DISPATCH) {
-        path->doubt += DOUBT_EPILOGUE_JUMP;
+        path->cost += COST_EPILOGUE_JUMP;
         if (search->reader->is_generated)
             consider(search, path, target, true);
     } else if (is_popped_return_address(search, path, target)) {
-        path->doubt += DOUBT_EPILOGUE_JUMP;
+        path->cost += COST_EPILOGUE_JUMP;
         consider(search, path, target, false);
     } else if (has_made_frame_record(search, path)) {
-        leave_by_rule(search, path, search->reader->arch->frame_pointer_rule, DOUBT_SHARED_FRAME);
+        leave_by_rule(search, path, search->reader->arch->frame_pointer_rule, COST_SHARED_FRAME);
     } else if (path->is_unstacking) {
         // A JIT's code may as well be going back to the interpreter whose frame it borrowed.
         leave_by_rule(search, path, entry_rule,
-                      search->reader->is_generated ? DOUBT_GUESS : DOUBT_EPILOGUE_JUMP);
+                      search->reader->is_generated ? COST_GUESS : COST_EPILOGUE_JUMP);
     } else {
-        leave_by_rule(search, path, entry_rule, DOUBT_GUESS);
+        leave_by_rule(search, path, entry_rule, COST_GUESS);
     }
 }
 
@@ -169,14 +169,14 @@ static const struct unwind_rule *usable(const struct unwind_rule *rule)
     return rule && !rule->operation_count && !rule->is_signal_frame ? rule : NULL;
 }
 
-static const struct unwind_rule *cfi_rule(const struct unwind_reader *reader, uint64_t pc)
+static const struct unwind_rule *cfi_rule(const struct unwind_code_reader *reader, uint64_t pc)
 {
     return reader->context ? usable(reader->cfi_rule(reader->context, pc)) : NULL;
 }
 
 static bool leave_by_known_rule(struct search *search, struct unwind_path *path)
 {
-    const struct unwind_reader *reader = search->reader;
+    const struct unwind_code_reader *reader = search->reader;
     if (!reader->context)
         return false;
     const struct unwind_rule *rule = NULL;
@@ -184,8 +184,9 @@ static bool leave_by_known_rule(struct search *search, struct unwind_path *path)
         rule = usable(reader->earlier_rule(reader->context, path->pc, &path->spans));
     if (!rule && path->has_jumped) {
         rule = cfi_rule(reader, path->pc);
-        // A trace runs in its interpreter's frame, and jumps back into the middle of it. The tables
-        // there can ignore what the trace added, so they are trusted only at the next dispatch.
+        // A LuaJIT trace runs in its interpreter's frame, and jumps back into the middle of it. The
+        // tables there can ignore what the trace added, so they are trusted only at the next
+        // dispatch.
         if (rule && reader->is_generated &&
             rule->cfa.offset != reader->arch->entry_rule->cfa.offset)
             return false;
@@ -195,46 +196,45 @@ static bool leave_by_known_rule(struct search *search, struct unwind_path *path)
     return rule;
 }
 
-// A trace can have spill slots below its interpreter's frame, which a failed guard leaves in place.
-// Their size shows where a trace ends by dropping them, or else where it starts.
+// A LuaJIT trace can have spill slots below its interpreter's frame, which a failed guard leaves in
+// place. Their size shows where a trace ends by dropping them, or else where it starts.
 static void leave_trace(struct search *search, struct unwind_path *path,
                         const struct unwind_rule *interpreter_rule)
 {
-    const struct unwind_reader *reader = search->reader;
+    const struct unwind_code_reader *reader = search->reader;
     int32_t spilled = path->most_unstacked;
     if (spilled == 0) {
-        if (search->best_doubt <= path->doubt + DOUBT_SHARED_FRAME)
+        if (search->best_cost <= path->cost + COST_SHARED_FRAME)
             return;
         spilled = reader->arch->trace_spill_size(reader->target, search->pc);
     }
     path->state.registers[reader->arch->sp] = unwind_value_plus(
         unwind_initial(reader->arch->sp), (int64_t)spilled + reader->arch->trace_frame_size);
     leave_by_rule(search, path, interpreter_rule,
-                  path->most_unstacked ? DOUBT_EPILOGUE_JUMP : DOUBT_SHARED_FRAME);
+                  path->most_unstacked ? COST_EPILOGUE_JUMP : COST_SHARED_FRAME);
 }
 
 static void follow(struct search *search, struct unwind_path *path)
 {
-    enum unwind_flow flow;
-    struct unwind_value target;
     enum unwind_step step = UNWIND_STEP_ON;
     while (step == UNWIND_STEP_ON && (path->follows_call || !leave_by_known_rule(search, path)))
-        step = unwind_paths_step(&search->paths, path, &flow, &target);
+        step = unwind_paths_step(&search->paths, path);
     if (step != UNWIND_STEP_LEFT)
         return;
+    enum unwind_flow flow = search->paths.exit_flow;
     const struct unwind_rule *rule = cfi_rule(search->reader, path->pc - 1);
     if (rule && flow == UNWIND_FLOW_TRACE_EXIT)
         leave_trace(search, path, rule);
     else if (rule && flow != UNWIND_FLOW_RETURN)
         leave_by_rule(search, path, rule, 0);
     else
-        leave(search, path, flow, target);
+        leave(search, path, flow, search->paths.exit_target);
 }
 
-static unsigned read_forward(const struct unwind_reader *reader, uint64_t pc,
+static unsigned read_forward(const struct unwind_code_reader *reader, uint64_t pc,
                              bool is_return_address, struct unwind_reading *reading)
 {
-    struct search search = {.reader = reader, .pc = pc, .best = reading, .best_doubt = UINT32_MAX};
+    struct search search = {.reader = reader, .pc = pc, .best = reading, .best_cost = UINT32_MAX};
     struct unwind_path path;
     unwind_paths_init(&search.paths, reader->arch, reader->target, pc, &path);
     search.paths.function_end = reader->function_end;
@@ -243,9 +243,9 @@ static unsigned read_forward(const struct unwind_reader *reader, uint64_t pc,
         unwind_paths_note_call(&search.paths, &path);
     do
         follow(&search, &path);
-    while (unwind_paths_take(&search.paths, &path) && path.doubt < search.best_doubt);
+    while (unwind_paths_take(&search.paths, &path) && path.cost < search.best_cost);
     unwind_paths_deinit(&search.paths);
-    return search.best_doubt;
+    return search.best_cost;
 }
 
 // ---- From the function's start ----
@@ -292,39 +292,35 @@ static bool invert(const struct unwind_arch *arch, const struct unwind_state *st
     return rule->return_address.kind != UNWIND_LOST;
 }
 
-// Finds the least doubtful path to `pc` that stays inside the function.
-static bool reach(const struct unwind_reader *reader, struct unwind_paths *paths,
+// Finds the cheapest path to `pc` that stays inside the function.
+static bool reach(const struct unwind_code_reader *reader, struct unwind_paths *paths,
                   struct unwind_path *path, uint64_t pc)
 {
     do {
-        enum unwind_flow flow;
-        struct unwind_value target;
         do {
             if (path->pc == pc)
                 return true;
         } while (path->pc >= reader->function_start && path->pc < reader->function_end &&
-                 unwind_paths_step(paths, path, &flow, &target) == UNWIND_STEP_ON);
+                 unwind_paths_step(paths, path) == UNWIND_STEP_ON);
     } while (unwind_paths_take(paths, path));
     return false;
 }
 
 // The cold part of a function has a symbol of its own, but is entered with a frame in place. That
 // shows in its calls, which seem to be made on a misaligned stack.
-static bool calls_are_aligned(const struct unwind_reader *reader, struct unwind_paths *paths,
+static bool calls_are_aligned(const struct unwind_code_reader *reader, struct unwind_paths *paths,
                               struct unwind_path *path)
 {
     const struct unwind_arch *arch = reader->arch;
-    enum unwind_flow flow;
-    struct unwind_value target;
     while (path->last_call_sp.term == UNWIND_TERM_UNKNOWN &&
-           unwind_paths_step(paths, path, &flow, &target) == UNWIND_STEP_ON)
+           unwind_paths_step(paths, path) == UNWIND_STEP_ON)
         continue;
     struct unwind_value sp = path->last_call_sp;
     return reader->is_generated || sp.term != unwind_initial(arch->sp).term ||
            (arch->entry_rule->cfa.offset - (int64_t)sp.offset) % arch->stack_alignment == 0;
 }
 
-static void read_from_start(const struct unwind_reader *reader, uint64_t pc,
+static void read_from_start(const struct unwind_code_reader *reader, uint64_t pc,
                             struct unwind_reading *reading)
 {
     struct unwind_paths paths;
@@ -344,7 +340,7 @@ static void read_from_start(const struct unwind_reader *reader, uint64_t pc,
     unwind_paths_deinit(&paths);
 }
 
-bool unwind_read_frame_size(const struct unwind_reader *reader, uint64_t pc, uint64_t *size)
+bool unwind_read_frame_size(const struct unwind_code_reader *reader, uint64_t pc, uint64_t *size)
 {
     const uint32_t start_term = unwind_initial(reader->arch->sp).term;
     struct unwind_paths paths;
@@ -352,8 +348,6 @@ bool unwind_read_frame_size(const struct unwind_reader *reader, uint64_t pc, uin
     unwind_paths_init(&paths, reader->arch, reader->target, reader->function_start, &path);
     bool is_found = false, is_fixed = true;
     do {
-        enum unwind_flow flow;
-        struct unwind_value target;
         do {
             struct unwind_value sp = path.state.registers[reader->arch->sp];
             struct unwind_value fp = path.state.registers[reader->arch->fp];
@@ -363,18 +357,18 @@ bool unwind_read_frame_size(const struct unwind_reader *reader, uint64_t pc, uin
                 is_found = true;
             }
         } while (path.pc >= reader->function_start && path.pc < reader->function_end &&
-                 unwind_paths_step(&paths, &path, &flow, &target) == UNWIND_STEP_ON);
+                 unwind_paths_step(&paths, &path) == UNWIND_STEP_ON);
     } while (is_fixed && unwind_paths_take(&paths, &path));
     unwind_paths_deinit(&paths);
     return is_found && is_fixed;
 }
 
-void unwind_read_code(const struct unwind_reader *reader, uint64_t pc, bool is_return_address,
+void unwind_read_code(const struct unwind_code_reader *reader, uint64_t pc, bool is_return_address,
                       struct unwind_reading *reading)
 {
     reading->confidence = UNWIND_DECLINED;
     reading->is_interpreter = false;
-    if (read_forward(reader, pc, is_return_address, reading) >= DOUBT_MISALIGNED &&
+    if (read_forward(reader, pc, is_return_address, reading) >= COST_MISALIGNED &&
         reader->function_start)
         read_from_start(reader, pc, reading);
 }

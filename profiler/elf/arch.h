@@ -13,9 +13,9 @@ struct stub_target {
     uint64_t value;
 };
 
-struct machine {
-    int number;          // EM_X86_64, ...
-    char mapping_prefix; // starts the symbols that only tell code from data
+struct elf_arch {
+    int machine;         // EM_X86_64, ...
+    char mapping_prefix; // starts mapping symbols, such as $x and $d
     uint32_t indirect_relocation;
 
     // Reads the stub at the start of `code`, which is at `address`, and moves past it. Always
@@ -26,5 +26,5 @@ struct machine {
     uint64_t (*read_jump)(struct cursor code, uint64_t address);
 };
 
-// Never null: an unknown processor has an entry that knows nothing.
-const struct machine *machine_of(int number);
+// Never null: an unknown processor has an entry with no functions.
+const struct elf_arch *elf_arch_find(int machine);

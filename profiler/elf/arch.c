@@ -1,4 +1,4 @@
-#include "elf/machine.h"
+#include "elf/arch.h"
 
 #include <elf.h>
 
@@ -77,15 +77,15 @@ static uint64_t read_aarch64_jump(struct cursor code, uint64_t address)
     return jump >> 26 == 5 && !code.left ? address + 4 * distance : 0;
 }
 
-const struct machine *machine_of(int number)
+const struct elf_arch *elf_arch_find(int machine)
 {
-    static const struct machine machines[] = {
+    static const struct elf_arch all[] = {
         {EM_X86_64, '\0', R_X86_64_IRELATIVE, read_x86_64_stub, read_x86_64_jump},
         {EM_AARCH64, '$', R_AARCH64_IRELATIVE, read_aarch64_stub, read_aarch64_jump},
     };
-    static const struct machine unknown = {.mapping_prefix = '$'};
-    array_for_each (machine, machines)
-        if (machine->number == number)
-            return machine;
+    static const struct elf_arch unknown = {.mapping_prefix = '$'};
+    array_for_each (arch, all)
+        if (arch->machine == machine)
+            return arch;
     return &unknown;
 }
