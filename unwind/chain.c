@@ -1,11 +1,14 @@
 #include "chain.h"
 
 #include "coroutine.h"
-#include "tables.h"
 
+// The frame's site, with its rule if it has one, or null.
 static struct unwind_site *site_of(struct unwinder *unwinder, const struct unwind_frame *frame)
 {
-    return unwind_site_at(unwinder, frame->pc, frame->is_return_address);
+    struct unwind_site *site = unwind_site_at(unwinder, frame->pc, frame->is_return_address);
+    if (site)
+        unwind_learn_rule(unwinder, site);
+    return site;
 }
 
 // The site of a return address, if it has the flags that are needed of one.
@@ -29,11 +32,8 @@ static bool is_leaf_linked(const struct unwind_arch *arch, const struct unwind_r
 // False if the function's extent is not known.
 static bool is_outside_function(struct unwinder *unwinder, uint64_t pc, uint64_t address)
 {
-    struct unwind_code code = unwind_code_at(unwinder, pc);
-    uint64_t start = code.function_start, end = code.function_end;
-    if (code.tables)
-        unwind_tables_find_function(code.tables, pc - code.bias, &start, &end);
-    return end && address - code.bias - start >= end - start;
+    struct unwind_extent function = unwind_function_at(unwinder, pc);
+    return function.end && (address < function.start || address >= function.end);
 }
 
 // The chain misses the caller of a function that has not linked a record. The link register has
@@ -42,11 +42,8 @@ static bool find_unlinked_caller(struct unwinder *unwinder, const struct unwind_
                                  uint64_t *pc)
 {
     const struct unwind_arch *arch = unwinder->arch;
-    struct unwind_site *site = unwind_site_at(unwinder, sample->pc, false);
-    if (!site)
-        return false;
-    unwind_learn_rule(unwinder, site);
-    const struct unwind_rule *rule = site->rule;
+    struct unwind_site *site = site_of(unwinder, &(struct unwind_frame){.pc = sample->pc});
+    const struct unwind_rule *rule = site ? site->rule : NULL;
     if (!rule || rule->is_signal_frame || is_leaf_linked(arch, rule, sample))
         return false;
 
@@ -66,10 +63,7 @@ static bool hides_caller(struct unwinder *unwinder, const struct unwind_frame *f
 {
     struct unwind_site *site =
         unwind_arch_has_link(unwinder->arch) ? site_of(unwinder, frame) : NULL;
-    if (!site)
-        return false;
-    unwind_learn_rule(unwinder, site);
-    return site->method == UNWIND_BY_CFI && !site->rule->is_signal_frame &&
+    return site && site->method == UNWIND_BY_CFI && !site->rule->is_signal_frame &&
            !unwind_rule_has_frame_record(site->rule, unwinder->arch);
 }
 
@@ -81,10 +75,7 @@ static bool is_marked_bottom(struct unwinder *unwinder, const struct unwind_fram
     struct unwind_site *site = frame->is_return_address && !unwinder->arch->has_only_chains
                                    ? site_of(unwinder, frame)
                                    : NULL;
-    if (!site)
-        return false;
-    unwind_learn_rule(unwinder, site);
-    return site->rule && unwind_rule_has_frame_record(site->rule, unwinder->arch) &&
+    return site && site->rule && unwind_rule_has_frame_record(site->rule, unwinder->arch) &&
            unwind_marks_bottom(unwinder, site, word, false);
 }
 
@@ -118,8 +109,7 @@ void unwind_chain_walk(struct unwinder *unwinder, const struct unwind_sample *sa
         MOST_GARBAGE = 3
     };
     for (size_t depth = result->depth; depth && depth + MOST_GARBAGE >= result->depth; depth--) {
-        struct unwind_site *site = site_of(unwinder, &frames[depth - 1]);
-        if (site && unwind_is_start(unwinder, site)) {
+        if (unwind_is_start_frame(unwinder, &frames[depth - 1])) {
             *result = (struct unwind_result){depth, UNWIND_END_ROOT};
             return;
         }
@@ -148,7 +138,8 @@ void unwind_chain_join(struct unwinder *unwinder, const struct unwind_sample *sa
                        const struct unwind_stack *stack, uint64_t fp, struct unwind_frame *frames,
                        size_t capacity, struct unwind_result *result)
 {
-    struct unwind_site *site = site_of(unwinder, &frames[result->depth - 1]);
+    const struct unwind_frame *last = &frames[result->depth - 1];
+    struct unwind_site *site = unwind_site_at(unwinder, last->pc, last->is_return_address);
     for (size_t index = find_link(sample, unwinder->arch, stack, fp);
          site && index < sample->chain_length; index++) {
         unwind_learn_rule(unwinder, site);
@@ -173,8 +164,7 @@ void unwind_chain_join(struct unwinder *unwinder, const struct unwind_sample *sa
 
 bool unwind_lacks_frame_record(const struct unwinder *unwinder, const struct unwind_frame *frame)
 {
-    const struct unwind_site *site =
-        unwind_sites_probe(&unwinder->sites, unwind_site_key(frame->pc, frame->is_return_address));
+    const struct unwind_site *site = unwind_sites_probe_frame(&unwinder->sites, frame);
     return site->key && site->rule && site->method == UNWIND_BY_CFI &&
            site->rule->return_address.kind != UNWIND_VALUE &&
            !unwind_rule_has_frame_record(site->rule, unwinder->arch);

@@ -2,8 +2,6 @@
 
 #include <dwarf.h>
 
-#include "tables.h"
-
 // The return address that minicoro plants. It is compared without the bits that pointer
 // authentication can use.
 #define DUMMY_RETURN_ADDRESS UINT64_C(0xdeaddeaddeaddead)

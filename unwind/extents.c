@@ -4,19 +4,18 @@
 #include <gelf.h>
 #include <stdlib.h>
 
+#include "index.h"
+
 static void add(struct unwind_extents *extents, uint64_t start, uint64_t size)
 {
     // Linkers leave the entries of discarded functions at address 0.
     if (start == 0 || start + size <= start)
         return;
-    if (extents->count == extents->capacity) {
-        size_t capacity = extents->capacity ? 2 * extents->capacity : 256;
-        struct unwind_extent *grown = reallocarray(extents->sorted, capacity, sizeof *grown);
-        if (!grown)
-            return;
-        extents->sorted = grown;
-        extents->capacity = capacity;
-    }
+    void *all =
+        unwind_grow(extents->sorted, extents->count, &extents->capacity, sizeof *extents->sorted);
+    if (!all)
+        return;
+    extents->sorted = all;
     extents->sorted[extents->count++] = (struct unwind_extent){start, start + size};
 }
 

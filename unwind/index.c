@@ -22,6 +22,14 @@ uint64_t unwind_hash(uint64_t seed, const void *bytes, size_t size)
     return hash;
 }
 
+void *unwind_grow(void *items, size_t count, size_t *capacity, size_t item_size)
+{
+    size_t wanted = count ? 2 * count : 16;
+    if (count == *capacity && (items = reallocarray(items, wanted, item_size)))
+        *capacity = wanted;
+    return items;
+}
+
 static struct unwind_index_entry *probe(const struct unwind_index *index, uint64_t key)
 {
     for (size_t i = unwind_mix(key) >> 32;; i++) {

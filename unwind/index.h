@@ -1,4 +1,4 @@
-// A hash table from numbers to pointers, and a pool that uses one to keep each distinct rule once.
+// Containers: growing arrays, a hash table of pointers, and a pool that keeps each rule once.
 #pragma once
 
 #include "rule.h"
@@ -15,6 +15,10 @@ static inline uint64_t unwind_mix(uint64_t value)
 }
 
 uint64_t unwind_hash(uint64_t seed, const void *bytes, size_t size);
+
+// Makes room for one more item, and returns the array, which may have moved. Null when out of
+// memory.
+void *unwind_grow(void *items, size_t count, size_t *capacity, size_t item_size);
 
 // Null if the key is absent.
 const void *unwind_index_find(const struct unwind_index *index, uint64_t key);

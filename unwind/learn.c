@@ -1,7 +1,6 @@
 // Finding out about a site: its rule, and whether it can be a return address.
 #include <stdlib.h>
 
-#include "tables.h"
 #include "unwinder.h"
 
 // ---- Keeping a rule ----
@@ -237,16 +236,14 @@ bool unwind_reread(struct unwinder *unwinder, struct unwind_site *site)
 uint64_t unwind_find_frame_pointer(struct unwinder *unwinder, struct unwind_site *site, uint64_t sp)
 {
     if (!site->frame_size) {
-        struct unwind_code code = unwind_code_at(unwinder, unwind_site_address(site));
-        uint64_t start = code.function_start, end = code.function_end, size;
-        if (code.tables)
-            unwind_tables_find_function(code.tables, unwind_site_address(site) - code.bias, &start,
-                                        &end);
+        struct unwind_extent function = unwind_function_at(unwinder, unwind_site_address(site));
         struct unwind_code_reader reader = {.arch = unwinder->arch,
                                             .target = &unwinder->target,
-                                            .function_start = start + code.bias,
-                                            .function_end = end + code.bias};
-        bool is_found = end && unwind_read_frame_size(&reader, unwind_site_pc(site), &size);
+                                            .function_start = function.start,
+                                            .function_end = function.end};
+        uint64_t size;
+        bool is_found =
+            function.end && unwind_read_frame_size(&reader, unwind_site_pc(site), &size);
         site->frame_size = is_found ? size + 2 : 1;
     }
     return site->frame_size > 1 ? sp + site->frame_size - 2 : 0;

@@ -26,15 +26,13 @@ void unwind_paths_deinit(struct unwind_paths *paths)
 // Returns the copy, or null if there is no room for it.
 static struct unwind_path *set_aside(struct unwind_paths *paths, const struct unwind_path *path)
 {
-    if (paths->waiting_count == paths->waiting_capacity) {
-        size_t capacity = paths->waiting_capacity ? 2 * paths->waiting_capacity : 16;
-        struct unwind_path *grown =
-            capacity <= MAX_WAITING ? reallocarray(paths->waiting, capacity, sizeof *grown) : NULL;
-        if (!grown)
-            return NULL;
-        paths->waiting = grown;
-        paths->waiting_capacity = capacity;
-    }
+    void *all = paths->waiting_count < MAX_WAITING
+                    ? unwind_grow(paths->waiting, paths->waiting_count, &paths->waiting_capacity,
+                                  sizeof *path)
+                    : NULL;
+    if (!all)
+        return NULL;
+    paths->waiting = all;
     paths->waiting[paths->waiting_count] = *path;
     return &paths->waiting[paths->waiting_count++];
 }

@@ -85,6 +85,12 @@ static inline struct unwind_site *unwind_sites_probe(const struct unwind_sites *
     }
 }
 
+static inline struct unwind_site *unwind_sites_probe_frame(const struct unwind_sites *sites,
+                                                           const struct unwind_frame *frame)
+{
+    return unwind_sites_probe(sites, unwind_site_key(frame->pc, frame->is_return_address));
+}
+
 bool unwind_sites_init(struct unwind_sites *sites);
 void unwind_sites_deinit(struct unwind_sites *sites);
 

@@ -1,6 +1,5 @@
 // Recognising the code that a stack starts from, with or without symbols and unwind tables.
 #include "coroutine.h"
-#include "tables.h"
 
 static bool ends_go_stack(struct unwinder *unwinder, uint64_t pc)
 {
@@ -82,4 +81,10 @@ bool unwind_is_start(struct unwinder *unwinder, struct unwind_site *site)
             (unwind_note_planted(unwinder, site) || is_start(unwinder, site) ? UNWIND_SITE_START
                                                                              : 0);
     return site->flags & UNWIND_SITE_START;
+}
+
+bool unwind_is_start_frame(struct unwinder *unwinder, const struct unwind_frame *frame)
+{
+    struct unwind_site *site = unwind_site_at(unwinder, frame->pc, frame->is_return_address);
+    return site && unwind_is_start(unwinder, site);
 }

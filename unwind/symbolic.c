@@ -3,7 +3,9 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
-// No frame needs a deeper term. The limit keeps a kernel's arithmetic from making terms for ever.
+#include "index.h"
+
+// No frame needs a deeper term. The limit keeps numeric code from making terms without end.
 enum {
     MAX_HEIGHT = 3
 };
@@ -39,14 +41,10 @@ static struct unwind_value make(struct unwind_terms *terms, struct unwind_term t
     term.height = 1 + (left > right ? left : right);
     if (term.height > MAX_HEIGHT)
         return unknown;
-    if (terms->count == terms->capacity) {
-        size_t capacity = terms->capacity ? 2 * terms->capacity : 128;
-        struct unwind_term *grown = reallocarray(terms->all, capacity, sizeof *grown);
-        if (!grown)
-            return unknown;
-        terms->all = grown;
-        terms->capacity = capacity;
-    }
+    void *all = unwind_grow(terms->all, terms->count, &terms->capacity, sizeof term);
+    if (!all)
+        return unknown;
+    terms->all = all;
     terms->all[terms->count] = term;
     return (struct unwind_value){UNWIND_FIXED_TERMS + terms->count++, 0};
 }
@@ -196,7 +194,7 @@ static struct unwind_value load(struct unwind_terms *terms, const struct unwind_
 
 // Whether a frame could need it back: a register from the start that calls preserve, the return
 // address, or a pointer into the stack.
-static bool is_precious(const struct unwind_arch *arch, struct unwind_value value)
+static bool is_worth_keeping(const struct unwind_arch *arch, struct unwind_value value)
 {
     uint32_t number = value.term - UNWIND_TERM_REGISTER;
     return is_register(value) &&
@@ -218,7 +216,7 @@ static void store(const struct unwind_arch *arch, struct unwind_state *state,
     if (index == UNWIND_MAX_STORES) {
         // The last slot is overwritten once all the others are worth keeping.
         for (index = 0; index < UNWIND_MAX_STORES - 1; index++)
-            if (!is_precious(arch, state->stores[index].value))
+            if (!is_worth_keeping(arch, state->stores[index].value))
                 break;
         memmove(&state->stores[index], &state->stores[index + 1],
                 (--state->store_count - index) * sizeof *state->stores);

@@ -92,6 +92,16 @@ struct unwind_code unwind_code_at(const struct unwinder *unwinder, uint64_t addr
     return code;
 }
 
+struct unwind_extent unwind_function_at(const struct unwinder *unwinder, uint64_t address)
+{
+    struct unwind_code code = unwind_code_at(unwinder, address);
+    uint64_t start = code.function_start, end = code.function_end;
+    if (code.tables)
+        unwind_tables_find_function(code.tables, address - code.bias, &start, &end);
+    return end ? (struct unwind_extent){start + code.bias, end + code.bias}
+               : (struct unwind_extent){0};
+}
+
 struct unwind_reading unwind_read_unaided(const struct unwinder *unwinder, uint64_t pc,
                                           bool is_return_address)
 {

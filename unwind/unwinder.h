@@ -4,6 +4,7 @@
 #include "code_reader.h"
 #include "evaluate.h"
 #include "sites.h"
+#include "tables.h"
 
 struct unwinder {
     const struct unwind_arch *arch;
@@ -26,6 +27,9 @@ struct unwind_site *unwind_site_at(struct unwinder *unwinder, uint64_t pc, bool 
 
 // What the target says about `address`; zeros if it is not executable.
 struct unwind_code unwind_code_at(const struct unwinder *unwinder, uint64_t address);
+
+// The function around `address`, from call-frame information or from its runtime; zeros if unknown.
+struct unwind_extent unwind_function_at(const struct unwinder *unwinder, uint64_t address);
 
 static inline size_t unwind_copy_code(const struct unwinder *unwinder, uint64_t address,
                                       void *bytes, size_t size)
@@ -65,3 +69,4 @@ bool unwind_note_planted(struct unwinder *unwinder, struct unwind_site *site);
 // Whether the site is at a program's entry point, or in the code with which a library or the Go
 // runtime starts a process, a thread or a coroutine.
 bool unwind_is_start(struct unwinder *unwinder, struct unwind_site *site);
+bool unwind_is_start_frame(struct unwinder *unwinder, const struct unwind_frame *frame);

@@ -66,18 +66,13 @@ static void step_quickly(struct walk *walk)
     walk->fp = fp;
 }
 
-static struct unwind_site *find_site(const struct walk *walk, size_t index)
-{
-    const struct unwind_frame *frame = &walk->frames[index];
-    return unwind_sites_probe(&walk->unwinder->sites,
-                              unwind_site_key(frame->pc, frame->is_return_address));
-}
-
 static void recover_all_registers(struct walk *walk)
 {
     const struct unwind_arch *arch = walk->unwinder->arch;
     for (; walk->all_depth < walk->depth; walk->all_depth++) {
-        const struct unwind_rule *rule = find_site(walk, walk->all_depth - 1)->rule;
+        const struct unwind_rule *rule =
+            unwind_sites_probe_frame(&walk->unwinder->sites, &walk->frames[walk->all_depth - 1])
+                ->rule;
         if (walk->frames[walk->all_depth].method == UNWIND_BY_FRAME_POINTER)
             rule = arch->frame_pointer_rule;
         struct unwind_registers caller;
@@ -210,7 +205,8 @@ static bool step(struct walk *walk, enum unwind_end *end)
         return stop(end, UNWIND_END_NO_RULE);
     if (step_by(walk, site, end))
         return true;
-    struct unwind_site *original = find_site(walk, walk->depth - 1);
+    struct unwind_site *original =
+        unwind_sites_probe_frame(&walk->unwinder->sites, &walk->frames[walk->depth - 1]);
     if (*end == UNWIND_END_BAD_FRAME && unwind_reread(walk->unwinder, original))
         return step_by(walk, *original, end);
     if (site.flags & UNWIND_SITE_CERTAIN || *end == UNWIND_END_STACK_COPY ||
@@ -274,12 +270,9 @@ static struct unwind_result walk_copy(struct unwinder *unwinder, enum unwind_mod
         mode == UNWIND_MODE_AUTO &&
         (result.end == UNWIND_END_STACK_COPY || !is_in_copy(&walk, walk.fp)))
         unwind_chain_join(unwinder, sample, &walk.stack, walk.fp, frames, capacity, &result);
-    if (result.end != UNWIND_END_ROOT && result.end != UNWIND_END_TOO_DEEP) {
-        const struct unwind_frame *last = &frames[result.depth - 1];
-        struct unwind_site *site = unwind_site_at(unwinder, last->pc, last->is_return_address);
-        if (site && unwind_is_start(unwinder, site))
-            result.end = UNWIND_END_ROOT;
-    }
+    if (result.end != UNWIND_END_TOO_DEEP && result.end != UNWIND_END_ROOT &&
+        unwind_is_start_frame(unwinder, &frames[result.depth - 1]))
+        result.end = UNWIND_END_ROOT;
     return result;
 }
 
@@ -299,9 +292,8 @@ struct unwind_result unwind_walk(struct unwinder *unwinder, enum unwind_mode mod
     else if (mode != UNWIND_MODE_CFI)
         unwind_chain_walk(unwinder, sample, frames, capacity, &result);
 
-    const struct unwind_frame *last = &frames[result.depth - 1];
-    uint64_t key = unwind_site_key(last->pc, last->is_return_address);
-    if (unwind_sites_probe(&unwinder->sites, key)->flags & UNWIND_SITE_PLANTED)
+    if (unwind_sites_probe_frame(&unwinder->sites, &frames[result.depth - 1])->flags &
+        UNWIND_SITE_PLANTED)
         result.depth--;
     return result;
 }

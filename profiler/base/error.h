@@ -6,10 +6,7 @@
 
 #include "base/memory.h"
 
-enum {
-    EXIT_USAGE = 2,
-    EXIT_OWN_FAILURE = 125, // of `record`, whose other statuses belong to the command it runs
-};
+#define EXIT_USAGE 2
 
 struct error {
     char message[1024]; // what happened and why

@@ -3,8 +3,6 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "base/error.h"
-
 void *must_have(void *pointer)
 {
     if (!pointer) {

@@ -8,6 +8,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+// Out of memory, or a failure of `record`, whose other statuses belong to the command that it runs.
+#define EXIT_OWN_FAILURE 125
+
 #define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 

@@ -23,7 +23,7 @@ static size_t printable_length(const uint8_t *text, size_t left)
     bool is_character = code >= lowest[length] && code <= 0x10ffff &&
                         (code < 0xd800 || code > 0xdfff) && (code & 0xfffe) != 0xfffe;
     bool moves_text = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-    bool is_order_mark = code == 0xfeff; // a reader would drop it from the start of a line
+    bool is_order_mark = code == 0xfeff; // a parser would drop it from the start of a line
     return is_character && !moves_text && !is_order_mark ? length : 0;
 }
 

@@ -219,9 +219,20 @@ TEST(damaged_debug_information_leaves_the_symbols)
     }
 }
 
+TEST(next_function_in_eh_frame_hdr)
+{
+    // The encodings, .eh_frame, the count, and two rows of a start and an entry.
+    const int32_t header[] = {0x3b031b01, 0, 2, -0x200, 0, -0x100, 0};
+    assert_int_equal(unwind_next_function(header, sizeof header, 0x1000, 0xdff), 0xe00);
+    assert_int_equal(unwind_next_function(header, sizeof header, 0x1000, 0xe00), 0xf00);
+    assert_int_equal(unwind_next_function(header, sizeof header, 0x1000, 0xf00), UINT64_MAX);
+    assert_int_equal(unwind_next_function(header, sizeof header - 1, 0x1000, 0), UINT64_MAX);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(next_function_in_eh_frame_hdr),
         cmocka_unit_test(symbols_claim_only_their_own_code),
         cmocka_unit_test(the_plainest_alias_wins),
         cmocka_unit_test(stubs_of_bfd),
