@@ -185,8 +185,7 @@ static bool leave_by_known_rule(struct search *search, struct unwind_path *path)
     if (!rule && path->has_jumped) {
         rule = cfi_rule(reader, path->pc);
         // A LuaJIT trace runs in its interpreter's frame, and jumps back into the middle of it. The
-        // tables there can ignore what the trace added, so they are trusted only at the next
-        // dispatch.
+        // tables there can ignore what the trace added, so they hold only at the next dispatch.
         if (rule && reader->is_generated &&
             rule->cfa.offset != reader->arch->entry_rule->cfa.offset)
             return false;

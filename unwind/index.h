@@ -16,8 +16,7 @@ static inline uint64_t unwind_mix(uint64_t value)
 
 uint64_t unwind_hash(uint64_t seed, const void *bytes, size_t size);
 
-// Makes room for one more item, and returns the array, which may have moved. Null when out of
-// memory.
+// Makes room for one more item, and returns the array's address. Null when out of memory.
 void *unwind_grow(void *items, size_t count, size_t *capacity, size_t item_size);
 
 // Null if the key is absent.

@@ -177,8 +177,7 @@ enum unwind_step unwind_paths_step(struct unwind_paths *paths, struct unwind_pat
         set_aside(paths, path);
         return UNWIND_STEP_ENDED;
     }
-    // A path that starts between a comparison and its branch sees the operands only on a second
-    // turn.
+    // A path that starts between a comparison and its branch needs a second turn to see it.
     if (!is_first_at(paths, path) && !compares_sp(paths->terms.arch, path->compared))
         return UNWIND_STEP_ENDED;
 

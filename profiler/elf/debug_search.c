@@ -85,7 +85,8 @@ enum search_state debug_search_run(struct binary *binary, uint64_t timeout)
         if (!thread_start(&thread, "debug-search", search, binary_retain(binary),
                           &(struct error){0})) {
             binary_release(binary);
-            return binary->search_state = SEARCH_DONE;
+            binary->search_state = SEARCH_DONE;
+            return SEARCH_DONE;
         }
         pthread_detach(thread);
         binary->search_state = SEARCH_LOCAL;

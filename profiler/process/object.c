@@ -11,8 +11,7 @@
 
 #define IDLE_TIMEOUT (20 * SECOND)
 
-// Binaries held open. Past this, or a quarter of the descriptor limit, idle ones are closed at
-// once.
+// Binaries held open. Past this, or a quarter of the descriptor limit, idle ones are closed.
 #define MAX_HELD 512
 
 static struct object *new_object(struct objects *objects, enum object_kind kind, const char *name,

@@ -37,8 +37,7 @@ struct objects {
 void objects_init(struct objects *objects, const struct debug_search *debug_search);
 void objects_deinit(struct objects *objects);
 
-// Whether objects_find will open a file by the mapping's path, and so needs the process's current
-// `file_access`.
+// Whether objects_find will open a file by path, and so needs a current `file_access`.
 bool objects_must_open(const struct objects *objects, const struct mapping *mapping);
 
 // The object of a mapping, opened if it is new. Also gives its bias: an address in memory minus the

@@ -16,8 +16,7 @@ struct sink {
     jmp_buf too_long;
 };
 
-// Back-references let a short name stand for gigabytes, and longjmp is the only way to stop
-// libiberty.
+// Back-references let a short name stand for gigabytes, and only longjmp stops libiberty.
 static void append(const char *text, size_t length, void *context)
 {
     struct sink *sink = context;

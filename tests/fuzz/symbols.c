@@ -8,7 +8,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
-static void name_code(const struct binary *binary)
+static void name_code(struct binary *binary)
 {
     struct symbols *symbols = symbols_create(binary);
     for (size_t i = 0; i < MIN(binary->segments.count, 2); i++) {
