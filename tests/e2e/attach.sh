@@ -1,30 +1,42 @@
 # shellcheck shell=bash
 # Attaching to processes that are running already.
 
-has_run() {
-    (($(cut -d ' ' -f 14 "/proc/$1/stat") > 0))
-}
-
-test_two_processes_are_left_running() {
+test_two_processes_are_left_running() { # timed
     build chain.c
     cp chain other
     start ./chain plain 60000
     local first=$!
     start ./other threads 60000
     local second=$!
-    wait_until has_run "$second"
-    record -p "$first,$second" -d 500ms
-    expect_share '^chain;_start;.*;main;plain;outer;middle;leaf$' 10 60
-    expect_share '^other;[^;]*(clone|libc)[^;]*;[^;]+;worker;outer;middle;leaf$' 40 90
+    let_run "$second" 50
+    # They run only while they are sampled, so their CPU time is what the profile must hold.
+    kill -STOP "$first" "$second"
+    start_recording -p "$first,$second"
+    local first_began second_began
+    first_began=$(cpu_time "$first") second_began=$(cpu_time "$second")
+    kill -CONT "$first" "$second"
+    let_run "$first" 400
+    wait_until has_used "$second" $((second_began + 400))
+    kill -STOP "$first" "$second"
+    finish_recording
+    expect_time '^chain;_start;.*;main;plain;outer;middle;leaf$' $(($(cpu_time "$first") - first_began))
+    expect_time '^other;[^;]*(clone|libc)[^;]*;[^;]+;worker;outer;middle;leaf$' \
+        $(($(cpu_time "$second") - second_began))
     flamewalk export --thread first out.zst -o - >stacks
     expect_text stacks ';worker;'
-    kill -0 "$first" "$second"
+    kill -CONT "$first" "$second"
+    let_run "$first" 20
+    let_run "$second" 20
 }
 
 test_ends_with_its_target() {
     build chain.c
-    start ./chain plain 400
-    record -p $!
+    mkfifo gate
+    start sh -c 'read -r word <gate; exec ./chain plain 300'
+    start_recording -p $!
+    echo go >gate
+    wait $!
+    unfold out.zst
     expect_share '^chain;_start;.*;main;plain;outer;middle;leaf$' 90
 }
 
@@ -33,19 +45,18 @@ test_signal_stops_us_alone() {
     start sh -c 'exec ./conduct >said'
     local target=$!
     wait_until test -e ready
-    start sh -c "exec flamewalk record -o out.zst -p $target 2>log"
-    wait_until grep -qs recording log
-    sleep 0.3
+    start_recording -p "$target"
+    let_run "$target" 200
     kill -TERM $!
     wait $!
     unfold out.zst
     expect_share ';main;await_signal$' 90
     sleep 0.3
-    expect_equal "$(cat said)" ''
+    expect_empty said
     kill -0 "$target"
 }
 
-test_thousand_threads_as_their_owner() {
+test_thousand_threads_as_their_owner() { # timed
     build chain.c
     mkfifo -m 666 gate
     cat >script <<'END'
@@ -62,22 +73,31 @@ END
     unprivileged sh script
     unfold out.zst
     expect_share '^chain;[^;]*(clone|libc)[^;]*;[^;]+;gated_worker;outer' 90
-    expect_between "$(count)" 1200 2800
+    # Each thread works for two whole periods, and for part of a third.
+    expect_between "$(count ';gated_worker;outer')" 1800 $((2 * $(tail -n 1 said) * 105 / 100))
 }
 
-# One thread runs at a time, so a second of it is 1000 samples: none if a birth was missed, and 2000
-# if a thread is watched twice.
-test_threads_born_while_attaching() {
+# Each thread starts the next, so a missed birth loses all later samples, and a thread that is
+# watched twice doubles them. Sampling begins between the first two readings of the CPU time.
+test_threads_born_while_attaching() { # timed
     build chain.c
     start ./chain relay
-    wait_until has_run $!
-    record -F 4000 -p $! -d 900ms
+    local target=$! before after end
+    let_run "$target" 20
+    before=$(cpu_time "$target")
+    start_recording -F 4000 -p "$target"
+    after=$(cpu_time "$target")
+    let_run "$target" 700
+    kill -STOP "$target"
+    finish_recording
+    end=$(cpu_time "$target")
     expect_share ';relay_runner;outer;middle;leaf$' 80
-    expect_between "$(count)" 150 4050
+    # A thread lives for 12 periods, and the last, partial one on each CPU has no sample.
+    expect_between "$(count)" $((4 * (end - after) * 85 / 100)) $((4 * (end - before) * 105 / 100))
 }
 
 # The program is built as a library, so that only memory has its names and unwind tables.
-test_library_deleted_before_attaching() {
+test_library_deleted_before_attaching() { # timed
     build chain.c -shared -fPIC -Dstatic= -fgnu89-inline
     mv chain libchain.so
     gcc -L. -lchain -o program
@@ -110,7 +130,7 @@ test_another_users_process() {
     expect_text log "another user's"
 }
 
-test_existing_descendants() {
+test_existing_descendants() { # timed
     build unusual.c
     start ./unusual prefork >said
     wait_until test -s said

@@ -6,7 +6,7 @@ field() {
     node -p "const it = JSON.parse(require('fs').readFileSync('result', 'utf8')); $1"
 }
 
-test_with_frame_pointers() {
+test_with_frame_pointers() { # timed
     need_feature JANSSON
     need_program node
     build chain.c -O0 -fno-omit-frame-pointer
@@ -15,7 +15,7 @@ test_with_frame_pointers() {
     expect_text <(field it.recommendation) '^(--unwind fp is enough|Use --unwind auto)'
     for mode in fp dwarf auto; do
         expect_between "$(field "Math.round(it.modes.$mode.complete_percent)")" 90 100
-        expect_between "$(field "it.modes.$mode.samples")" 240 360
+        expect_near "$(field "it.modes.$mode.samples")" "$(periods 300)" 10
         expect_equal "$(field "const m = it.modes.$mode; m.sample_cost_ns > 0 &&
             m.unwind_ns_per_sample > 0 && m.slowdown_low_percent <= m.slowdown_percent &&
             m.slowdown_percent <= m.slowdown_high_percent")" true
@@ -38,7 +38,7 @@ test_without_frame_pointers() {
 }
 
 # GCC gives a leaf that needs no stack no frame, even with frame pointers on.
-test_table_shows_skipped_callers_and_the_baseline() {
+test_table_shows_skipped_callers_and_the_baseline() { # timed
     need_machine x86_64 # a link register would give the caller
     build chain.c -fno-omit-frame-pointer -momit-leaf-frame-pointer
     flamewalk compare -n 1 --baseline "./chain 'plain' 10" -- ./chain plain 120 >table 2>log

@@ -36,11 +36,13 @@ test_signal_to_the_group_comes_once() {
 test_ctrl_c_on_a_terminal() {
     need_program script
     build conduct.c
+    local status=0
     {
         wait_until test -e ready
         printf '\003'
         wait_until grep -qs wrote said
-    } | script -qefc 'exec flamewalk record -o out.zst -- ./conduct' said >/dev/null || true
+    } | script -qefc 'exec flamewalk record -o out.zst -- ./conduct' said >/dev/null || status=$?
+    expect_equal "$status" 7
     expect_whole_profile_and_one_signal
 }
 

@@ -22,9 +22,9 @@ publish_after() {
     rm -f "$(cat map)"
 }
 
-test_xbyak_reuses_an_address() {
+test_xbyak_reuses_an_address() { # timed
     need_machine x86_64
-    [[ -e /usr/include/xbyak/xbyak.h ]] || skip "Xbyak is not installed"
+    [[ -e /usr/include/xbyak/xbyak.h ]] || missing "Xbyak is not installed"
     need_feature ZYDIS
     build xbyak_reuse.cpp -O0
     record -- ./xbyak_reuse
@@ -33,14 +33,14 @@ test_xbyak_reuses_an_address() {
 }
 
 # On a busy machine some lines can't be timed, and the samples around them get no name.
-test_address_reused_every_few_milliseconds() {
+test_address_reused_every_few_milliseconds() { # timed
     publish churn 3.7
     local right=';run_even;even_|;run_odd;odd_'
     expect_share "$right" 95 100 ';(even|odd)_\[j\]$'
     expect_share "$right" 60 100 '_\[j\]$'
 }
 
-test_reuse_that_went_unwatched_gets_no_name() {
+test_reuse_that_went_unwatched_gets_no_name() { # timed
     build publisher.c
     record --unwind fp -- ./publisher emit list first run 100 \
         freeze emit list missed run 100 emit list last thaw run 100
@@ -54,12 +54,12 @@ test_map_written_at_exit() {
     expect_name late 100
 }
 
-test_map_written_at_exit_names_only_the_last_code() {
+test_map_written_at_exit_names_only_the_last_code() { # timed
     publish write '' emit run 200 emit run 100 write $'10000000 40 early\n10000000 40 late\n'
     expect_name late 28 60
 }
 
-test_map_started_afresh() {
+test_map_started_afresh() { # timed
     publish emit list one run 100 emit rewrite list two run 100
     expect_name one 40 60
     expect_name two 40 60
@@ -71,38 +71,38 @@ test_half_written_line_waits() {
     expect_text log 'rejected: 1\.'
 }
 
-test_fork_inherits_and_exec_clears() {
+test_fork_inherits_and_exec_clears() { # timed
     publish emit list parent fork run 100 emit list child run 100 exec emit run 100 write ''
     expect_name parent 26 40
     expect_name child 26 40
     expect_name '\[jit\]' 26 40
 }
 
-test_protecting_keeps_names_and_mapping_ends_them() {
+test_protecting_keeps_names_and_mapping_ends_them() { # timed
     publish emit list kept protect run 100 remap emit run 100
     expect_name kept 40 60
     expect_name replacement 40 60
 }
 
-test_tiny_function_does_not_take_an_unmapped_name() {
+test_tiny_function_does_not_take_an_unmapped_name() { # timed
     [[ $(uname -m) == x86_64 ]] || skip "the workload generates x86-64 code"
     publish emit-tiny 2 list gone run 150 unmap emit-tiny 0 run 150
     expect_name gone 30 60
 }
 
-test_name_published_before_new_memory_is_executable() {
+test_name_published_before_new_memory_is_executable() { # timed
     publish emit list old run 100 remap-data emit list new pause protect run 100
     expect_name old 40 60
     expect_name new 40 60
 }
 
-test_jitdump_wins_and_the_map_fills_in() {
+test_jitdump_wins_and_the_map_fills_in() { # timed
     publish emit dump dumped list listed run 100 cut emit list after_cut run 100
     expect_name dumped 40 60
     expect_name after_cut 40 60
 }
 
-test_deleted_jitdump_that_counts_cycles() {
+test_deleted_jitdump_that_counts_cycles() { # timed
     need_machine x86_64
     publish cycles hide-dump emit dump one run 150 emit dump two run 50
     expect_name one 68 82
@@ -143,7 +143,7 @@ test_root_reads_only_what_the_user_can() {
     local pid=$!
     wait_until test -e go
     (umask 077 && echo 10000000 40 secret >"/tmp/perf-$pid.map")
-    record -p "$pid" -d 0.3 -F 5000
+    record_running "$pid" 100 -F 5000
     rm "/tmp/perf-$pid.map"
     expect_name '\[jit\]' 100
     expect_text log "was not used: the process's user may not read it"
@@ -154,12 +154,17 @@ test_attach_reads_existing_files() {
     start ./publisher emit list listed ready first run 9000
     local first=$!
     start ./publisher emit dump dumped hide-dump ready second run 9000
+    local second=$!
     wait_until test -e first -a -e second
-    record -p "$first,$!" -d 0.5 -F 5000
+    start_recording -p "$first,$second" -F 5000
+    let_run "$first" 100
+    let_run "$second" 100
+    finish_recording
     rm "/tmp/perf-$first.map"
-    expect_name listed 20 80
     expect_name '(listed|dumped)' 100
-    expect_name dumped 20 80
+    # Each has run for at least 90 ms.
+    expect_between "$(count ';listed_\[j\]$')" 400 "$(count)"
+    expect_between "$(count ';dumped_\[j\]$')" 400 "$(count)"
 }
 
 test_container_with_its_own_tmp() {

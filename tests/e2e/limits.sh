@@ -16,7 +16,7 @@ need_paranoid_2() {
     (($(cat /proc/sys/kernel/perf_event_paranoid) == 2)) || skip "perf_event_paranoid is not 2"
 }
 
-test_little_locked_memory() {
+test_little_locked_memory() { # alone
     (($(cat /proc/sys/kernel/perf_event_mlock_kb) < 1024)) || skip "perf_event_mlock_kb is large"
     build chain.c
     ulimit -l 64
@@ -95,7 +95,7 @@ test_refused_by_paranoid_level() {
     expect_text <(tr -s ' \n' ' ' <log) 'run with CAP_SYS_ADMIN'
 }
 
-test_default_rate_follows_the_kernels_limit() {
+test_default_rate_follows_the_kernels_limit() { # timed
     build chain.c
     with_setting perf_event_max_sample_rate 500 flamewalk record -o out.zst -- ./chain plain 200 2>log
     expect_text log 'Sampled at 485 Hz, since kernel.perf_event_max_sample_rate'
@@ -160,15 +160,15 @@ test_brief_threads_are_reported() {
     expect_text <(tr -s ' \n' ' ' <log) 'ms in threads that ended before their next sample'
 }
 
-test_spawning_thread_keeps_its_samples() {
+test_spawning_thread_keeps_its_samples() { # timed
     build chain.c
     # On one CPU, every switch is from parent to child or back.
-    record -- taskset -c 0 ./chain spawner 600
-    expect_between "$(count ';main;spawner;leaf$')" 250 620
+    record -- taskset -c 0 ./chain spawner 600 >truth
+    expect_time ';main;spawner;leaf$' "$(<truth)" 15
 }
 
 # With the profiler stopped, the rings overflow, and the records of an exec are lost with the rest.
-test_lost_records_are_counted_and_made_up_for() {
+test_lost_records_are_counted_and_made_up_for() { # timed
     build chain.c
     cp chain other
     cat >script <<'END'
@@ -194,9 +194,11 @@ test_many_short_processes_leak_nothing() {
     expect_between "$(cat after)" 1 $(($(cat before) + 2))
 }
 
-test_two_thousand_threads() {
+test_two_thousand_threads() { # timed
     build chain.c
-    record -F 2000 -- ./chain crowd 2000 >/dev/null
+    record -F 2000 -- ./chain crowd 2000 >said
+    # Each thread works for two whole periods, and for part of a third.
+    expect_between "$(count ';gated_worker;outer')" 3600 $((2 * $(tail -n 1 said) * 105 / 100))
     expect_share '^chain;[^;]*(clone|libc)[^;]*;[^;]+;gated_worker' 75
     expect_no_text log 'kernel lost|dropped'
 }

@@ -7,27 +7,15 @@ need_own_machine() {
     need_root
 }
 
-start_recording() {
-    start sh -c 'exec flamewalk record -o out.zst -a "$@" 2>log' sh "$@"
-    recorder=$!
-    wait_until grep -qs recording log
-}
-
-finish_recording() {
-    kill -INT "$recorder"
-    wait "$recorder"
-    unfold out.zst
-}
-
 readonly PLAIN='_start;.*;main;plain;outer;middle;leaf$'
 
-test_processes_coming_and_going() {
+test_processes_coming_and_going() { # alone
     need_own_machine
     build chain.c
     cp chain before && cp chain after && cp chain brief
     start ./before plain 60000
     local before=$!
-    start_recording
+    start_recording -a
     ./after plain 500
     kill $before
     ./brief children 60
@@ -39,9 +27,9 @@ test_processes_coming_and_going() {
     expect_share '^\[unknown\]' 0 1
 }
 
-test_kernel_threads() {
+test_kernel_threads() { # alone
     need_own_machine
-    start_recording -F 4000
+    start_recording -a -F 4000
     # A kernel thread takes each network namespace down.
     for _ in {1..20}; do
         unshare --net true
@@ -53,7 +41,7 @@ test_kernel_threads() {
     expect_no_stack '^k(worker|softirqd|threadd)[^;]*;\[truncated\]'
 }
 
-test_idle_time_is_left_out() {
+test_idle_time_is_left_out() { # alone
     need_own_machine
     record -a -d 3s -F 200
     zstd -dcq out.zst >stacks
@@ -61,13 +49,13 @@ test_idle_time_is_left_out() {
     expect_between "$(count)" 0 $((3 * 200 * $(nproc) / 2))
 }
 
-test_idle_time_of_the_root_cgroup_is_not_missed() {
+test_idle_time_of_the_root_cgroup_is_not_missed() { # alone
     need_own_machine
     record --cgroup /sys/fs/cgroup -d 300ms
     expect_no_text log unsampled
 }
 
-test_doctor_knows_this_kernel() {
+test_doctor_knows_this_kernel() { # alone
     need_own_machine
     flamewalk doctor >printed
     expect_text printed '^ *yes +Sample cgroups and the whole machine'

@@ -54,7 +54,7 @@ test_split_dwarf() {
 
 test_debug_directory_of_a_container() {
     need_root
-    [[ -d /usr/lib/debug ]] || skip "there is no /usr/lib/debug to mount over"
+    [[ -d /usr/lib/debug ]] || missing "there is no /usr/lib/debug to mount over"
     unshare --mount true || skip "cannot make a mount namespace"
     build inlines.c -g -Wl,--build-id=0xabcdef02
     split_off debug/.build-id/ab/cdef02.debug
@@ -79,7 +79,7 @@ test_root_reads_no_debug_file_that_the_user_cannot() {
 # serve_debug_files [SECONDS]: serves the directory `served`, and takes that long to answer.
 serve_debug_files() {
     need_program python3
-    python3 -c 'import ctypes; ctypes.CDLL("libdebuginfod.so.1")' || skip "no libdebuginfod"
+    python3 -c 'import ctypes; ctypes.CDLL("libdebuginfod.so.1")' || missing "no libdebuginfod"
     start python3 "$TESTS/workloads/debug_server.py" "$@" 2>requests
     wait_until test -s port
     DEBUGINFOD_URLS=http://127.0.0.1:$(<port)
@@ -93,7 +93,7 @@ test_debuginfod_only_on_request() {
 
     record -- ./inlines
     expect_no_stack holder
-    expect_no_text requests GET
+    expect_empty requests
     record --debuginfod -- ./inlines
     expect_share "$INLINED" 85
 
@@ -113,7 +113,7 @@ test_unwind_tables_from_debuginfod() {
     expect_share '^chain;_start;.*;main;plain;outer;middle;leaf$' 90
 }
 
-test_slow_debuginfod_holds_up_no_interval() {
+test_slow_debuginfod_holds_up_no_interval() { # timed
     build chain.c -Wl,--build-id=0xabcdef05
     serve_debug_files 30
     local began=$SECONDS
@@ -142,7 +142,7 @@ test_replaced_binary() {
     expect_share "$INLINED" 85
 }
 
-test_libraries_in_turn_at_one_address() {
+test_libraries_in_turn_at_one_address() { # timed
     plugin first
     plugin other
     build plugin_host.c -ldl
@@ -152,7 +152,7 @@ test_libraries_in_turn_at_one_address() {
     expect_share ';run;other$' 35 60
 }
 
-test_library_written_over_in_place() {
+test_library_written_over_in_place() { # timed
     plugin first
     plugin other
     build plugin_host.c -ldl
@@ -170,7 +170,7 @@ test_cpp() {
 
 test_rust() {
     need_feature LIBIBERTY
-    rustc --version || skip "rustc is not installed"
+    rustc --version || missing "rustc is not installed"
     rustc -O -g "$TESTS/workloads/inlines.rs"
     record -- ./inlines
     expect_share ';inlines::drive;<inlines::Gear as inlines::Turn>::turn_\[i\]' 85
@@ -178,12 +178,15 @@ test_rust() {
 
 test_go() {
     need_program go
-    GOCACHE=$SCRATCH/go GOFLAGS='' GOPROXY=off go build -o inlines "$TESTS/workloads/inlines.go"
-    record -- ./inlines
-    expect_share ';main\.cold;main\.\(\*counter\)\.add_\[i\]$' 80
-    strip inlines
-    record -- ./inlines
-    expect_share ';main\.cold;main\.\(\*counter\)\.add_\[i\]$' 80
+    local go
+    for go in $(each_version go); do
+        GOFLAGS='' GOPROXY=off "$go" build -o inlines "$TESTS/workloads/inlines.go"
+        record -- ./inlines
+        expect_share ';main\.cold;main\.\(\*counter\)\.add_\[i\]$' 80
+        strip inlines
+        record -- ./inlines
+        expect_share ';main\.cold;main\.\(\*counter\)\.add_\[i\]$' 80
+    done
 }
 
 test_kernel() {

@@ -7,7 +7,7 @@ test_moved_text() {
     expect_share '^unusual;_start;.*;main;work(;|$)' 90
     start ./unusual moved-text 60000 >said
     wait_until test -s said
-    record -p $! -d 300ms
+    record_running $! 200
     expect_share '^unusual;_start;.*;main;work(;|$)' 97
 }
 
@@ -37,7 +37,7 @@ test_process_whose_first_thread_is_called_main_thread() {
     expect_text stacks ';main;work'
     start ./unusual main-thread 60000 >said
     wait_until test -s said
-    record -p $! -d 300ms
+    record_running $! 200
     expect_share '^unusual;' 100
 }
 

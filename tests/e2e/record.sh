@@ -3,12 +3,12 @@
 
 CHAIN='^chain;_start;.*;main;plain;outer;middle;leaf$'
 
-test_default_files_and_summary() {
+test_default_files_and_summary() { # timed
     build chain.c
     flamewalk record -- ./chain plain 2>log
     unfold flamewalk.zst
     expect_share "$CHAIN" 92
-    expect_between "$(count)" 240 360
+    expect_time '' 300
     expect_text flamewalk.html '<canvas'
     expect_equal "$(stat -c %a flamewalk.zst)" 600
     expect_text log '[0-9] +leaf'
@@ -29,20 +29,20 @@ test_each_unwind_mode() {
     expect_share '^chain;\[truncated\];' 90
 }
 
-test_shares_and_rate() {
+test_shares_and_rate() { # timed
     build chain.c
     record -F 1999 -- ./chain split 400
     expect_share ';large_share;middle' 70 80
     expect_share ';small_share;middle' 20 30
-    expect_between "$(count)" 640 960
+    expect_near "$(count)" 800 10
 }
 
-test_threads_keep_their_names() {
+test_threads_keep_their_names() { # timed
     build chain.c
     record -- ./chain threads 150
     expect_share '^chain;[^;]*(clone|libc)[^;]*;[^;]+;worker;outer;middle;leaf$' 90
     flamewalk export --thread second out.zst -o - >stacks
-    expect_between "$(count)" 120 180
+    expect_time '' 150
 }
 
 test_process_outlives_its_first_thread() {
@@ -58,7 +58,7 @@ test_exec_from_a_second_thread() {
     expect_no_text log 'set-user-ID'
 }
 
-test_forks_and_execs() {
+test_forks_and_execs() { # timed
     build chain.c
     cp chain other
     record -- sh -c './chain plain 100; ./other plain 100 & exec ./chain plain 200'
@@ -81,7 +81,7 @@ test_kernel_frames() {
     expect_share ';main;in_kernel;[^;]*read;.*;[a-z_]*read[a-z_]*_\[k\]' 80
 }
 
-test_untouched_stack_pages() {
+test_untouched_stack_pages() { # timed
     build chain.c -fno-stack-clash-protection
     record --unwind dwarf -- ./chain gap 600
     expect_share '^chain;_start;.*;main;gap;outer;middle;leaf$' 70
@@ -89,7 +89,7 @@ test_untouched_stack_pages() {
 }
 
 # By then, ordinary samples are left to gather for longer than the gap lasts.
-test_untouched_stack_pages_late_in_a_run() {
+test_untouched_stack_pages_late_in_a_run() { # timed
     build chain.c -fno-stack-clash-protection
     record --unwind dwarf -- ./chain late-gap 250
     expect_share ';main;late_gap;gap;outer' 60 100 ';gap;outer'
@@ -104,7 +104,7 @@ test_small_stack_size_is_marked() {
 test_page_faults_are_weighted() {
     build chain.c
     record -e page-faults -- ./chain faults 200000
-    expect_between "$(count ';main;faults;touch_pages')" 170000 220000
+    expect_near "$(count ';main;faults;touch_pages')" 200000 10
     expect_text log 'page-faults'
 }
 
@@ -114,17 +114,19 @@ test_missing_hardware_counter() {
     expect_text log 'fix: leave out -e'
 }
 
-test_duration_ends_sampling_but_not_the_command() {
+test_duration_ends_sampling_but_not_the_command() { # timed
     build chain.c
-    expect_status 3 flamewalk record -d 600ms -o out.zst -- \
-        sh -c './chain plain 1500; cp out.zst early.zst; exit 3'
+    cp chain late
+    expect_status 3 flamewalk record -d 1500ms -o out.zst -- \
+        sh -c 'sleep 1.8 & ./chain plain 200; wait; ./late plain 300; cp out.zst early.zst; exit 3'
     unfold early.zst
-    expect_between "$(count)" 20 700
+    expect_time '^chain;' 200
+    expect_no_stack '^late;'
 }
 
 test_exit_statuses() {
     expect_status 42 flamewalk record -q -- sh -c 'exit 42'
-    [[ ! -s log ]] || fail "-q said: $(cat log)"
+    expect_empty log
     # shellcheck disable=SC2016 # the inner shell's own pid
     expect_status 139 flamewalk record -q -- sh -c 'ulimit -c 0; kill -SEGV $$'
     expect_status 127 flamewalk record -- no-such-command
@@ -193,7 +195,8 @@ test_no_samples() {
     flamewalk record -F 1 -o out.zst -o out.html -o out.svg -o out.folded -- true 2>log
     expect_text log '[Nn]o samples'
     expect_text log 'raise -F'
-    expect_equal "$(zstd -dcq out.zst)$(cat out.folded)" ''
+    expect_empty <(zstd -dcq out.zst)
+    expect_empty out.folded
     expect_text out.svg '</svg>'
     expect_text out.html '</html>'
     flamewalk report out.zst
@@ -211,12 +214,12 @@ test_outputs_agree() {
 
 test_feeds_flamegraph_pl() {
     local script=/usr/share/perl5/Devel/NYTProf/flamegraph.pl
-    [[ -e $script ]] || skip "flamegraph.pl (libdevel-nytprof-perl) is not installed"
+    [[ -e $script ]] || missing "flamegraph.pl (libdevel-nytprof-perl) is not installed"
     build chain.c
     cp chain $'# a;b\xff 12'
     record -- $'./# a;b\xff 12' split 100
     zstd -dcq out.zst | perl "$script" >out.svg 2>log
-    expect_no_text log .
+    expect_empty log
     expect_text out.svg "all \($(count) samples"
     expect_text out.svg '_ a:b\\xff_12 '
 }

@@ -18,10 +18,11 @@ expect_only_the_pid() {
 
 need_java() {
     need_program java javac
-    (($(javac -version 2>&1 | grep -oE '[0-9]+' | head -n 1) >= 17)) || skip "needs Java 17"
-    [[ -e $SCRATCH/workloads/Nest.class ]] ||
-        javac -J-Xshare:auto -J-XX:TieredStopAtLevel=1 -d "$SCRATCH/workloads" \
-            "$TESTS/workloads/Nest.java"
+    (($(javac -version 2>&1 | sed -n 's/^javac \([0-9]*\).*/\1/p') >= 17)) || missing "needs Java 17"
+    if [[ ! -e $SCRATCH/workloads/Nest.class ]]; then
+        javac -J-Xshare:auto -J-XX:TieredStopAtLevel=1 -d . "$TESTS/workloads/Nest.java"
+        mv Nest.class "$SCRATCH/workloads"
+    fi
     cp "$SCRATCH/workloads/Nest.class" .
 }
 
@@ -53,22 +54,22 @@ test_environment_is_unchanged() {
     diff expected output
 }
 
-need_python() {
-    python=${PYTHON:-python3}
-    "$python" -c 'import os, sys; sys.activate_stack_trampoline("perf"); (lambda: 0)()
-os.unlink(f"/tmp/perf-{os.getpid()}.map")' 2>/dev/null || skip "needs CPython 3.12, in \$PYTHON"
-}
-
 test_python_with_its_switch() {
-    need_python
-    PYTHONPERFSUPPORT=1 record -- "$python" -c 'import os, time
+    need_program python3
+    local python tried=0
+    for python in $(each_version python3); do
+        "$python" -c 'import sys; sys.exit(sys.version_info < (3, 12))' || continue
+        PYTHONPERFSUPPORT=1 record -- "$python" -c 'import os, time
 def spin():
     while time.process_time() < 0.3: sum(range(10000))
 print(os.getpid())
 spin()' >output
-    expect_share 'py::spin:' 60
-    rm "/tmp/perf-$(cat output).map"
-    expect_no_text log 'no function of its script'
+        expect_share 'py::spin:' 60
+        rm "/tmp/perf-$(cat output).map"
+        expect_no_text log 'no function of its script'
+        tried=$((tried + 1))
+    done
+    ((tried)) || missing_version 'CPython 3.12 or later'
 }
 
 test_java_that_ends_soon() {
@@ -102,7 +103,7 @@ test_running_java() {
     start java -XX:-Inline Nest 20000 >output
     local pid=$!
     wait_until test -s output
-    record -p "$pid" -d 0.5 -F 5000
+    record_running "$pid" 500 -F 5000
     expect_share 'Nest\.inner[^;]*_\[j\]$' 60 100 '_\[j\]$'
     kill "$pid"
     wait "$pid" || true

@@ -17,25 +17,22 @@ make_cgroup() {
 # shellcheck disable=SC2016 # for the inner shell
 JOIN='echo $$ >"$0/cgroup.procs" && exec "$@"'
 
-test_cgroup_with_processes_coming_and_going() {
+test_cgroup_with_processes_coming_and_going() { # timed
     make_cgroup
     build chain.c
     cp chain before && cp chain after && cp chain outside
     start sh -c "$JOIN" "$cgroup" ./before plain 60000
     start ./outside plain 60000
-    start sh -c "exec flamewalk record -o out.zst --cgroup $cgroup 2>log"
-    wait_until grep -qs recording log
+    start_recording --cgroup "$cgroup"
     sh -c "$JOIN" "$cgroup" sh -c 'for i in 1 2 3 4 5 6 7 8 9 10; do ./after plain 20; done'
-    kill -INT $!
-    wait $!
-    unfold out.zst
+    finish_recording
     expect_share '^before;_start;.*;main;plain;outer;middle;leaf$' 90 100 '^before;'
     expect_share '^after;_start;.*;main;plain;outer;middle;leaf$' 85 100 '^after;'
-    expect_between "$(count '^after;')" 150 260
+    expect_time '^after;.*;plain;outer' 200
     expect_no_stack '^(outside|swapper|\[unknown\]);'
 }
 
-test_cgroup_of_sleepers() {
+test_cgroup_of_sleepers() { # timed
     make_cgroup
     start sh -c "$JOIN" "$cgroup" sleep 60
     wait_until grep -q '^Name:.sleep' /proc/$!/status
@@ -46,7 +43,7 @@ test_cgroup_of_sleepers() {
     expect_between "$(count '^sleep;.*nanosleep.*\[sleeping\]$')" "$(periods 295)" "$(periods 500)"
 }
 
-test_cgroup_that_cannot_be_followed() {
+test_cgroup_that_cannot_be_followed() { # timed
     make_cgroup
     start pretending no-cgroup flamewalk record -o out.zst -d 1s --cgroup "$cgroup" 2>log
     wait_until grep -qs recording log
@@ -56,7 +53,7 @@ test_cgroup_that_cannot_be_followed() {
     expect_text <(tr -s ' \n' ' ' <log) 'could not be sampled: Too many open files'
 }
 
-test_sleepers_moved_in_and_out() {
+test_sleepers_moved_in_and_out() { # timed
     make_cgroup
     cp "$(command -v sleep)" leaver && cp leaver comer
     start sh -c "$JOIN" "$cgroup" ./leaver 60
@@ -77,14 +74,11 @@ test_sleepers_moved_in_and_out() {
 test_cgroup_made_anew() {
     make_cgroup
     build chain.c
-    start sh -c "exec flamewalk record -o out.zst --cgroup $cgroup 2>log"
-    wait_until grep -qs recording log
+    start_recording --cgroup "$cgroup"
     sleep 1.2 # until the profiler has gone quiet
     rmdir "$cgroup" && mkdir "$cgroup"
     sh -c "$JOIN" "$cgroup" ./chain plain 120
-    kill -INT $!
-    wait $!
-    unfold out.zst
+    finish_recording
     expect_share '^chain;_start;.*;main;plain;outer;middle;leaf$' 90
 }
 
@@ -103,7 +97,7 @@ test_whole_machine_needs_privilege() {
 }
 
 # The outer recording sees the same run whole.
-test_intervals_add_up() {
+test_intervals_add_up() { # timed
     build chain.c
     record -- flamewalk record -q --every 200ms -o 'part-%H%M%S.zst' -o 'part-%H%M%S.folded' -- \
         ./chain plain 900
@@ -119,7 +113,7 @@ test_intervals_add_up() {
     expect_equal "$(count)" "$sum"
 }
 
-test_waiting_spans_intervals() {
+test_waiting_spans_intervals() { # timed
     need_root
     flamewalk record -q --wall --every 200ms -o 'part-%H%M%S.folded' -- sleep 0.7
     cat part-*.folded >stacks

@@ -72,7 +72,7 @@ test_broken_stacks_are_no_coroutines() {
 test_boost_fibre() {
     need_code_reader
     g++ -E -x c++ - <<<'#include <boost/context/fiber.hpp>' >/dev/null 2>&1 ||
-        skip "Boost.Context is not installed"
+        missing "Boost.Context is not installed"
     build fibres.cpp -lboost_context
     record -F 2000 -- ./fibres
     expect_share '^fibres;[^;]*fiber_entry[^;]*;leaf$' 98 100 ';leaf$'
@@ -141,7 +141,7 @@ test_musl() {
 test_go() {
     need_code_reader
     need_program go
-    GOCACHE=$SCRATCH/go go build -o shapes "$TESTS/workloads/goroutine.go"
+    go build -o shapes "$TESTS/workloads/goroutine.go"
     record -F 2000 -- ./shapes
     local root='^shapes;runtime\.goexit[^;]*;main\.main\.func1;main\.worker[^;]*;main\.middle'
     expect_share "$root;main\.leaf$" 98 100 'main\.leaf$'
@@ -183,7 +183,7 @@ test_chains_are_complete_at_stripped_start_code() {
 test_32_bit_process() {
     need_machine x86_64
     build shapes.c -m32 -O0 -idirafter "/usr/include/$(gcc -dumpmachine)" 2>/dev/null ||
-        skip "no 32-bit C library"
+        missing "no 32-bit C library"
     ./shapes || (($? == 2)) || skip "this kernel runs no 32-bit programs"
     expect_stack plain ";main;plain;$LEAF"
     expect_no_stack 'truncated.*leaf$'

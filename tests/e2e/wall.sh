@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Time spent waiting.
 
-test_sleeping_under_its_own_function() {
+test_sleeping_under_its_own_function() { # timed
     need_root
     build waiting.c
     record --wall -- ./waiting native >truth
@@ -13,7 +13,7 @@ test_sleeping_under_its_own_function() {
     expect_share ';rest;.*\[sleeping\]$' 90 100 ';rest;'
 }
 
-test_sleeping_under_generated_code() {
+test_sleeping_under_generated_code() { # timed
     need_root
     need_feature ZYDIS
     build waiting.c
@@ -25,7 +25,7 @@ test_sleeping_under_generated_code() {
 }
 
 # Only the stack pointer of a blocked thread is known, so a frame pointer has to be worked out.
-test_as_an_ordinary_user() {
+test_as_an_ordinary_user() { # timed
     local flags asleep
     for flags in -fomit-frame-pointer -fno-omit-frame-pointer; do
         [[ $flags == -fomit-frame-pointer ]] || need_code_reader
@@ -38,7 +38,7 @@ test_as_an_ordinary_user() {
     done
 }
 
-test_long_waits_among_short_ones() {
+test_long_waits_among_short_ones() { # timed
     build waiting.c
     local user expected
     for user in command unprivileged; do
@@ -51,20 +51,21 @@ test_long_waits_among_short_ones() {
     done
 }
 
-test_many_napping_threads() {
+test_many_napping_threads() { # timed
     build waiting.c
     record --wall -- ./waiting nappers
     expect_share ';napper;.*\[sleeping\]$' 90
 }
 
-test_preempted_threads_are_runnable() {
+test_preempted_threads_are_runnable() { # timed
     need_root
     build chain.c
-    record --wall -- taskset -c 0 ./chain threads 200
-    expect_share ';worker;outer;.*\[runnable\]$' 40 90 ';worker;'
+    record --wall -- taskset -c 0 ./chain threads 200 >truth
+    expect_time ';worker;outer;.*\[runnable\]$' $(($(paste -s -d + truth)))
+    expect_time ';worker;outer;middle;leaf$' 400
 }
 
-test_blocked_from_start_to_end() {
+test_blocked_from_start_to_end() { # timed
     start sleep 60
     wait_until grep -q '^Name:.sleep' /proc/$!/status
     wait_until grep -q '^State:.S' /proc/$!/status
@@ -72,14 +73,14 @@ test_blocked_from_start_to_end() {
     expect_between "$(count '^sleep;.*nanosleep.*\[sleeping\]$')" "$(periods 495)" "$(periods 700)"
 }
 
-test_blocked_when_sampling_ends() {
+test_blocked_when_sampling_ends() { # timed
     need_root
     record --wall -d 400ms -- sleep 0.8
     expect_between "$(count 'nanosleep.*\[sleeping\]$')" 300 600
 }
 
 # Two threads live for a second each, however they divide it.
-test_rapid_switching_keeps_totals() {
+test_rapid_switching_keeps_totals() { # timed
     need_root
     build waiting.c
     record --wall -- ./waiting ping-pong

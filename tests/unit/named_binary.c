@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 
 #include "base/buffer.h"
 #include "testing.h"
@@ -22,10 +23,25 @@ void run_shell(const char *format, ...)
 
 void need_shell(const char *command)
 {
-    if (system(command) != 0) {
-        print_message("this machine fails: %s\n", command);
-        skip();
+    if (system(command) != 0)
+        MISSING("this fails: %s", command);
+}
+
+void need_machine(const char *command)
+{
+    if (system(command) != 0)
+        SKIP("this machine fails: %s", command);
+}
+
+void for_each_version(const char *program, void (*check)(const char *path))
+{
+    AUTO_FREE char *command = must_format("each_version %s", program);
+    FILE *paths = must_have(popen(command, "re"));
+    for (char path[PATH_MAX]; fgets(path, sizeof path, paths);) {
+        path[strcspn(path, "\n")] = '\0';
+        check(path);
     }
+    assert_int_equal(pclose(paths), 0);
 }
 
 uint64_t shell_number(const char *format, ...)

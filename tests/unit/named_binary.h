@@ -13,8 +13,12 @@ struct named_binary {
 // Fails the test if the command does.
 void run_shell(const char *format, ...) PRINTF_LIKE(1);
 
-// Skips the test unless the command succeeds.
+// These end the test unless the command succeeds: the first as MISSING, the second as SKIP.
 void need_shell(const char *command);
+void need_machine(const char *command);
+
+// See tests/each_version.sh.
+void for_each_version(const char *program, void (*check)(const char *path));
 
 // The hexadecimal number that a command prints.
 uint64_t shell_number(const char *format, ...) PRINTF_LIKE(1);

@@ -28,6 +28,13 @@ ALWAYS_INLINE double thread_milliseconds(void)
     return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
 }
 
+ALWAYS_INLINE double wall_milliseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
+}
+
 // Repeats a statement until this thread has used that much more CPU time.
 #define FOR_MILLISECONDS(amount) \
     for (double until = thread_milliseconds() + (amount); thread_milliseconds() < until;)

@@ -61,10 +61,13 @@ FRAME static void split(void)
     }
 }
 
+// Prints the milliseconds for which it was ready to run, but had no CPU.
 FRAME static void *worker(void *name)
 {
     pthread_setname_np(pthread_self(), name);
+    double began = wall_milliseconds() - thread_milliseconds();
     outer(amount);
+    printf("%.0f\n", wall_milliseconds() - thread_milliseconds() - began);
     return NULL;
 }
 
@@ -113,15 +116,20 @@ static void *do_nothing(void *unused)
     return unused;
 }
 
+// Prints the milliseconds of CPU time that it spent in leaf.
 FRAME static void spawner(void)
 {
+    double in_leaf = 0;
     FOR_MILLISECONDS(amount)
     {
         pthread_t thread;
         pthread_create(&thread, NULL, do_nothing, NULL);
         pthread_join(thread, NULL);
+        double began = thread_milliseconds();
         leaf();
+        in_leaf += thread_milliseconds() - began;
     }
+    printf("%.0f\n", in_leaf);
 }
 
 static void *spin_briefly(void *unused)
@@ -142,17 +150,21 @@ FRAME static void brief_threads(void)
 
 static pthread_barrier_t gate;
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+static double crowd_milliseconds;
 
 FRAME static void *gated_worker(void *unused)
 {
     pthread_barrier_wait(&gate);
     pthread_mutex_lock(&turn);
+    double began = thread_milliseconds();
     outer(1);
+    crowd_milliseconds += thread_milliseconds() - began;
     pthread_mutex_unlock(&turn);
     return unused;
 }
 
 // AMOUNT threads, which say "ready", and once standard input ends each work for a millisecond.
+// Then prints the milliseconds of CPU time that this work took.
 FRAME static void crowd(void)
 {
     pthread_t *all = calloc(amount, sizeof *all);
@@ -170,6 +182,7 @@ FRAME static void crowd(void)
     for (long i = 0; i < amount; i++)
         pthread_join(all[i], NULL);
     free(all);
+    printf("%.0f\n", crowd_milliseconds);
 }
 
 // Each thread works for 3 ms, starts the next and ends, for ever.

@@ -12,13 +12,6 @@
 
 static double asleep;
 
-static double wall_milliseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
-}
-
 FRAME static void work(void)
 {
     FOR_MILLISECONDS(100)
