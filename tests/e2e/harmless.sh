@@ -110,12 +110,12 @@ test_stopped_command_goes_on() {
 # Runs lines in a shell with job control, on a terminal. It says what it sees in `seen`.
 run_jobs() {
     need_program script
-    script -qec 'bash -m jobs' /dev/null >terminal </dev/null
+    script -qec 'bash -m commands' /dev/null >terminal </dev/null
 }
 
 test_command_that_stops_itself_stops_the_job() {
     build chain.c
-    cat >jobs <<'END'
+    cat >commands <<'END'
 flamewalk record -q -o out.zst -- sh -c 'kill -TSTP $$; ./chain plain 100; exit 5'
 echo "stopped $?" >seen
 fg
@@ -128,7 +128,7 @@ END
 }
 
 test_command_that_ignores_ctrl_z_keeps_the_job_running() {
-    cat >jobs <<'END'
+    cat >commands <<'END'
 flamewalk record -q -o out.zst -- sh -c 'trap "" TSTP; kill -TSTP 0; sleep 0.2; exit 5'
 echo "ended $?" >seen
 END

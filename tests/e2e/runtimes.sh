@@ -28,7 +28,8 @@ need_java() {
 
 test_node_with_its_switch() {
     need_program node
-    echo "node --no-turbo-inlining --perf-basic-prof '$NEST' 300" >script
+    # Whether outer is compiled within the run depends on the machine's speed.
+    echo "node --no-turbo-inlining --interpreted-frames-native-stack --perf-basic-prof '$NEST' 300" >script
     record -- sh script >output
     rm -f isolate-*.log
     rm "/tmp/perf-$(cat output).map"
