@@ -97,7 +97,7 @@ test_threads_born_while_attaching() { # timed
 }
 
 # The program is built as a library, so that only memory has its names and unwind tables.
-test_library_deleted_before_attaching() { # timed
+test_library_deleted_before_attaching() {
     build chain.c -shared -fPIC -Dstatic= -fgnu89-inline
     mv chain libchain.so
     gcc -L. -lchain -o program
@@ -106,8 +106,13 @@ LD_LIBRARY_PATH=. ./program plain 60000 &
 target=$!
 until grep -qs "$PWD/libchain" /proc/$target/maps; do sleep 0.02; done
 rm -f libchain.so program
-flamewalk record -o out.zst -d 300ms -p $target 2>log
+flamewalk record -o out.zst -p $target 2>log &
+until grep -qs flamewalk: log; do sleep 0.02; done
+ticks() { cut -d ' ' -f 14 /proc/$target/stat; }
+end=$(($(ticks) + 20))
+until [ "$(ticks)" -ge $end ]; do sleep 0.02; done
 kill $target
+wait $!
 END
     unprivileged sh script
     unfold out.zst
@@ -130,10 +135,12 @@ test_another_users_process() {
     expect_text log "another user's"
 }
 
-test_existing_descendants() { # timed
+test_existing_descendants() {
     build unusual.c
     start ./unusual prefork >said
     wait_until test -s said
-    record -p $! -d 400ms
+    start_recording -p $!
+    let_run "$(<said)" 300
+    finish_recording
     expect_share '^unusual;_start;.*;main;prefork;work(;|$)' 97
 }

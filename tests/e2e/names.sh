@@ -192,7 +192,8 @@ test_go() {
 test_kernel() {
     need_root
     grep -q '^f' /proc/kallsyms || skip "the kernel hides its addresses"
-    flamewalk record -o out.zst -- timeout 0.3 dd if=/dev/zero of=/dev/null bs=1M || (($? == 124))
+    build chain.c
+    record -- ./chain kernel 200
     zstd -dcq out.zst >stacks
     expect_share ';(vfs|ksys)_read_\[k\];' 70
 }

@@ -79,7 +79,7 @@ static int run_on_lazy_stack(void)
     return read(faults, &message, sizeof message) > 0;
 }
 
-// Only a grandchild works.
+// Only a grandchild works. It prints its pid.
 FRAME static void prefork(void)
 {
     for (int generation = 0; generation < 2; generation++) {
@@ -87,7 +87,7 @@ FRAME static void prefork(void)
             pause();
         prctl(PR_SET_PDEATHSIG, SIGKILL);
     }
-    puts("forked");
+    printf("%d\n", getpid());
     fflush(stdout);
     work(60000);
     KEEP_FRAME();
