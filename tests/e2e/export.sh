@@ -9,7 +9,7 @@ pprof() {
 
 need_pprof() {
     need_program go
-    go tool -n pprof >/dev/null || skip "this go has no pprof"
+    go tool -n pprof >/dev/null || missing "this go has no pprof"
 }
 
 # expect_same_totals INPUT: each function's self and total, as pprof and report have them.

@@ -29,6 +29,9 @@ test_every_option_is_in_its_man_page() {
 # completions WORD...: what bash offers for the last word.
 completions() {
     local COMP_WORDS=(flamewalk "$@") COMP_CWORD=$# COMPREPLY=()
+    # As in an interactive shell.
+    set +e +o pipefail
+    trap - ERR
     # shellcheck source=tools/completion/flamewalk.bash
     . "$TESTS/../tools/completion/flamewalk.bash"
     _flamewalk flamewalk

@@ -3,7 +3,7 @@
 
 test_in_a_browser() {
     need_program chromium node
-    [[ -d $TESTS/page/node_modules ]] || skip "tests/page/node_modules is missing; run npm ci there"
+    [[ -d $TESTS/page/node_modules ]] || missing "tests/page/node_modules is missing; run npm ci there"
     node --test --test-reporter=spec "$TESTS"/page/*.test.js
 }
 

@@ -280,7 +280,7 @@ TEST(the_reader_agrees_with_the_tables_of_a_c_library)
 {
     struct hidden_cfi_trial trial = {.library = AARCH64_LIBC, .knows_extents = true, .stride = 29};
     if (!hidden_cfi_run(&trial))
-        skip();
+        MISSING("%s is not installed", AARCH64_LIBC);
     const struct verdicts *all = &trial.instructions;
     assert_true(verdicts_percent(all, all->right) >= 99);
     assert_true(verdicts_percent(all, all->wrong) <= 0.2);

@@ -1,4 +1,4 @@
-// Stripped Go, against the DWARF of the same binary. NEWER_GO can name a second `go` command.
+// Stripped Go, against the DWARF of the same binary.
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -82,20 +82,13 @@ static void check_builds(const char *go)
 TEST(each_way_of_linking)
 {
     need_shell("command -v go >/dev/null");
-    check_builds("go");
-}
-
-TEST(each_way_of_linking_with_a_newer_go)
-{
-    need_shell("test -n \"$NEWER_GO\"");
-    check_builds("\"$NEWER_GO\"");
+    for_each_version("go", check_builds);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_way_of_linking),
-        cmocka_unit_test(each_way_of_linking_with_a_newer_go),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -86,7 +86,7 @@ TEST(answers_of_the_kernel)
 
 TEST(this_kernel_and_a_program_loaded_later)
 {
-    need_shell("grep -q '^f.* T schedule$' /proc/kallsyms");
+    need_machine("grep -q '^f.* T schedule$' /proc/kallsyms");
     struct kernel_symbols *symbols = kernel_symbols_create();
     uint64_t address = shell_number("grep ' T schedule$' /proc/kallsyms");
     struct symbol symbol;

@@ -26,7 +26,7 @@ static void assert_rows(size_t start, bool is_whole, const struct excerpt_hit *h
 {
     const struct disassembler *disassembler = disassembler_find("x86_64", 0, &(struct error){0});
     if (!disassembler->decode)
-        skip(); // built without Zydis
+        SKIP("built without Zydis");
     struct excerpt excerpt = {
         .hits = {(struct excerpt_hit *)hits, .count = count},
         .address = BASE + start,

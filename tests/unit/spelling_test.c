@@ -17,7 +17,7 @@ static void need_demangler(void)
 {
 #ifndef HAVE_LIBIBERTY
     expect("_Z3fooi", NAME_LINKED, "_Z3fooi", "_Z3fooi");
-    skip();
+    SKIP("built without libiberty");
 #endif
 }
 

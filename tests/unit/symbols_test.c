@@ -68,7 +68,7 @@ static void check_stubs(const char *linker)
 {
     AUTO_FREE char *check = must_format("command -v ld.%s >/dev/null", linker);
     need_shell(check);
-    need_shell("test $(uname -m) = x86_64");
+    need_machine("test $(uname -m) = x86_64");
     static const char *const layouts[] = {"", "-Wl,-z,now", "-fcf-protection -nostartfiles"};
     static const char *const callees[] = {"rand@plt", "indirect@plt", "getenv@plt"};
     array_for_each (layout, layouts) {
@@ -126,7 +126,7 @@ TEST(stubs_of_aarch64)
 
 TEST(the_vdso_lends_names_across_a_jump)
 {
-    need_shell("test $(uname -m) = x86_64");
+    need_machine("test $(uname -m) = x86_64");
     run_shell("gcc -nostdlib -shared -o vdso" WORKLOAD("vdso.s") "&& strip -o stripped vdso");
     uint64_t body = address_of_symbol("vdso", "body"), next = address_of_symbol("vdso", "next");
     AUTO_BINARY library = named_binary_open("stripped", NULL);

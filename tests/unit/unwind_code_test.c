@@ -86,7 +86,7 @@ static int tear_down(void **state)
 static void need_reader(void)
 {
 #ifndef HAVE_ZYDIS
-    skip();
+    SKIP("built without Zydis");
 #endif
 }
 

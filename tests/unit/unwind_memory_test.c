@@ -27,7 +27,7 @@ __attribute__((no_sanitize("address", "undefined"))) static void callback(void)
 TEST(a_failed_allocation_invents_no_caller)
 {
 #ifndef HAVE_ZYDIS
-    skip(); // a frameless function needs the code reader
+    SKIP("built without Zydis");
 #endif
     // push %rbp; xor %ebp, %ebp; jnz 1f; call *%rdi; 1: pop %rbp; ret
     static const char code[] = "\x55\x31\xed\x75\x02\xff\xd7\x5d\xc3";

@@ -38,7 +38,7 @@ TEST(tables_give_the_caller)
 TEST(code_gives_the_caller)
 {
 #ifndef HAVE_ZYDIS
-    skip();
+    SKIP("built without Zydis");
 #endif
     uint64_t function = MADE_UP_FUNCTION(frameless);
     made_up.stack[1] = function + 7;
