@@ -52,11 +52,29 @@ struct unwind_registers {
     uint64_t values[UNWIND_MAX_REGISTERS + 1]; // the last is the CFA, while a rule is applied
 };
 
-// The copy of the stack.
+// The piece of the stack that a walk is in, and all of them if there are more.
 struct unwind_stack {
     const uint8_t *bytes;
     uint64_t start, size;
+    const struct unwind_piece *pieces;
+    size_t piece_count;
 };
+
+// The piece that holds a word at `address`, or null.
+static inline const struct unwind_piece *unwind_stack_find(const struct unwind_stack *stack,
+                                                           uint64_t address)
+{
+    size_t low = 0, high = stack->piece_count;
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+        *(stack->pieces[middle].start <= address ? &low : &high) = middle;
+    }
+    const struct unwind_piece *piece = high ? &stack->pieces[low] : NULL;
+    return piece && address - piece->start < piece->size &&
+                   piece->size - (address - piece->start) >= sizeof address
+               ? piece
+               : NULL;
+}
 
 enum unwind_status {
     UNWIND_OK,
@@ -70,11 +88,14 @@ static inline enum unwind_status unwind_stack_read(const struct unwind_stack *st
 {
     const uint64_t largest_stack = UINT64_C(1) << 30;
     uint64_t offset = address - stack->start;
-    if (offset >= largest_stack)
-        return UNWIND_BEFORE_STACK;
-    if (offset + sizeof *word > stack->size)
-        return UNWIND_PAST_STACK;
-    memcpy(word, stack->bytes + offset, sizeof *word);
+    if (offset < largest_stack && offset + sizeof *word <= stack->size) {
+        memcpy(word, stack->bytes + offset, sizeof *word);
+        return UNWIND_OK;
+    }
+    const struct unwind_piece *piece = unwind_stack_find(stack, address);
+    if (!piece)
+        return offset < largest_stack ? UNWIND_PAST_STACK : UNWIND_BEFORE_STACK;
+    memcpy(word, piece->bytes + (address - piece->start), sizeof *word);
     return UNWIND_OK;
 }
 

@@ -76,6 +76,12 @@ struct unwind_target {
 
 #define UNWIND_MAX_REGISTERS 32
 
+// A copy of some memory.
+struct unwind_piece {
+    const uint8_t *bytes;
+    uint64_t start, size;
+};
+
 struct unwind_sample {
     uint64_t pc;
     uint64_t registers[UNWIND_MAX_REGISTERS]; // the general registers, by DWARF number
@@ -86,6 +92,11 @@ struct unwind_sample {
 
     const void *stack; // a copy that starts at the stack pointer
     size_t stack_size;
+
+    // If more of the stack is known, or of one that a signal interrupted: all that is, the copy
+    // above included, in order of address.
+    const struct unwind_piece *pieces;
+    size_t piece_count;
 
     // The kernel's frame-pointer chain, leaf first and starting with `pc`. May be empty.
     const uint64_t *chain;

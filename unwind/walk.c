@@ -222,6 +222,16 @@ static bool step(struct walk *walk, enum unwind_end *end)
     return stop(end, *end == UNWIND_END_TOO_DEEP ? *end : UNWIND_END_NO_RULE);
 }
 
+static void enter_piece(struct walk *walk)
+{
+    const struct unwind_piece *piece = unwind_stack_find(&walk->stack, walk->sp);
+    if (piece) {
+        walk->stack.bytes = piece->bytes;
+        walk->stack.start = piece->start;
+        walk->stack.size = piece->size;
+    }
+}
+
 // Each frame's address depends on the last, so without this the cache misses would be serial.
 static void prefetch(const struct unwind_sample *sample)
 {
@@ -249,7 +259,8 @@ static struct unwind_result walk_copy(struct unwinder *unwinder, enum unwind_mod
     walk.sp = sample->registers[arch->sp];
     walk.is_sp_lower_bound = false;
     walk.fp = sample->registers[arch->fp];
-    walk.stack = (struct unwind_stack){sample->stack, walk.sp, sample->stack_size};
+    walk.stack = (struct unwind_stack){sample->stack, walk.sp, sample->stack_size, sample->pieces,
+                                       sample->piece_count};
     walk.all.pc = sample->pc;
     walk.has_only_sp = sample->has_only_sp;
     walk.all.known =
@@ -259,10 +270,13 @@ static struct unwind_result walk_copy(struct unwinder *unwinder, enum unwind_mod
     if (!walk.site)
         return (struct unwind_result){1, UNWIND_END_NO_RULE};
 
+    const struct unwind_stack copy = walk.stack;
     struct unwind_result result;
-    do
+    do {
+        enter_piece(&walk);
         step_quickly(&walk);
-    while (step(&walk, &result.end));
+    } while (step(&walk, &result.end));
+    walk.stack = copy;
     result.depth = walk.depth;
 
     // The frame pointer can also lead to another stack altogether, as it does in Go's runtime.

@@ -32,6 +32,10 @@ static void free_object(struct objects *objects, struct object *object)
         return;
     objects->held_descriptors -= object->binary != NULL;
     binary_release(object->binary);
+    vector_for_each (layout, &object->runtime_layouts)
+        free(*layout);
+    vector_deinit(&object->runtime_layouts);
+    free(object->runtime_problem);
     free(object->name);
     free(object);
 }

@@ -20,6 +20,11 @@ struct object {
     int failure;           // of OBJECT_MISSING: an errno
     uint32_t serial;       // never 0, and never used again
 
+    // For the recorder, and freed with the object: each runtime's layout in the binary, or null;
+    // and why one cannot be read.
+    VECTOR(void *) runtime_layouts;
+    char *runtime_problem;
+
     unsigned users; // the regions that map it
     uint64_t idle_since;
 };

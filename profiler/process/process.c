@@ -51,7 +51,7 @@ static void apply(struct process *process, const struct region *region,
     process->objects->has_generated |= region->object->kind == OBJECT_GENERATED;
     if (!process->machine && region->object->binary)
         process->machine = region->object->binary->machine;
-    process->observer->range_mapped(process, region, mapping);
+    process->observer->range_mapped(process->observer->context, process, region, mapping);
 }
 
 void process_map(struct process *process, const struct mapping *mapping, uint64_t time)

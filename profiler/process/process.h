@@ -14,8 +14,7 @@ struct thread {
 
     // The kernel goes on working for a thread after reporting its exit, so it is kept a little.
     uint64_t exit_time;
-    uint64_t missed_time;   // when it was found to be gone, with no exit reported yet
-    uint64_t touched_stack; // where the last gap in its stack was filled
+    uint64_t missed_time; // when it was found to be gone, with no exit reported yet
 };
 
 // Each is called while its subject is still whole.
@@ -25,7 +24,7 @@ struct process_observer {
                             uint64_t time);
     void (*process_ended)(void *context, struct process *process, uint64_t time);
 
-    void (*range_mapped)(struct process *process, const struct region *region,
+    void (*range_mapped)(void *context, struct process *process, const struct region *region,
                          const struct mapping *mapping);
     void (*range_replaced)(struct process *process, uint64_t start, uint64_t end, uint64_t time);
 

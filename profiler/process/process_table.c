@@ -112,7 +112,7 @@ static struct file_access *best_access(pid_t tid, struct file_access *likely)
 }
 
 static struct thread *discover_thread(struct process_table *table, struct process *process,
-                                      pid_t tid, uint64_t time)
+                                      pid_t tid, uint64_t time, bool *is_blocked)
 {
     struct status status;
     bool is_there = status_init(&status, tid);
@@ -120,8 +120,7 @@ static struct thread *discover_thread(struct process_table *table, struct proces
         add_thread(table, process, tid, is_there ? status.name : process->name, time);
     if (status.state == 'Z' || process->has_ended)
         end_thread(table, thread, time);
-    else if (is_there && status.state != 'R')
-        table->observer.thread_found_blocked(table->observer.context, thread, time);
+    *is_blocked = is_there && !thread->exit_time && status.state != 'R';
     if (is_there && !thread->exit_time)
         process->memory.tid = tid;
     table->may_have_missed_exits |= !is_there;
@@ -145,10 +144,19 @@ static struct process *discover_process(struct process_table *table, pid_t pid, 
         add_process(table, pid, program ? text_base_name(program) : status.name,
                     best_access(pid, NULL), NULL, status_start_time(pid) ?: time);
     CLEANUP(id_list_deinit) id_list threads = procfs_list(pid, "task");
-    vector_for_each (tid, &threads)
-        discover_thread(table, process, *tid, time);
+    VECTOR(struct thread *) blocked = {0};
+    vector_for_each (tid, &threads) {
+        bool is_blocked;
+        struct thread *thread = discover_thread(table, process, *tid, time, &is_blocked);
+        if (is_blocked)
+            vector_push(&blocked, thread);
+    }
     process->is_stale = true;
     process_reload(process, time);
+    // Only now can their stacks be made sense of.
+    vector_for_each (thread, &blocked)
+        table->observer.thread_found_blocked(table->observer.context, *thread, time);
+    vector_deinit(&blocked);
     return process;
 }
 
@@ -159,8 +167,11 @@ struct thread *process_table_thread(struct process_table *table, pid_t pid, pid_
     if (!process)
         process = discover_process(table, pid, time);
     struct thread *thread = map_get_pointer(&process->threads, tid);
+    bool is_blocked = false;
     if (!thread)
-        thread = discover_thread(table, process, tid, time);
+        thread = discover_thread(table, process, tid, time, &is_blocked);
+    if (is_blocked)
+        table->observer.thread_found_blocked(table->observer.context, thread, time);
     // The first thread usually lives longest.
     const struct thread *first = map_get_pointer(&process->threads, pid);
     process->memory.tid = first && !first->exit_time ? pid : tid;

@@ -8,9 +8,12 @@
 
 enum {
     MAX_DESCRIPTORS_SEARCHED = 4096,
+    STAT_STATE = 3,
     STAT_PARENT = 4,
     STAT_FLAGS = 9,
     STAT_START_TIME = 22,
+    STAT_CPU = 39, // the real-time priority and the policy follow
+    POLICY_DEADLINE = 6,
     FLAG_EXITING = 4, // the kernel's PF_EXITING
 };
 
@@ -52,6 +55,7 @@ bool status_init(struct status *status, pid_t tid)
     }
     sscanf(text, "Name:%*1[\t]%63[^\n]", status->name);
     status->state = field(text, "\nState:\t")[0];
+    status->inner_tid = last_number(field(text, "\nNSpid:"), tid);
     status->inner_pid = last_number(field(text, "\nNStgid:"), status->pid);
     status->credentials.user = last_number(field(text, "\nUid:"), -1);
     status->credentials.group = last_number(field(text, "\nGid:"), -1);
@@ -68,17 +72,44 @@ void status_deinit(struct status *status)
     vector_deinit(&status->credentials.groups);
 }
 
-// A numeric field of /proc/PID/stat, counted from 1 as proc(5) does.
-static bool read_stat_field(pid_t pid, int wanted, uint64_t *value)
+// A field of /proc/PID/stat, counted from 1 as proc(5) does; or null.
+static const char *stat_field(const char *text, int wanted)
 {
-    CLEANUP(buffer_deinit) struct buffer buffer = {0};
-    const char *text = procfs_read(pid, "stat", &buffer);
     // Field 2, the name, may hold anything, and ends at the last bracket.
     const char *at = text ? strrchr(text, ')') : NULL;
     for (int number = 2; at && number < wanted; number++)
         at = strchr(at + 1, ' ');
+    return at ? at + 1 : NULL;
+}
+
+static bool read_stat_field(pid_t pid, int wanted, uint64_t *value)
+{
+    CLEANUP(buffer_deinit) struct buffer buffer = {0};
+    const char *at = stat_field(procfs_read(pid, "stat", &buffer), wanted);
     *value = at ? strtoull(at, NULL, 10) : 0;
     return at;
+}
+
+// The file of a process would add up all its threads.
+int status_open_schedule(pid_t tid)
+{
+    AUTO_FREE char *name = must_format("task/%d/stat", tid);
+    return procfs_open(tid, name, O_RDONLY);
+}
+
+bool status_read_schedule(int descriptor, struct schedule *schedule)
+{
+    char text[1024];
+    ssize_t size = pread(descriptor, text, sizeof text - 1, 0);
+    text[MAX(size, 0)] = '\0';
+    char *next = (char *)stat_field(text, STAT_CPU);
+    if (!next)
+        return false;
+    schedule->state = *stat_field(text, STAT_STATE);
+    schedule->cpu = strtol(next, &next, 10);
+    long priority = strtol(next, &next, 10), policy = strtol(next, NULL, 10);
+    schedule->is_real_time = priority || policy == POLICY_DEADLINE;
+    return true;
 }
 
 uint64_t status_start_time(pid_t pid)

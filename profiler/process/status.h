@@ -8,7 +8,8 @@ struct status {
     char name[64];
     char state;      // 'R', 'S', 'D', 'T', 'Z', ...
     pid_t pid;       // of its process
-    pid_t inner_pid; // the same, in the process's own pid namespace
+    pid_t inner_tid; // its own number, in its own pid namespace
+    pid_t inner_pid; // and its process's
     struct credentials credentials;
     unsigned thread_count;
     uint64_t caught_signals; // bit N-1 is set if signal N has a handler
@@ -27,6 +28,17 @@ pid_t status_parent(pid_t pid);
 // Where a blocked thread left user space; zeros for a kernel thread. Fails with errno set, to
 // EAGAIN if the thread is running or ready to.
 bool status_blocked_at(pid_t tid, uint64_t *stack_pointer, uint64_t *pc);
+
+// How the scheduler sees a thread.
+struct schedule {
+    char state;
+    int cpu; // where it runs, waits to run, or last ran
+    bool is_real_time;
+};
+
+// The descriptor, which may be -1, can be read any number of times.
+int status_open_schedule(pid_t tid);
+bool status_read_schedule(int descriptor, struct schedule *schedule);
 
 // Whether the thread exists and has not begun to exit.
 bool status_is_running(pid_t tid);

@@ -4,6 +4,7 @@
 // userfaultfd has yet to fill, and then wait for that fault to be served.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -16,13 +17,19 @@ struct target_memory {
     int bytes, pages;
 };
 
+// Opens its descriptors now, after which several threads may read at once. Returns whether it
+// could.
+bool target_memory_open(struct target_memory *memory);
+
 // Closes its descriptors. It may be used again.
 void target_memory_close(struct target_memory *memory);
 
 // Returns how many bytes could be read, up to the first page that could not. If none, sets errno.
 size_t target_memory_read(struct target_memory *memory, uint64_t address, void *bytes, size_t size);
 
-// Copies a stack from `address` up, and returns how much of it there is. Only pages that are in
-// memory are read. One that was never touched counts as zeros if another follows it.
-size_t target_memory_read_stack(struct target_memory *memory, uint64_t address, void *bytes,
-                                size_t size);
+// Calls `visit` for each run of pages in [start, end) that are in memory, cut to that range, until
+// it returns false. Reading those causes no fault. A page that was never touched holds nothing that
+// a walk could need.
+void target_memory_visit_present(struct target_memory *memory, uint64_t start, uint64_t end,
+                                 bool (*visit)(void *context, uint64_t address, size_t size),
+                                 void *context);

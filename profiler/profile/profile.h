@@ -51,6 +51,7 @@ enum profile_end {
     PROFILE_END_TOO_DEEP = 6,
     PROFILE_END_DAMAGED = 7,      // its callers were in a damaged part of the recording
     PROFILE_END_NOT_CAPTURED = 8, // waiting time that came without a stack
+    PROFILE_END_NO_SCRIPT = 9,    // it reached the root, but a runtime's frames could not be read
     PROFILE_END_COUNT,
 };
 
@@ -245,5 +246,5 @@ const char *profile_unit(const struct profile *profile);
 static inline bool profile_is_truncated(const struct profile_sample *sample)
 {
     return sample->end != PROFILE_END_ROOT && sample->end != PROFILE_END_NO_USER_STACK &&
-           sample->end != PROFILE_END_NOT_CAPTURED;
+           sample->end != PROFILE_END_NOT_CAPTURED && sample->end != PROFILE_END_NO_SCRIPT;
 }

@@ -185,6 +185,7 @@ const char *quality_describe_end(enum profile_end end)
         [PROFILE_END_TOO_DEEP] = "were too deep",
         [PROFILE_END_DAMAGED] = "lost callers to damage in the recording",
         [PROFILE_END_NOT_CAPTURED] = "were waits whose stack was not captured",
+        [PROFILE_END_NO_SCRIPT] = "lack their script's frames",
     };
     return descriptions[end];
 }

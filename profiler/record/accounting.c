@@ -96,6 +96,34 @@ void accounting_update(struct accounting *accounting, struct profile *profile, u
     }
 }
 
+void accounting_explain_unheld(struct profile *profile, const uint64_t unheld[HOLD_OUTCOME_COUNT],
+                               uint64_t samples)
+{
+    static const char *const causes[HOLD_OUTCOME_COUNT] = {
+        [HOLD_NOT_TRIED] = "came before their process or CPU was set up for that",
+        [HOLD_LATE] = "were of a thread that ran on first, as a real-time one does",
+        [HOLD_EXCLUDED] = "were on a CPU that flamewalk may not use",
+        [HOLD_UNREADABLE] = "were of a process whose memory this user may not read (root, "
+                            "CAP_SYS_PTRACE or kernel.yama.ptrace_scope=0 would help)",
+        [HOLD_TIMED_OUT] = "had too much to read",
+        [HOLD_INCONSISTENT] = "met a runtime's records in the middle of a change",
+    };
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    uint64_t total = 0;
+    for (int cause = 0; cause < HOLD_OUTCOME_COUNT; cause++) {
+        if (!unheld[cause] || !causes[cause])
+            continue;
+        buffer_append_format(&text, "%s%s %s", total ? "; " : "", text_count(unheld[cause]).text,
+                             causes[cause]);
+        total += unheld[cause];
+    }
+    AUTO_FREE char *note = must_format("Samples that lack callers or script frames, since their "
+                                       "memory could not be read in time: %s.",
+                                       buffer_text(&text));
+    if (total)
+        profile_add_note(profile, note, total > samples / 20);
+}
+
 uint64_t accounting_lost_samples(const struct accounting *accounting)
 {
     struct sampler_totals totals = sampler_totals(accounting->sampler, false);

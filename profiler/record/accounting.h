@@ -30,5 +30,9 @@ void accounting_begin(struct accounting *accounting, struct profile *profile, ui
 void accounting_update(struct accounting *accounting, struct profile *profile, uint64_t time,
                        bool is_last);
 
+// Says why some of an interval's `samples` lack what holding them would have given.
+void accounting_explain_unheld(struct profile *profile, const uint64_t unheld[HOLD_OUTCOME_COUNT],
+                               uint64_t samples);
+
 // Lost and dropped, since the start.
 uint64_t accounting_lost_samples(const struct accounting *accounting);

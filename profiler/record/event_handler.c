@@ -9,22 +9,32 @@
 static void process_started(void *context, struct process *process, const struct process *parent,
                             uint64_t time)
 {
+    struct event_handler *handler = context;
     process->walker =
-        walker_create(process, parent, ((struct event_handler *)context)->jit_watch, time);
+        walker_create(process, parent, handler->jit_watch, &handler->inspections, time);
 }
 
 static void process_ended(void *context, struct process *process, uint64_t time)
 {
+    struct event_handler *handler = context;
     jit_names_finish(process->walker->jit, time);
-    profile_builder_end_process(((struct event_handler *)context)->builder, process, time);
+    profile_builder_end_process(handler->builder, process, time);
+    // It lived too briefly for its code to be read, and its siblings are likely to.
+    struct process *parent =
+        map_get_pointer(&handler->processes.processes, process->walker->parent);
+    if (process->walker->lacks_code && parent && parent->walker)
+        inspection_watch_closely(parent->walker->inspection);
     walker_destroy(process->walker);
     process->walker = NULL;
 }
 
-static void range_mapped(struct process *process, const struct region *region,
+static void range_mapped(void *context, struct process *process, const struct region *region,
                          const struct mapping *mapping)
 {
     jit_names_note_mapping(process->walker->jit, mapping, region->object->kind == OBJECT_GENERATED);
+    // Without a copy of the stack, a runtime's frames have no place among the native ones.
+    if (((struct event_handler *)context)->options->unwind_mode != UNWIND_MODE_CHAIN)
+        inspection_note_region(process->walker->inspection, region);
 }
 
 static void range_replaced(struct process *process, uint64_t start, uint64_t end, uint64_t time)
@@ -50,6 +60,8 @@ static void thread_renamed(void *context, struct thread *thread)
 static void thread_ended(void *context, struct thread *thread, uint64_t time)
 {
     waits_remove_thread(&((struct event_handler *)context)->waits, thread, time);
+    if (thread->process->walker)
+        inspection_forget_thread(thread->process->walker->inspection, thread->tid);
 }
 
 static void thread_freed(void *context, struct thread *thread)
@@ -63,13 +75,18 @@ void event_handler_init(struct event_handler *handler)
                                         range_replaced,  thread_found_blocked, thread_renamed,
                                         thread_ended,    thread_freed,         handler};
     process_table_init(&handler->processes, &handler->options->debug_search, &observer);
+    handler->inspections.sampler = handler->sampler;
     waits_init(&handler->waits, sampler_setup(handler->sampler)->period);
 }
 
 void event_handler_deinit(struct event_handler *handler)
 {
     waits_deinit(&handler->waits);
+    handler->inspections.sampler = NULL;
     process_table_deinit(&handler->processes);
+    inspections_deinit(&handler->inspections);
+    script_frames_deinit(&handler->walk.scripts);
+    script_frames_deinit(&handler->chain_walk.scripts);
 }
 
 void event_handler_set_builder(struct event_handler *handler, struct profile_builder *builder)
@@ -129,7 +146,12 @@ static void take_sample(struct event_handler *handler, struct thread *thread,
     profile_builder_add_sample(handler->builder, thread, sample);
     handler->sampled += event->sample.period;
     handler->statistics.samples++;
-    waits_note_running(&handler->waits, thread);
+    if (call_stack_is_partial(&stack))
+        handler->unheld[event->sample.hold == HOLD_DONE && stack.end == PROFILE_END_NO_SCRIPT
+                            ? HOLD_INCONSISTENT
+                            : event->sample.hold]++;
+    if (handler->options->is_wall_clock)
+        waits_note_running(&handler->waits, thread, event->time + event->sample.held_time);
     if (profile_is_truncated(&sample) && thread->process->machine == EM_386)
         profile_warn(profile_builder_profile(handler->builder),
                      "A 32-bit process can be walked only by its frame pointers, under "
@@ -198,6 +220,10 @@ static void take_thread_event(struct event_handler *handler, const struct event 
     } else if (event->kind == EVENT_BLOCKED_STACK &&
                waits_need_stack(waits, thread, event->time - event->sample.reading_time)) {
         struct call_stack stack = walk(handler, thread, event);
+        // This walk may be the one that shows that the process needs more than the copy.
+        if (stack.end == PROFILE_END_STACK_COPY && event->sample.hold == HOLD_NOT_TRIED &&
+            thread->process->walker->inspection->is_listed)
+            sampler_note_blocked(handler->sampler, event->pid, event->tid);
         waits_note_visit(waits, thread, &stack, event->sample.period);
     } else if (event->kind == EVENT_SWITCH_OUT) {
         waits_begin(waits, thread, event->is_preempted ? PROFILE_RUNNABLE : PROFILE_SLEEPING,

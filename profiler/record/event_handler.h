@@ -6,11 +6,12 @@
 #include "record/waits.h"
 #include "record/walker.h"
 
-// Zero it, set the first three fields, and call event_handler_init.
+// Zero it, set the first four fields, and call event_handler_init.
 struct event_handler {
     const struct recorder_options *options;
     struct sampler *sampler;
     struct jit_watch *jit_watch;
+    struct inspections inspections;
 
     struct process_table processes;
     struct waits waits;
@@ -18,7 +19,9 @@ struct event_handler {
     bool follows_processes;          // the target is a command or pids, not a cgroup or the machine
 
     struct recorder_statistics statistics;
-    uint64_t sampled; // the periods of all samples
+    uint64_t sampled;                    // the periods of all samples
+    uint64_t unheld[HOLD_OUTCOME_COUNT]; // samples that holding would have made whole; the caller
+                                         // may zero it
 
     // Private.
     struct walk_buffer walk, chain_walk;

@@ -5,6 +5,7 @@
 #include "elf/debug_search.h"
 #include "elf/frame_tables.h"
 #include "record/jit_frames.h"
+#include "record/script_places.h"
 #include "record/walker.h"
 
 // The outer frames of a recent stack, up to the first that is generated or runs a script. A
@@ -31,7 +32,7 @@ struct profile_builder {
     uint32_t last_nameless;   // a place
     struct map objects;       // by the process table's; see add_object
     VECTOR(uint8_t) runtimes; // by the profile's object: the `enum runtime_id` that it belongs to
-    struct map script_functions;           // the profile's, by serial
+    struct script_places scripts;
     struct map threads;                    // the profile's, by serial
     struct map jit_frames;                 // by process serial
     struct recent_stack recent_stacks[64]; // by thread serial, wrapping around
@@ -44,6 +45,7 @@ struct profile_builder *profile_builder_create(FILE *stream, struct symbolizer *
     struct profile *profile = &builder->profile;
     profile_init(profile);
     builder->symbolizer = symbolizer;
+    builder->scripts = (struct script_places){profile, .keeps_code = keeps_code};
     builder->output = (struct jit_frames_output){
         .profile = profile,
         .journal = journal_create(profile, stream),
@@ -71,7 +73,7 @@ void profile_builder_destroy(struct profile_builder *builder)
         binary_release(request->binary);
     vector_deinit(&builder->provisional);
     vector_deinit(&builder->runtimes);
-    map_deinit(&builder->script_functions);
+    script_places_deinit(&builder->scripts);
     map_deinit(&builder->threads);
     map_deinit(&builder->objects);
     journal_destroy(builder->output.journal);
@@ -103,6 +105,8 @@ static uint32_t add_object(struct profile_builder *builder, const struct process
     if (object->kind == OBJECT_MISSING && object->failure)
         profile_warn(&builder->profile, "%s could not be opened (%s), so its frames have no names.",
                      object->name, strerror(object->failure));
+    if (object->runtime_problem)
+        profile_warn(&builder->profile, "%s", object->runtime_problem);
     if (!added.build_id)
         added.serial = is_generated ? process->serial : object->serial;
     id = profile_add_object(&builder->profile, added);
@@ -176,39 +180,6 @@ static struct recent_stack *shared_with_last(struct profile_builder *builder,
     return recent;
 }
 
-static uint32_t add_script_place(struct profile_builder *builder, const struct script_frame *frame,
-                                 uint32_t caller)
-{
-    struct profile *profile = &builder->profile;
-    const struct script_function *function = frame->function;
-    uint64_t known = map_get(&builder->script_functions, function->serial);
-    if (!known) {
-        struct profile_object object = {profile_add_string(profile, function->runtime),
-                                        .kind = PROFILE_JIT};
-        struct profile_function added = {.name = profile_add_string(profile, function->name)};
-        added.object = profile_add_object(profile, object);
-        known = map_key_pair(profile_add_function(profile, added),
-                             profile_add_string(profile, function->file));
-        map_put(&builder->script_functions, function->serial, known);
-    }
-    return profile_add_place(profile,
-                             (struct profile_place){known >> 32, known, frame->line, caller});
-}
-
-// Adds the outermost of the `*left` script frames that are left, with the calls inlined in it.
-static uint32_t add_script_frame(struct profile_builder *builder, uint32_t caller,
-                                 const struct script_frame *frames, size_t *left)
-{
-    struct profile *profile = &builder->profile;
-    struct profile_frame frame = {.kind = PROFILE_FRAME_SCRIPT,
-                                  .tier = profile_add_string(profile, frames[*left - 1].tier)};
-    do
-        frame.place = add_script_place(builder, &frames[--*left], frame.place);
-    while (*left && frames[*left - 1].is_inlined);
-    frame.object = profile->functions.items[profile->places.items[frame.place].function].object;
-    return profile_add_stack(profile, caller, profile_add_frame(profile, frame));
-}
-
 // Counts it in `*unnamed` if it is generated code that has no name.
 static uint32_t add_walked_frame(struct profile_builder *builder, struct process *process,
                                  const struct call_stack *stack, uint64_t address,
@@ -244,7 +215,9 @@ static uint32_t add_user_frames(struct profile_builder *builder, const struct th
     size_t generated = 0, unnamed = 0, scripts_left = stack->script_depth;
     for (size_t i = stack->user_depth - recent->frames.count;; i--) {
         while (scripts_left && scripts[scripts_left - 1].host >= i)
-            id = add_script_frame(builder, id, scripts, &scripts_left);
+            id = profile_add_stack(
+                &builder->profile, id,
+                script_places_add_frame(&builder->scripts, process, stack, &scripts_left));
         if (!i)
             break;
         if (scripts_left && scripts[scripts_left - 1].host == i - 1 &&
@@ -263,7 +236,7 @@ static uint32_t add_user_frames(struct profile_builder *builder, const struct th
     if (generated)
         jit_names_note_sample(process->walker->jit, !unnamed, stack->time);
     uint32_t leaf = builder->profile.frames.items[builder->profile.stacks.items[id].frame].object;
-    if (leaf < builder->runtimes.count && builder->runtimes.items[leaf] && !stack->script_depth)
+    if (leaf < builder->runtimes.count && builder->runtimes.items[leaf] && !stack->has_runtime)
         jit_names_note_runtime_sample(process->walker->jit, builder->runtimes.items[leaf]);
     return id;
 }

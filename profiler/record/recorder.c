@@ -48,7 +48,8 @@ struct recorder {
     pid_t command;                // if the target is one
     uint64_t start_time, horizon; // all events up to the horizon have been handled
     uint64_t next_send, next_flush, next_interval;
-    uint64_t flush_deadline; // of a flush that has been put off, or 0
+    uint64_t earlier_samples; // of the intervals that have ended
+    uint64_t flush_deadline;  // of a flush that has been put off, or 0
 
     struct event_handler handler;
 };
@@ -106,6 +107,10 @@ static void add_jit_note(void *profile, const char *text, bool is_warning)
 static void end_interval(struct recorder *recorder)
 {
     bring_up_to_date(recorder, true);
+    accounting_explain_unheld(profile_of(recorder), recorder->handler.unheld,
+                              recorder->handler.statistics.samples - recorder->earlier_samples);
+    memset(recorder->handler.unheld, 0, sizeof recorder->handler.unheld);
+    recorder->earlier_samples = recorder->handler.statistics.samples;
     jit_notes_tell(&recorder->handler.jit_watch->notes, add_jit_note, profile_of(recorder));
     profile_builder_close(recorder->handler.builder, recorder->horizon);
 }
@@ -166,6 +171,8 @@ struct recorder *recorder_create(const struct recorder_options *options, struct 
     recorder->sinks = sinks;
     recorder->descriptor = epoll_create1(EPOLL_CLOEXEC);
     struct sampler_options sampling = recorder_sampling(options);
+    handler->inspections = (struct inspections)INSPECTIONS_NONE;
+    sampling.inspector = inspections_inspector(&handler->inspections);
     if (!procfs_check(error) ||
         (options->debug_search.use_debuginfod && !debug_server_check(error)) ||
         !(handler->sampler = sampler_create(&sampling, error)) ||
@@ -277,8 +284,11 @@ static void take_rounds(struct recorder *recorder, uint64_t deadline)
          clock_now() < deadline && (round = sampler_next_round(handler->sampler));) {
         event_handler_take_round(handler, round);
         recorder->horizon = MAX(recorder->horizon, round->horizon);
-        // Generated code must be read before it changes, and an interval must end on time.
-        sampler_set_prompt(handler->sampler, objects->has_generated || recorder->options->interval);
+        // Generated code must be read before it changes, holders need what walks find, and an
+        // interval must end on time.
+        sampler_set_prompt(handler->sampler, objects->has_generated ||
+                                                 handler->inspections.by_pid.count ||
+                                                 recorder->options->interval);
         // The symbolizer works best in large batches. But a short run must not end with everything
         // still to load, and a binary stays open until its addresses are named.
         if (recorder->horizon >= recorder->next_send ||

@@ -16,6 +16,9 @@ enum {
 // chance, so no other wait can stand for it.
 #define LONGEST_DEBT (400 * MILLISECOND)
 
+// From a holder's last look at the clock until it has left the CPU.
+#define RELEASE_TIME (5 * MICROSECOND)
+
 // A long wait is spread over time in steps of this, for every hundred threads.
 #define TIMELINE_STEP (10 * MILLISECOND)
 
@@ -31,6 +34,7 @@ struct waiter {
     struct thread *thread;
     enum profile_state state; // PROFILE_RUNNING when no wait is open
     uint64_t began, charged_until;
+    uint64_t released; // when its last sample's holder was done
 
     // The sampling clock runs a little longer than from one switch record to the next, which adds
     // up for a thread that switches often. This is its time between records, less its sampled time.
@@ -168,6 +172,10 @@ static void charge_ended_wait(struct waits *waits, struct waiter *waiter, uint64
     uint64_t length = time - waiter->began;
     size_t index = class_of(waiter->state, length);
     struct wait_class *class = &waiter->classes[waiter->state][index];
+    // Visits give whole stacks of its like.
+    if (waiter->state == PROFILE_SLEEPING && index == LONG_SLEEP && length < LONGEST_DEBT &&
+        class->last_stack && !waiter->visit_interval && call_stack_is_partial(&waiter->stack))
+        waiter->has_stack = false;
     uint64_t share = waiter->has_stack ? share_of_debt(waits, waiter, index, class, length) : 0;
     add_to_open_wait(waits, waiter, share, waiter->stack.time);
     class->owed -= share;
@@ -219,11 +227,13 @@ static void keep_stack(struct waiter *waiter, const struct call_stack *stack,
     buffer_append(&waiter->frames, stack->user_frames, user);
     buffer_append(&waiter->frames, stack->script_frames, script);
     buffer_append(&waiter->frames, stack->kernel_chain, stack->kernel_depth * sizeof(uint64_t));
+    buffer_append(&waiter->frames, stack->script_text, stack->script_text_size);
     const char *copy = buffer_text(&waiter->frames);
     waiter->stack = *stack;
     waiter->stack.user_frames = (const void *)copy;
     waiter->stack.script_frames = (const void *)(copy + user);
     waiter->stack.kernel_chain = (const void *)(copy + user + script);
+    waiter->stack.script_text = copy + waiter->frames.size - stack->script_text_size;
     waiter->stack_id = 0;
     waiter->has_stack = true;
     waiter->visit_interval = visit_interval;
@@ -240,13 +250,22 @@ bool waits_need_stack(const struct waits *waits, const struct thread *thread, ui
 {
     const struct waiter *waiter = map_get_pointer(&waits->waiters, thread->serial);
     return waiter && waiter->state == PROFILE_SLEEPING && waiter->began <= time &&
-           !waiter->has_stack;
+           (!waiter->has_stack || call_stack_is_partial(&waiter->stack));
 }
 
 void waits_note_visit(struct waits *waits, struct thread *thread, const struct call_stack *stack,
                       uint64_t interval)
 {
-    keep_stack(waiter_of(waits, thread), stack, MAX(interval, 1));
+    struct waiter *waiter = waiter_of(waits, thread);
+    // Only the stack from the switch can have the kernel's part.
+    struct call_stack visited = *stack;
+    CLEANUP(buffer_deinit) struct buffer earlier = waiter->frames;
+    waiter->frames = (struct buffer){0};
+    if (waiter->has_stack) {
+        visited.kernel_chain = waiter->stack.kernel_chain;
+        visited.kernel_depth = waiter->stack.kernel_depth;
+    }
+    keep_stack(waiter, &visited, MAX(interval, 1));
 }
 
 void waits_begin(struct waits *waits, struct thread *thread, enum profile_state state,
@@ -258,7 +277,10 @@ void waits_begin(struct waits *waits, struct thread *thread, enum profile_state 
     waiter->balance = waiter->running_since ? waiter->balance + (time - waiter->running_since) : 0;
     waiter->running_since = 0;
     waiter->state = state;
-    waiter->began = waiter->charged_until = time;
+    waiter->began = time;
+    waiter->charged_until = state == PROFILE_RUNNABLE && time < waiter->released
+                                ? waiter->released + RELEASE_TIME
+                                : time;
 }
 
 void waits_end(struct waits *waits, const struct thread *thread, uint64_t time)
@@ -277,11 +299,10 @@ void waits_end(struct waits *waits, const struct thread *thread, uint64_t time)
     waiter->running_since = time;
 }
 
-void waits_note_running(struct waits *waits, const struct thread *thread)
+void waits_note_running(struct waits *waits, struct thread *thread, uint64_t released)
 {
-    struct waiter *waiter = map_get_pointer(&waits->waiters, thread->serial);
-    if (!waiter)
-        return;
+    struct waiter *waiter = waiter_of(waits, thread);
+    waiter->released = released;
     waiter->balance -= waits->period;
     close_wait(waiter); // its end must have been lost, if one is open
 }

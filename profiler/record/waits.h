@@ -25,7 +25,7 @@ void waits_set_builder(struct waits *waits, struct profile_builder *builder);
 // The stack of the wait that the thread is about to begin. It is copied.
 void waits_note_stack(struct waits *waits, struct thread *thread, const struct call_stack *stack);
 
-// Whether the thread has been in one wait since `time`, which has no stack yet.
+// Whether the thread has been in one wait since `time`, which has no whole stack yet.
 bool waits_need_stack(const struct waits *waits, const struct thread *thread, uint64_t time);
 
 // The stack of that wait, found by one of a series of visits that are `interval` apart.
@@ -36,8 +36,8 @@ void waits_begin(struct waits *waits, struct thread *thread, enum profile_state 
                  uint64_t time);
 void waits_end(struct waits *waits, const struct thread *thread, uint64_t time);
 
-// The thread was sampled on a CPU.
-void waits_note_running(struct waits *waits, const struct thread *thread);
+// The thread was sampled on a CPU, and then held until `released`, which is no wait of its own.
+void waits_note_running(struct waits *waits, struct thread *thread, uint64_t released);
 
 void waits_remove_thread(struct waits *waits, const struct thread *thread, uint64_t time);
 

@@ -6,12 +6,16 @@
 #include "sample/machine.h"
 
 struct walker *walker_create(struct process *process, const struct process *parent,
-                             struct jit_watch *jit_watch, uint64_t time)
+                             struct jit_watch *jit_watch, struct inspections *inspections,
+                             uint64_t time)
 {
     struct walker *walker = must_allocate(1, sizeof *walker);
     walker->process = process;
-    walker->jit = jit_names_create(jit_watch, process,
-                                   parent && parent->walker ? parent->walker->jit : NULL, time);
+    const struct walker *inherited = parent ? parent->walker : NULL;
+    walker->parent = parent ? parent->pid : 0;
+    walker->jit = jit_names_create(jit_watch, process, inherited ? inherited->jit : NULL, time);
+    walker->inspection =
+        inspection_create(inspections, process, inherited ? inherited->inspection : NULL);
     return walker;
 }
 
@@ -19,6 +23,7 @@ void walker_destroy(struct walker *walker)
 {
     unwinder_destroy(walker->unwinder);
     jit_names_destroy(walker->jit);
+    inspection_destroy(walker->inspection);
     free(walker);
 }
 
@@ -67,6 +72,7 @@ static size_t read_code(void *context, uint64_t address, void *bytes, size_t siz
     uint64_t until;
     size = jit_names_read_code(walker->jit, address, walker->time, bytes, size, &until);
     walker->code_epoch_end = MIN(walker->code_epoch_end, until);
+    walker->lacks_code |= !size;
     return size;
 }
 
@@ -101,20 +107,6 @@ static struct unwind_sample describe(const struct event_sample *sample)
     return described;
 }
 
-// The kernel's copy of a stack stops at the first page that the program has never touched. Reading
-// a byte of each page maps the kernel's page of zeros there, which costs the program no memory.
-static void touch_pages(struct thread *thread, const struct event_sample *sample)
-{
-    uint64_t gap = sample->registers->stack_pointer + sample->stack_size;
-    if (gap == thread->touched_stack)
-        return;
-    thread->touched_stack = gap;
-    for (size_t done = sample->stack_size; done < SAMPLER_MAX_STACK_SIZE; done += getpagesize())
-        if (!target_memory_read(&thread->process->memory, sample->registers->stack_pointer + done,
-                                &(char){0}, 1))
-            return;
-}
-
 static struct unwind_result walk(struct thread *thread, const struct event *event,
                                  enum unwind_mode mode, struct walk_buffer *buffer)
 {
@@ -124,6 +116,7 @@ static struct unwind_result walk(struct thread *thread, const struct event *even
     // Records get lost, and mremap makes none.
     if (process->is_stale || !address_space_find(&process->space, sample.pc))
         process_reload(process, event->time);
+    inspection_unpack(walker->inspection, &event->sample, &buffer->scripts.held);
     // Late in an exec, the registers are still those of the program that has gone.
     if (event->sample.kernel_depth && !address_space_find(&process->space, sample.pc))
         return (struct unwind_result){0};
@@ -136,6 +129,8 @@ static struct unwind_result walk(struct thread *thread, const struct event *even
         return (struct unwind_result){.depth = 1, .end = UNWIND_END_NO_RULE};
     }
 
+    sample.pieces = buffer->scripts.held.pieces.items;
+    sample.piece_count = buffer->scripts.held.pieces.count;
     walker->time = event->time;
     sample.code_epoch = code_epoch(walker, buffer->round);
     struct unwind_result result =
@@ -144,9 +139,9 @@ static struct unwind_result walk(struct thread *thread, const struct event *even
         result.depth >= sample.chain_length &&
         buffer->frames[result.depth - 1].method == UNWIND_BY_CHAIN)
         result.end = UNWIND_END_TOO_DEEP;
-    if (result.end == UNWIND_END_STACK_COPY && event->sample.is_stack_short &&
-        event->sample.registers)
-        touch_pages(thread, &event->sample);
+    if (mode != UNWIND_MODE_CHAIN)
+        inspection_note_walk(walker->inspection, thread->tid, buffer->frames, result.depth,
+                             result.end);
     return result;
 }
 
@@ -165,7 +160,7 @@ struct call_stack walker_walk(struct thread *thread, const struct event *event,
     struct unwind_result result = {0};
     if (event_user_pc(&event->sample) && !thread->exit_time)
         result = walk(thread, event, mode, buffer);
-    return (struct call_stack){
+    struct call_stack stack = {
         .time = event->time,
         .kernel_chain = event->sample.kernel_chain,
         .kernel_depth = event->sample.kernel_depth,
@@ -173,4 +168,9 @@ struct call_stack walker_walk(struct thread *thread, const struct event *event,
         .user_depth = result.depth,
         .end = result.depth ? ends[result.end] : PROFILE_END_NO_USER_STACK,
     };
+    struct process *process = thread->process;
+    if (result.depth && mode != UNWIND_MODE_CHAIN && event->sample.registers &&
+        process->walker->inspection->runtime_count)
+        script_frames_add(&buffer->scripts, process, process->walker->inspection, event, &stack);
+    return stack;
 }

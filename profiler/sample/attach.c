@@ -25,7 +25,10 @@ enum {
     SPARE_DESCRIPTORS = 16, // for binaries, without which no stack can be walked
 };
 
+// An event cannot be changed once it has been inherited. So beside the one that samples quietly
+// there is one that wakes its ring at each sample, and on each CPU one of the two is enabled.
 enum {
+    WAKING_SAMPLES,
     SAMPLES,
     EVERY_SWITCH,
     SOME_SWITCHES,
@@ -35,8 +38,9 @@ enum {
 // The events of one thread on one CPU. A descriptor may be -1.
 struct attached {
     int descriptors[EVENTS_PER_CPU];
-    uint64_t source;
+    uint64_t sources[SAMPLES + 1];
     int subject;
+    uint32_t ring;
 };
 
 struct opening {
@@ -46,10 +50,10 @@ struct opening {
 };
 
 static int open_event(const struct opening *opening, struct perf_event_attr attributes,
-                      const struct ring *ring, int subject)
+                      const struct ring *ring, int subject, bool is_enabled)
 {
     int kind = opening->target->kind;
-    attributes.enable_on_exec = kind == TARGET_COMMAND;
+    attributes.enable_on_exec = is_enabled && kind == TARGET_COMMAND;
     if (kind == TARGET_CGROUP || kind == TARGET_MACHINE)
         attributes.inherit = false;
     AUTO_CLOSE int descriptor = ring_open_event(&attributes, subject, ring->cpu,
@@ -61,7 +65,7 @@ static int open_event(const struct opening *opening, struct perf_event_attr attr
         return -1;
     }
     if (descriptor < 0 || ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor) != 0 ||
-        (kind != TARGET_COMMAND && ioctl(descriptor, PERF_EVENT_IOC_ENABLE, 0) != 0))
+        (is_enabled && kind != TARGET_COMMAND && ioctl(descriptor, PERF_EVENT_IOC_ENABLE, 0) != 0))
         return -1;
     return take_descriptor(&descriptor);
 }
@@ -73,24 +77,31 @@ static bool open_events(const struct opening *opening, int subject)
     struct attachment *attachment = opening->attachment;
     LOCK(&attachment->lock);
     for (size_t cpu = 0; cpu < plan->samples.rings.count; cpu++) {
-        vector_push(&attachment->events, (struct attached){{-1, -1, -1}, .subject = subject});
+        vector_push(&attachment->events,
+                    (struct attached){{-1, -1, -1, -1}, .subject = subject, .ring = cpu});
         struct attached *added = &vector_last(&attachment->events);
         int *opened = added->descriptors;
-        opened[SAMPLES] = open_event(opening, plan_sampling_attributes(plan, cpu),
-                                     &plan->samples.rings.items[cpu], subject);
-        if (opened[SAMPLES] < 0 || ioctl(opened[SAMPLES], PERF_EVENT_IOC_ID, &added->source) != 0)
-            return false;
+        for (int kind = attachment->can_wake ? WAKING_SAMPLES : SAMPLES; kind <= SAMPLES; kind++) {
+            struct perf_event_attr attributes = plan_sampling_attributes(plan, cpu);
+            attributes.wakeup_events = kind == WAKING_SAMPLES;
+            opened[kind] =
+                open_event(opening, attributes, &plan->samples.rings.items[cpu], subject,
+                           attributes.wakeup_events == map_get(&attachment->waking_rings, cpu));
+            if (opened[kind] < 0 ||
+                ioctl(opened[kind], PERF_EVENT_IOC_ID, &added->sources[kind]) != 0)
+                return false;
+            if (kind == WAKING_SAMPLES)
+                map_put(&attachment->waking_sources, added->sources[kind], true);
+        }
         for (int kind = EVERY_SWITCH; plan->setup.has_switch_stacks && kind <= SOME_SWITCHES;
              kind++) {
             struct perf_event_attr attributes = plan->switch_stacks.attributes;
             attributes.sample_period = kind == EVERY_SWITCH ? 1 : ATTACHMENT_SPARSE_PERIOD;
-            opened[kind] =
-                open_event(opening, attributes, &plan->switch_stacks.rings.items[cpu], subject);
+            opened[kind] = open_event(opening, attributes, &plan->switch_stacks.rings.items[cpu],
+                                      subject, kind == SOME_SWITCHES || !attachment->is_sparse);
             if (opened[kind] < 0)
                 return false;
         }
-        if (attachment->is_sparse)
-            ioctl(opened[EVERY_SWITCH], PERF_EVENT_IOC_DISABLE, 0);
     }
     return true;
 }
@@ -168,12 +179,26 @@ static bool open_cgroup(const struct opening *opening)
     return true;
 }
 
+// Whether the waking events leave enough descriptors for the others.
+static bool has_room_to_wake(const struct plan *plan, const struct sampler_target *target)
+{
+    size_t threads = 0;
+    for (size_t i = 0; i < target->pid_count; i++) {
+        CLEANUP(id_list_deinit) id_list listed = procfs_list(target->pids[i], "task");
+        threads += listed.count;
+    }
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return MAX(threads, 1) * plan->setup.cpu_count * EVENTS_PER_CPU < limit.rlim_cur / 2;
+}
+
 bool attachment_open(struct attachment *attachment, const struct plan *plan,
                      const struct sampler_target *target, const struct counter *counter,
                      struct error *error)
 {
     struct opening opening = {attachment, plan, target};
     CLEANUP(map_deinit) struct map known = {0};
+    attachment->can_wake = plan->setup.can_hold && has_room_to_wake(plan, target);
     switch (target->kind) {
     case TARGET_COMMAND:
         return open_events(&opening, target->pids[0]) ||
@@ -195,19 +220,17 @@ bool attachment_open(struct attachment *attachment, const struct plan *plan,
                          "give its directory, such as /sys/fs/cgroup/system.slice/NAME.service");
 }
 
-static void close_events(struct attached *events)
+static void close_events(struct attached *events, int first, int end)
 {
-    array_for_each (descriptor, events->descriptors) {
-        close_indirect(descriptor);
-        *descriptor = -1;
-    }
+    for (int kind = first; kind < end; kind++)
+        close_indirect(&(int){take_descriptor(&events->descriptors[kind])});
 }
 
 static void close_all(struct attachment *attachment)
 {
     LOCK(&attachment->lock);
     vector_for_each (events, &attachment->events)
-        close_events(events);
+        close_events(events, 0, EVENTS_PER_CPU);
     vector_deinit(&attachment->events);
 }
 
@@ -215,6 +238,8 @@ void attachment_deinit(struct attachment *attachment)
 {
     close_all(attachment);
     map_deinit(&attachment->processes);
+    map_deinit(&attachment->waking_rings);
+    map_deinit(&attachment->waking_sources);
 }
 
 int attachment_watch_cgroup(const struct sampler_target *target)
@@ -237,33 +262,71 @@ void attachment_follow_cgroup(struct attachment *attachment, const struct plan *
         attachment->cgroup_failure = errno;
 }
 
-static void control(const struct attachment *attachment, int kind, unsigned long request)
+#define ALL_RINGS UINT32_MAX
+
+static void control(const struct attachment *attachment, int kind, uint32_t ring, bool is_enabled)
 {
     vector_for_each (events, &attachment->events)
-        if (events->descriptors[kind] >= 0)
-            ioctl(events->descriptors[kind], request, 0);
+        if (events->descriptors[kind] >= 0 && (ring == ALL_RINGS || events->ring == ring))
+            ioctl(events->descriptors[kind],
+                  is_enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 void attachment_disable(struct attachment *attachment)
 {
     LOCK(&attachment->lock);
+    attachment->is_disabled = true;
     for (int kind = EVENTS_PER_CPU; kind--;)
-        control(attachment, kind, PERF_EVENT_IOC_DISABLE);
+        control(attachment, kind, ALL_RINGS, false);
 }
 
 void attachment_set_sparse(struct attachment *attachment, bool is_sparse)
 {
     LOCK(&attachment->lock);
     attachment->is_sparse = is_sparse;
-    control(attachment, EVERY_SWITCH, is_sparse ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE);
+    control(attachment, EVERY_SWITCH, ALL_RINGS, !is_sparse && !attachment->is_disabled);
+}
+
+// For a moment both are enabled, so that no record is missed. Those that come twice do no harm.
+bool attachment_set_waking(struct attachment *attachment, uint32_t ring, bool is_waking)
+{
+    LOCK(&attachment->lock);
+    if (!attachment->can_wake || attachment->is_disabled)
+        return false;
+    if (is_waking)
+        map_put(&attachment->waking_rings, ring, true);
+    else
+        map_remove(&attachment->waking_rings, ring);
+    control(attachment, is_waking ? WAKING_SAMPLES : SAMPLES, ring, true);
+    control(attachment, is_waking ? SAMPLES : WAKING_SAMPLES, ring, false);
+    return true;
 }
 
 void attachment_drop(struct attachment *attachment, uint64_t source)
 {
     LOCK(&attachment->lock);
-    vector_for_each (events, &attachment->events)
-        if (events->source == source)
-            close_events(events);
+    vector_for_each (events, &attachment->events) {
+        if (events->sources[WAKING_SAMPLES] == source)
+            close_events(events, WAKING_SAMPLES, SAMPLES);
+        if (events->sources[SAMPLES] == source)
+            close_events(events, SAMPLES, EVENTS_PER_CPU);
+    }
+}
+
+struct event_counts {
+    uint64_t count, enabled, running, lost;
+};
+
+static struct event_counts read_counts(const struct attached *events)
+{
+    struct event_counts sum = {0};
+    for (int kind = WAKING_SAMPLES; kind <= SAMPLES; kind++) {
+        struct event_counts one = {0};
+        if (events->descriptors[kind] >= 0 && read(events->descriptors[kind], &one, sizeof one) > 0)
+            sum = (struct event_counts){sum.count + one.count, sum.enabled + one.enabled,
+                                        sum.running + one.running, sum.lost + one.lost};
+    }
+    return sum;
 }
 
 void attachment_read(const struct attachment *attachment, struct sampler_totals *totals)
@@ -271,12 +334,7 @@ void attachment_read(const struct attachment *attachment, struct sampler_totals 
     uint64_t counted = 0, lost = 0;
     double enabled = 0, running = 0, thread_enabled = 0;
     vector_for_each (events, &attachment->events) {
-        struct {
-            uint64_t count, enabled, running, lost;
-        } values = {0};
-        if (events->descriptors[SAMPLES] < 0 ||
-            read(events->descriptors[SAMPLES], &values, sizeof values) <= 0)
-            continue;
+        struct event_counts values = read_counts(events);
         counted += values.count;
         lost += values.lost;
         running += values.running;

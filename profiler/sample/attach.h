@@ -10,9 +10,13 @@
 #define ATTACHMENT_SPARSE_PERIOD 61
 
 struct attachment {
-    pthread_mutex_t lock; // for attachment_set_sparse; guards `events` and `is_sparse`
+    pthread_mutex_t lock; // for the functions that are safe on any thread; guards the next four
     VECTOR(struct attached) events;
-    bool is_sparse;
+    bool is_sparse, is_disabled;
+    struct map waking_rings;
+
+    bool can_wake;
+    struct map waking_sources; // the sources of records that are waking events
 
     struct map processes; // see sampler_processes
 
@@ -44,6 +48,10 @@ void attachment_disable(struct attachment *attachment);
 
 // Stops or resumes taking a stack at every switch. Safe on any thread.
 void attachment_set_sparse(struct attachment *attachment, bool is_sparse);
+
+// Makes the samples of one CPU wake its ring, or stop that. Returns whether it could. Safe on any
+// thread.
+bool attachment_set_waking(struct attachment *attachment, uint32_t ring, bool is_waking);
 
 // Closes the event that is this `source` of records, and those inherited from it.
 void attachment_drop(struct attachment *attachment, uint64_t source);

@@ -4,13 +4,11 @@
 // a chance in proportion to its length, and never twice.
 #pragma once
 
-#include "base/map.h"
-#include "base/vector.h"
-#include "sample/event.h"
+#include "sample/sampler.h"
 
-// A zeroed one, with its `stack_size` set, is ready. For one thread at a time.
+// A zeroed one, with its `inspector` set if there is one, is ready. For one thread at a time.
 struct blocked_threads {
-    size_t stack_size;
+    struct inspector inspector;
 
     // Private.
     VECTOR(struct watched_thread) threads;
@@ -18,13 +16,16 @@ struct blocked_threads {
     size_t next;
     struct map memories; // by pid
     uint64_t closing_time;
-    uint8_t *stack;
+    struct buffer stack, held;
 };
 
 void blocked_threads_deinit(struct blocked_threads *blocked);
 
 // Takes events in any order.
 void blocked_threads_note(struct blocked_threads *blocked, const struct event *event);
+
+// Has the thread of an EVENT_SWITCH_OUT visited, even if its wait has a stack already.
+void blocked_threads_ask(struct blocked_threads *blocked, const struct event *event);
 
 // Goes on with the visits, and reads up to `most` stacks. Each becomes an EVENT_BLOCKED_STACK,
 // which lasts only for the call of `take`.

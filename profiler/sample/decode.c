@@ -178,6 +178,7 @@ void decode_detach(struct event *event, struct arena *storage)
             arena_copy(storage, sample->kernel_chain, sample->kernel_depth * sizeof(uint64_t));
         sample->user_chain =
             arena_copy(storage, sample->user_chain, sample->user_depth * sizeof(uint64_t));
+        sample->held = arena_copy(storage, sample->held, sample->held_size);
         sample->stack = arena_copy(storage, sample->stack, sample->stack_size);
     }
 }

@@ -36,6 +36,18 @@ struct event_registers {
     uint64_t general[EVENT_MAX_REGISTERS]; // by DWARF number
 };
 
+// What came of reading a thread's memory as it was at its sample.
+enum hold_outcome {
+    HOLD_NOT_TRIED, // it was not yet known to be needed there
+    HOLD_DONE,
+    HOLD_LATE,         // the thread may have run on first
+    HOLD_EXCLUDED,     // we may not run on that CPU
+    HOLD_UNREADABLE,   // this user may not read its memory
+    HOLD_TIMED_OUT,    // there was too much to read
+    HOLD_INCONSISTENT, // its runtime was in the middle of changing what was read
+    HOLD_OUTCOME_COUNT,
+};
+
 struct event_sample {
     uint64_t period; // of EVENT_BLOCKED_STACK: the time since its thread last had a chance of one
     uint32_t reading_time; // of EVENT_BLOCKED_STACK: how long before `time` the reading began
@@ -44,6 +56,10 @@ struct event_sample {
     const uint8_t *stack;                      // from the stack pointer up
     uint32_t kernel_depth, user_depth;
     uint32_t stack_size;
+    const uint8_t *held; // what the sampler's inspector read, if that may be believed
+    uint32_t held_size;
+    uint32_t held_time;  // how long after `time` it was done
+    uint8_t hold;        // enum hold_outcome
     bool is_chain_full;  // the kernel follows no more frames than it has
     bool is_stack_short; // the copy stopped at a page that was not there
 };

@@ -158,6 +158,8 @@ static bool probe_features(struct plan *plan, const struct sampler_options *opti
         *attributes = next;
 
     plan->setup.has_kernel = !attributes->exclude_kernel;
+    plan->inspector = options->inspector;
+    plan->setup.can_hold = options->inspector.read && options->wants_stack;
     plan->setup.is_wall_clock = options->is_wall_clock;
     plan->setup.has_switch_stacks = options->is_wall_clock && plan->setup.has_kernel;
     plan->setup.has_lost_total = attributes->read_format & READ_FORMAT_LOST;

@@ -56,10 +56,15 @@ void ring_deinit(struct ring *ring)
     close_indirect(&ring->descriptor);
 }
 
+size_t ring_used(const struct ring *ring)
+{
+    uint64_t tail = __atomic_load_n(&ring->control->data_tail, __ATOMIC_ACQUIRE);
+    return __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) - tail;
+}
+
 bool ring_is_full(const struct ring *ring)
 {
-    size_t used = __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) - ring->tail;
-    return ring->size - used <= MIN(RING_MAX_RECORD, ring->size / 2);
+    return ring->size - ring_used(ring) <= MIN(RING_MAX_RECORD, ring->size / 2);
 }
 
 // Another CPU wrote the next record, which is most likely a sample of the same size. What is read
@@ -82,10 +87,11 @@ const struct perf_event_header *ring_peek(struct ring *ring, void *scratch)
     size_t offset = ring->tail & (ring->size - 1), to_end = ring->size - offset;
     const struct perf_event_header *record = (const void *)(ring->data + offset);
     prefetch_after(ring, offset + record->size, record->size);
-    if (record->size <= to_end)
+    size_t size = MIN(record->size, ring->size);
+    if (size <= to_end)
         return record;
     memcpy(scratch, record, to_end);
-    memcpy((uint8_t *)scratch + to_end, ring->data, record->size - to_end);
+    memcpy((uint8_t *)scratch + to_end, ring->data, size - to_end);
     return scratch;
 }
 
@@ -93,6 +99,28 @@ void ring_consume(struct ring *ring, const struct perf_event_header *record)
 {
     ring->tail += record->size;
     __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
+}
+
+const struct perf_event_header *ring_skip_to_last_sample(struct ring *ring, void *scratch,
+                                                         size_t *count)
+{
+    // What has been given back may have been written over.
+    uint64_t at = MAX(ring->tail, __atomic_load_n(&ring->control->data_tail, __ATOMIC_ACQUIRE)),
+             last = 0;
+    ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+    for (*count = 0; at < ring->head;) {
+        const struct perf_event_header *record =
+            (const void *)(ring->data + (at & (ring->size - 1)));
+        if (record->type == PERF_RECORD_SAMPLE) {
+            last = at;
+            ++*count;
+        }
+        at += MAX(record->size & ~(sizeof *record - 1), sizeof *record);
+    }
+    ring->tail = last;
+    const struct perf_event_header *record = *count ? ring_peek(ring, scratch) : NULL;
+    ring->tail = ring->head;
+    return record;
 }
 
 void ring_pause(const struct ring *ring, bool is_paused)

@@ -28,6 +28,9 @@ bool ring_open(struct ring *ring, int cpu, size_t size, size_t wake_size);
 bool ring_map(struct ring *ring);
 void ring_deinit(struct ring *ring);
 
+// The bytes that have been written and not given back.
+size_t ring_used(const struct ring *ring);
+
 // Whether it may have no room for another record.
 bool ring_is_full(const struct ring *ring);
 
@@ -37,6 +40,11 @@ const struct perf_event_header *ring_peek(struct ring *ring, void *scratch);
 
 // Gives that record's room back to the kernel.
 void ring_consume(struct ring *ring, const struct perf_event_header *record);
+
+// For a copy of the ring, whose room is given back by another: passes over all records, counts the
+// samples among them, and returns the last sample as ring_peek would; or null.
+const struct perf_event_header *ring_skip_to_last_sample(struct ring *ring, void *scratch,
+                                                         size_t *count);
 
 // While a ring is paused, the kernel drops its records without copying them.
 void ring_pause(const struct ring *ring, bool is_paused);

@@ -10,6 +10,7 @@
 #include "base/thread.h"
 #include "sample/blocked.h"
 #include "sample/decode.h"
+#include "sample/holding.h"
 #include "sample/switch_budget.h"
 
 // The rings are emptied at least this often, since binaries and generated code must be read while
@@ -18,6 +19,10 @@
 #define TICK (20 * MILLISECOND)
 #define CALM_TICK (40 * MILLISECOND)
 #define CALM_AFTER (250 * MILLISECOND)
+
+// At first it is quicker, since samples are lost to a process until it is found to need holding.
+#define STARTING_TICK (4 * MILLISECOND)
+#define STARTING_TIME (40 * MILLISECOND)
 
 // Mere samples are left to gather for this long, or up to this size, unless the other side wants
 // them at once. Handling many together saves it wake-ups, and keeps its caches warm.
@@ -37,7 +42,7 @@ struct ring_reader {
     struct attachment *attachment;
     pthread_t thread;
     bool is_running;
-    int stop_signal, round_signal; // eventfds
+    int alert, round_signal; // eventfds; the first has the rings emptied at once
 
     pthread_mutex_t lock; // guards the queue, and `found_blocked`
     struct round *first, **last;
@@ -45,33 +50,36 @@ struct ring_reader {
     atomic_size_t queued_size;
     atomic_uint_least64_t dropped_samples, sample_bytes;
 
-    atomic_bool is_prompt, has_found_full;
+    atomic_bool is_prompt, is_stopping, has_found_full, has_new_inspected;
+    atomic_size_t inspected;
     atomic_int wakeup;
 
     // The thread's own.
     struct round *gathering;
     bool is_urgent;
     uint64_t start_time, horizon, last_delivery, last_urgent;
-    struct acquaintance {
+    struct seen_thread {
         uint64_t tid, stack_end;
     } threads[1024]; // by tid, wrapping around
     struct switch_budget budget;
     uint64_t switches, switch_stacks; // since the budget was last updated
     struct blocked_threads blocked;
+    uint64_t visit_time; // when the last visits ended
+    struct holding holding;
     uint64_t scratch[RING_MAX_RECORD / sizeof(uint64_t)];
 };
 
 // A thread that is new here may be of a process that has yet to be looked at. And a thread's copies
-// all end at the top of its stack, unless they meet a page that it never touched, which can be
-// mended. Neither should wait.
+// all end at the top of its stack, or else it may need holding. Neither should wait.
 static bool is_news(struct ring_reader *reader, const struct event *event)
 {
     const struct event_sample *sample = &event->sample;
-    struct acquaintance *known = &reader->threads[event->tid % ARRAY_LENGTH(reader->threads)];
-    struct acquaintance earlier = *known;
+    struct seen_thread *known = &reader->threads[event->tid % ARRAY_LENGTH(reader->threads)];
+    struct seen_thread earlier = *known;
     known->tid = event->tid;
-    if (sample->registers && sample->is_stack_short)
-        known->stack_end = sample->registers->stack_pointer + sample->stack_size;
+    if (sample->registers)
+        known->stack_end =
+            sample->is_stack_short ? sample->registers->stack_pointer + sample->stack_size : 0;
     return known->tid != earlier.tid || known->stack_end != earlier.stack_end;
 }
 
@@ -116,6 +124,7 @@ static void drain_ring(struct ring_reader *reader, struct channel *channel, stru
             reader->switch_stacks++;
         } else if (event.kind == EVENT_SAMPLE) {
             reader->sample_bytes += record->size;
+            holding_take_sample(&reader->holding, &event);
         }
         reader->switches += event.kind == EVENT_SWITCH_OUT;
         blocked_threads_note(&reader->blocked, &event);
@@ -140,17 +149,21 @@ static void visit_blocked(struct ring_reader *reader, uint64_t elapsed)
 {
     pthread_mutex_lock(&reader->lock);
     vector_for_each (event, &reader->found_blocked)
-        blocked_threads_note(&reader->blocked, event);
+        blocked_threads_ask(&reader->blocked, event);
     reader->found_blocked.count = 0;
     pthread_mutex_unlock(&reader->lock);
     blocked_threads_visit(&reader->blocked, 1 + READING_RATE * MIN(elapsed, TICK) / SECOND,
                           keep_event, reader);
+    if (reader->gathering->events.count)
+        reader->visit_time = vector_last(&reader->gathering->events).time;
 }
 
 static void drain(struct ring_reader *reader, bool is_last)
 {
     struct round *round = reader->gathering;
-    round->horizon = clock_now();
+    uint64_t now = clock_now();
+    round->horizon = MAX(is_last ? now : holding_horizon(&reader->holding, now), reader->horizon);
+    round->horizon = MAX(round->horizon, reader->visit_time);
     vector_for_each (ring, &reader->plan->samples.rings)
         if (ring_is_full(ring))
             reader->has_found_full = true;
@@ -183,10 +196,13 @@ static void drain(struct ring_reader *reader, bool is_last)
 static uint64_t choose_pause(const struct ring_reader *reader)
 {
     const struct sampler_setup *setup = &reader->plan->setup;
-    if (setup->is_wall_clock && (reader->budget.is_sparse || !setup->has_switch_stacks)) {
+    if (setup->is_wall_clock &&
+        (reader->budget.is_sparse || !setup->has_switch_stacks || reader->inspected)) {
         uint64_t mean = MIN(MAX(VISITING_TICK, setup->period), TICK);
         return mean / 2 + hash_number(reader->horizon) % mean;
     }
+    if (reader->horizon < reader->start_time + STARTING_TIME)
+        return STARTING_TICK;
     bool is_calm = !reader->is_prompt && reader->horizon > reader->last_urgent + CALM_AFTER;
     return is_calm ? CALM_TICK : TICK;
 }
@@ -196,7 +212,7 @@ static void *run(void *context)
     struct ring_reader *reader = context;
     thread_wake_promptly();
     VECTOR(struct pollfd) watched = {0};
-    vector_push(&watched, (struct pollfd){reader->stop_signal, POLLIN, 0});
+    vector_push(&watched, (struct pollfd){reader->alert, POLLIN, 0});
     vector_push(&watched, (struct pollfd){-1, POLLIN, 0});
     vector_for_each (ring, &reader->plan->samples.rings)
         vector_push(&watched, (struct pollfd){ring->descriptor, POLLIN, 0});
@@ -206,8 +222,20 @@ static void *run(void *context)
     for (bool is_last = false; !is_last;) {
         struct timespec pause = clock_to_timespec(choose_pause(reader));
         watched.items[1].fd = reader->wakeup;
+        for (size_t i = 0; i < reader->plan->samples.rings.count; i++)
+            watched.items[2 + i].fd = holding_has_ring(&reader->holding, i)
+                                          ? -1
+                                          : reader->plan->samples.rings.items[i].descriptor;
         ppoll(watched.items, watched.count, &pause, NULL);
-        is_last = watched.items[0].revents;
+        if (watched.items[0].revents) {
+            eventfd_read(reader->alert, &(eventfd_t){0});
+            bool has_new = atomic_exchange(&reader->has_new_inspected, false);
+            holding_set_inspected(&reader->holding, reader->inspected, has_new);
+            // The sample that raised a holder's alert must be within the horizon.
+            uint64_t now = clock_now();
+            usleep((now - holding_horizon(&reader->holding, now)) / MICROSECOND);
+        }
+        is_last = reader->is_stopping;
         if (watched.items[1].revents)
             reader->is_urgent |= read(reader->wakeup, reader->scratch, sizeof reader->scratch) > 0;
         uint64_t earlier = reader->horizon;
@@ -227,14 +255,15 @@ struct ring_reader *ring_reader_start(struct plan *plan, struct attachment *atta
     reader->attachment = attachment;
     reader->gathering = must_allocate(1, sizeof *reader->gathering);
     reader->budget.cpu_count = plan->setup.cpu_count;
-    reader->blocked.stack_size = SAMPLER_MAX_STACK_SIZE;
+    reader->blocked.inspector = plan->inspector;
     reader->wakeup = -1;
     reader->start_time = reader->last_urgent = clock_now();
     reader->last = &reader->first;
     pthread_mutex_init(&reader->lock, NULL);
-    reader->stop_signal = eventfd(0, EFD_CLOEXEC);
+    reader->alert = eventfd(0, EFD_CLOEXEC);
+    holding_init(&reader->holding, plan, attachment, reader->alert);
     reader->round_signal = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (reader->stop_signal < 0 || reader->round_signal < 0)
+    if (reader->alert < 0 || reader->round_signal < 0)
         error_set(error, "cannot make an eventfd: %m");
     else
         reader->is_running = thread_start(&reader->thread, "ring-reader", run, reader, error);
@@ -248,7 +277,8 @@ void ring_reader_stop(struct ring_reader *reader)
 {
     if (!reader->is_running)
         return;
-    eventfd_write(reader->stop_signal, 1);
+    reader->is_stopping = true;
+    eventfd_write(reader->alert, 1);
     pthread_join(reader->thread, NULL);
     reader->is_running = false;
 }
@@ -261,10 +291,11 @@ void ring_reader_destroy(struct ring_reader *reader)
     for (struct round *round; (round = ring_reader_take(reader));)
         ring_reader_give_back(reader, round);
     ring_reader_give_back(reader, reader->gathering);
+    holding_deinit(&reader->holding);
     blocked_threads_deinit(&reader->blocked);
     vector_deinit(&reader->found_blocked);
     close_indirect(&(int){reader->wakeup});
-    close_indirect(&reader->stop_signal);
+    close_indirect(&reader->alert);
     close_indirect(&reader->round_signal);
     pthread_mutex_destroy(&reader->lock);
     free(reader);
@@ -273,6 +304,13 @@ void ring_reader_destroy(struct ring_reader *reader)
 void ring_reader_set_prompt(struct ring_reader *reader, bool is_prompt)
 {
     reader->is_prompt = is_prompt;
+}
+
+void ring_reader_set_inspected(struct ring_reader *reader, size_t processes)
+{
+    if (atomic_exchange(&reader->inspected, processes) < processes)
+        reader->has_new_inspected = true;
+    eventfd_write(reader->alert, 1);
 }
 
 void ring_reader_add_wakeup(struct ring_reader *reader, int descriptor)

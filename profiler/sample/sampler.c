@@ -25,7 +25,7 @@ struct sampler {
     struct sampler_target target; // without its pids
     struct spawners spawners;
 
-    struct map sources;         // (tid, ring) -> the one event whose samples count there
+    struct map sources;         // (tid, ring and kind) -> the one event whose samples count there
     struct map throttled_since; // by ring
     struct sampler_totals totals;
 };
@@ -93,6 +93,11 @@ void sampler_set_prompt(struct sampler *sampler, bool is_prompt)
     ring_reader_set_prompt(sampler->reader, is_prompt);
 }
 
+void sampler_set_inspected(struct sampler *sampler, size_t processes)
+{
+    ring_reader_set_inspected(sampler->reader, processes);
+}
+
 int sampler_descriptor(const struct sampler *sampler)
 {
     return ring_reader_descriptor(sampler->reader);
@@ -103,11 +108,13 @@ int sampler_descriptor(const struct sampler *sampler)
 static bool is_duplicate(struct sampler *sampler, const struct event *event)
 {
     if (event->kind == EVENT_EXIT)
-        for (size_t ring = 0; ring < sampler->plan.setup.cpu_count; ring++)
+        for (size_t ring = 0; ring < 2 * sampler->plan.setup.cpu_count; ring++)
             map_remove(&sampler->sources, map_key_pair(event->tid, ring));
     if (event->kind != EVENT_SAMPLE)
         return false;
-    uint64_t key = map_key_pair(event->tid, event->ring), source = map_get(&sampler->sources, key);
+    bool is_waking = map_get(&sampler->attachment.waking_sources, event->source);
+    uint64_t key = map_key_pair(event->tid, 2 * event->ring + is_waking),
+             source = map_get(&sampler->sources, key);
     if (!source || event->source < source)
         map_put(&sampler->sources, key, event->source);
     if (!source || source == event->source)

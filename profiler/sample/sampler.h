@@ -5,6 +5,8 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/buffer.h"
+#include "base/clock.h"
 #include "base/map.h"
 #include "base/vector.h"
 #include "sample/counter.h"
@@ -19,13 +21,29 @@
 #define SAMPLER_DEFAULT_FREQUENCY 999
 #define SAMPLER_MAX_FREQUENCY 100000 // the kernel's timers go no faster
 
+// No thread is held for longer than this.
+#define SAMPLER_LONGEST_HOLD (4 * MILLISECOND)
+
+// Reads more of a thread than the kernel copies, while that thread is held or blocked. These are
+// called on the sampler's threads, several at once.
+struct inspector {
+    bool (*wants)(void *context, pid_t pid);
+
+    // Appends to `out` what becomes the sample's `held`. Must return by `deadline`.
+    enum hold_outcome (*read)(void *context, const struct event *sample, uint64_t deadline,
+                              struct buffer *out);
+
+    void *context;
+};
+
 struct sampler_options {
     const struct counter *counter;
-    uint64_t frequency;    // 0 for the default
-    bool wants_stack;      // registers, and a copy of the stack
-    bool wants_user_chain; // the kernel's walk of the frame pointers
-    uint32_t stack_size;   // 0 for as much as the rings allow
-    bool is_wall_clock;    // also report context switches
+    uint64_t frequency;         // 0 for the default
+    bool wants_stack;           // registers, and a copy of the stack
+    bool wants_user_chain;      // the kernel's walk of the frame pointers
+    uint32_t stack_size;        // 0 for as much as the rings allow
+    bool is_wall_clock;         // also report context switches
+    struct inspector inspector; // may be zeroed
 };
 
 // What the kernel granted.
@@ -39,6 +57,7 @@ struct sampler_setup {
     bool is_short_of_memory; // they are small because this user may lock no more
     bool has_kernel;
     bool is_wall_clock, has_switch_stacks;
+    bool can_hold;
     bool has_lost_total; // or else losses at the very end go uncounted
 };
 
@@ -97,7 +116,8 @@ bool sampler_start(struct sampler *sampler, const struct sampler_target *target,
 // SAMPLER_ATTACHED, or SAMPLER_REFUSED for a descendant that this user may not sample.
 const struct map *sampler_processes(const struct sampler *sampler);
 
-// In wall-clock mode: asks for the stack of a thread that blocked before sampling began.
+// In wall-clock mode: asks for the stack of a thread that is blocked, perhaps from before sampling
+// began.
 void sampler_note_blocked(struct sampler *sampler, pid_t pid, pid_t tid);
 
 // Afterwards the last round is waiting to be taken. Leaves the target as it was.
@@ -106,6 +126,9 @@ void sampler_stop(struct sampler *sampler);
 // News of mappings and processes comes within 40 ms. Samples may take ten times as long, unless
 // they are wanted promptly.
 void sampler_set_prompt(struct sampler *sampler, bool is_prompt);
+
+// Tells how many processes the inspector wants now. Call it whenever one is added or removed.
+void sampler_set_inspected(struct sampler *sampler, size_t processes);
 
 // Readable when a round may be waiting.
 int sampler_descriptor(const struct sampler *sampler);

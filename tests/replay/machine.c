@@ -149,6 +149,11 @@ void sampler_set_prompt(struct sampler *sampler, bool is_prompt)
     (void)sampler, (void)is_prompt;
 }
 
+void sampler_set_inspected(struct sampler *sampler, size_t processes)
+{
+    (void)sampler, (void)processes;
+}
+
 void sampler_note_blocked(struct sampler *sampler, pid_t pid, pid_t tid)
 {
     (void)sampler, (void)pid, (void)tid;

@@ -41,7 +41,8 @@ static uint64_t cfa_of(const struct judge *judge, const struct unwind_rule *rule
     static uint64_t words[WORDS];
     for (size_t i = words[0] ? WORDS : 0; i < WORDS; i++)
         words[i] = 2 * START + 4096 * i;
-    struct unwind_stack stack = {(const uint8_t *)words, START, sizeof words};
+    struct unwind_stack stack = {
+        .bytes = (const uint8_t *)words, .start = START, .size = sizeof words};
     struct unwind_registers frame = {.pc = judge->pc, .known = UINT32_MAX};
     for (unsigned number = 0; number < arch->register_count; number++)
         frame.values[number] = START + 2048 * number + 1024;

@@ -1,0 +1,94 @@
+// The processes whose samples are held, and what is read of them then: the rest of a stack that
+// runs past the kernel's copy, and the frames of a language runtime.
+//
+// The functions here are for the walking thread. The sampler's threads come in through the
+// inspector.
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "process/process.h"
+#include "record/stack_reach.h"
+#include "runtime/runtime.h"
+#include "sample/sampler.h"
+
+#define INSPECTION_MAX_RUNTIMES 4 // in one process
+
+// For a whole recording.
+struct inspections {
+    struct sampler *sampler; // set it once there is one
+
+    struct map by_pid;    // those that are held; only the walking thread changes it
+    pthread_mutex_t lock; // guards that, and each process's `reaches` and `references`
+};
+
+#define INSPECTIONS_NONE                  \
+    {                                     \
+        .lock = PTHREAD_MUTEX_INITIALIZER \
+    }
+
+struct inspector inspections_inspector(struct inspections *all);
+
+// Call it once every inspection has been destroyed.
+void inspections_deinit(struct inspections *all);
+
+struct attached_runtime {
+    const struct runtime *runtime;
+    void *state;
+    struct object *object; // its binary
+    uint64_t bias;
+};
+
+// For one process. It is cheap until something is needed of it.
+struct inspection {
+    struct attached_runtime runtimes[INSPECTION_MAX_RUNTIMES];
+    atomic_size_t runtime_count;
+    atomic_bool wants_depth;
+    bool is_listed;   // its samples are held
+    bool is_readable; // known once it has a runtime or is listed
+
+    // Private.
+    struct inspections *all;
+    const struct process *process; // only for the walking thread
+    uint32_t serial;
+    unsigned references;
+    struct target_memory memory;
+    struct map reaches;   // by tid
+    pthread_mutex_t turn; // guards what follows, and the runtimes' `read`
+    struct remote *remote;
+    struct script_stack stack;
+    struct map inner_tids;
+};
+
+// `parent` is null unless the process was forked from it.
+struct inspection *inspection_create(struct inspections *all, const struct process *process,
+                                     const struct inspection *parent);
+void inspection_destroy(struct inspection *inspection);
+
+// Attaches to the runtimes in a binary that has been mapped.
+void inspection_note_region(struct inspection *inspection, const struct region *region);
+
+// Tells what a walk found. If the copy did not serve, later samples are held.
+void inspection_note_walk(struct inspection *inspection, pid_t tid,
+                          const struct unwind_frame *frames, size_t depth, enum unwind_end end);
+void inspection_forget_thread(struct inspection *inspection, pid_t tid);
+
+// Has its samples held, and its later children's, which are then heard of within a millisecond.
+void inspection_watch_closely(struct inspection *inspection);
+
+// What was read while a sample was held. A zeroed one is empty.
+struct held_sample {
+    VECTOR(struct unwind_piece) pieces; // of the stack, as an `unwind_sample` takes them
+    struct script_stack scripts[INSPECTION_MAX_RUNTIMES];
+    bool has_scripts[INSPECTION_MAX_RUNTIMES];
+};
+
+void held_sample_deinit(struct held_sample *held);
+
+// Replaces what `held` has. It then points into the sample.
+void inspection_unpack(const struct inspection *inspection, const struct event_sample *sample,
+                       struct held_sample *held);
+
+// Describes a sample that has registers.
+struct runtime_thread inspection_describe_thread(const struct event *event);

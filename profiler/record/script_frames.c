@@ -1,0 +1,156 @@
+#include "record/script_frames.h"
+
+#include <sys/param.h>
+
+// A runtime that is this slow has met records that make no sense.
+#define LONGEST_COMPLETION (100 * MILLISECOND)
+
+struct walked {
+    struct process *process;
+    const struct event_sample *sample;
+    const struct held_sample *held;
+};
+
+void script_frames_deinit(struct script_frames *frames)
+{
+    held_sample_deinit(&frames->held);
+    script_stack_deinit(&frames->merged);
+}
+
+static bool is_generated(void *context, uint64_t address)
+{
+    const struct region *region =
+        address_space_find(&((struct walked *)context)->process->space, address);
+    return region && region->object->kind == OBJECT_GENERATED;
+}
+
+static bool read_piece(const struct unwind_piece *piece, uint64_t address, uint64_t *word)
+{
+    uint64_t offset = address - piece->start;
+    return offset < piece->size && piece->size - offset >= sizeof *word &&
+           memcpy(word, piece->bytes + offset, sizeof *word);
+}
+
+static bool read_stack(void *context, uint64_t address, uint64_t *word)
+{
+    const struct walked *walked = context;
+    const struct event_sample *sample = walked->sample;
+    vector_for_each (piece, &walked->held->pieces)
+        if (read_piece(piece, address, word))
+            return true;
+    return read_piece(
+        &(struct unwind_piece){sample->stack, sample->registers->stack_pointer, sample->stack_size},
+        address, word);
+}
+
+static size_t read_memory(void *memory, uint64_t address, void *bytes, size_t size)
+{
+    return target_memory_read(memory, address, bytes, size);
+}
+
+// Sets each frame's host. Fails if the walk shows that one is no part of this stack.
+static bool place(struct script_stack *script, const struct runtime *runtime,
+                  const struct runtime_walk *walk)
+{
+    struct script_frame *frames = script->frames.items;
+    size_t host = 0, placed = 0;
+    for (size_t i = 0; i < script->frames.count; i++) {
+        frames[i].runtime = runtime->name;
+        if (frames[i].is_inlined || !frames[i].anchor)
+            continue;
+        if (host < walk->depth)
+            host = runtime_find_host(walk, host, frames[i].anchor);
+        if (host == walk->depth &&
+            (walk->is_complete || frames[i].anchor < walk->frames[walk->depth - 1].sp))
+            return false;
+        for (; placed <= i; placed++)
+            frames[placed].host = host;
+    }
+    if (script->frames.count < SCRIPT_STACK_MAX_DEPTH)
+        return placed == script->frames.count;
+    for (; placed < script->frames.count; placed++)
+        frames[placed].host = host;
+    return true;
+}
+
+static bool runs_in(const struct process *process, const struct object *object,
+                    const struct runtime_walk *walk)
+{
+    for (size_t i = 0; i < walk->depth; i++) {
+        const struct region *region = address_space_find(&process->space, walk->frames[i].pc);
+        if (region && region->object == object)
+            return true;
+    }
+    return !walk->is_complete;
+}
+
+// Both are in order of host.
+static void merge(struct script_stack *merged, const struct script_stack *added)
+{
+    size_t kept = merged->frames.count, left = added->frames.count, offset = merged->text.size;
+    buffer_append(&merged->text, added->text.bytes, added->text.size);
+    vector_resize(&merged->frames, kept + left);
+    for (struct script_frame *frames = merged->frames.items; left;) {
+        struct script_frame *last = &frames[kept + left - 1];
+        if (kept && frames[kept - 1].host > added->frames.items[left - 1].host) {
+            *last = frames[--kept];
+        } else {
+            *last = added->frames.items[--left];
+            last->name += offset;
+            last->file += offset;
+        }
+    }
+}
+
+// Keeps the innermost frames of both kinds.
+static void cut_to_limit(struct script_stack *merged, struct call_stack *stack)
+{
+    if (merged->frames.count + stack->user_depth < SCRIPT_STACK_MAX_DEPTH)
+        return;
+    size_t kept = 0;
+    while (kept < merged->frames.count &&
+           kept + merged->frames.items[kept].host < SCRIPT_STACK_MAX_DEPTH)
+        kept++;
+    size_t hosts = kept < merged->frames.count || kept == SCRIPT_STACK_MAX_DEPTH
+                       ? (kept ? merged->frames.items[kept - 1].host : 0)
+                       : SCRIPT_STACK_MAX_DEPTH - kept;
+    merged->frames.count = kept;
+    stack->user_depth = MIN(stack->user_depth, hosts);
+    stack->end = PROFILE_END_TOO_DEEP;
+}
+
+void script_frames_add(struct script_frames *frames, struct process *process,
+                       const struct inspection *inspection, const struct event *event,
+                       struct call_stack *stack)
+{
+    struct walked walked = {process, &event->sample, &frames->held};
+    struct runtime_walk walk = {
+        stack->user_frames, stack->user_depth, stack->end == PROFILE_END_ROOT,
+        is_generated,       read_stack,        &walked};
+    struct runtime_thread thread = inspection_describe_thread(event);
+    frames->remote.read = read_memory;
+    frames->remote.context = &process->memory;
+    script_stack_clear(&frames->merged);
+    for (size_t i = 0; i < inspection->runtime_count; i++) {
+        const struct attached_runtime *attached = &inspection->runtimes[i];
+        const struct runtime *runtime = attached->runtime;
+        struct script_stack *script = &frames->held.scripts[i];
+        thread.was_read = frames->held.has_scripts[i];
+        bool is_good = inspection->is_readable;
+        if (is_good && runtime->complete) {
+            remote_reset(&frames->remote, clock_now() + LONGEST_COMPLETION);
+            is_good = runtime->complete(attached->state, &frames->remote, &thread, &walk, script);
+        }
+        if (is_good && (thread.was_read || !runtime->read || script->frames.count) &&
+            place(script, runtime, &walk))
+            merge(&frames->merged, script);
+        else if (walk.is_complete && runs_in(process, attached->object, &walk))
+            stack->end = PROFILE_END_NO_SCRIPT;
+    }
+    cut_to_limit(&frames->merged, stack);
+    stack->has_runtime = inspection->is_readable;
+    stack->script_frames = frames->merged.frames.items;
+    stack->script_depth = frames->merged.frames.count;
+    stack->script_text = (const char *)frames->merged.text.bytes;
+    stack->script_text_size = frames->merged.text.size;
+}

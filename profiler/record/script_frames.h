@@ -1,0 +1,22 @@
+// Where runtimes add their frames to a walked stack.
+#pragma once
+
+#include "record/call_stack.h"
+#include "record/inspection.h"
+
+// The memory that this needs. A zeroed one is ready.
+struct script_frames {
+    struct held_sample held;
+
+    // Private.
+    struct script_stack merged;
+    struct remote remote;
+};
+
+void script_frames_deinit(struct script_frames *frames);
+
+// Takes `frames->held`, which must be of this sample, and has each runtime complete it. The result
+// is in `stack` until the next call. If a runtime's frames are missing, `stack->end` says so.
+void script_frames_add(struct script_frames *frames, struct process *process,
+                       const struct inspection *inspection, const struct event *event,
+                       struct call_stack *stack);

@@ -1,0 +1,81 @@
+// Reads a language runtime's own records from outside, as a debugger would. Each runtime is a
+// folder with one `struct runtime`, listed in runtimes.c.
+//
+// A reader is given registers, frames and a way to read memory, so a test can run it on made-up
+// bytes. That memory is untrusted, and other threads change it: bound every loop and size, check
+// every type tag, and test the identity of whatever is cached.
+#pragma once
+
+#include "base/error.h"
+#include "elf/elf_file.h"
+#include "runtime/remote.h"
+#include "runtime/script_stack.h"
+#include "unwind/unwind.h"
+
+// A thread at the moment of a sample.
+struct runtime_thread {
+    uint64_t time;
+    int tid; // as the profiler knows it; good for a key
+
+    // How the process itself knows it: an address inside the C library's `struct pthread`, or else,
+    // where the library tells the kernel of none, its tid in its own namespace. Only for `read`.
+    uint64_t descriptor;
+    int inner_tid;
+
+    bool was_read; // for `complete`: whether `read` succeeded for this sample
+
+    uint64_t pc, sp;
+    const uint64_t *registers; // by DWARF number; null for a thread that was read while blocked
+    const uint8_t *stack;      // the kernel's copy, from `sp` up
+    size_t stack_size;
+};
+
+// The native frames of that sample.
+struct runtime_walk {
+    const struct unwind_frame *frames; // leaf first
+    size_t depth;
+    bool is_complete;
+
+    // Whether the code at an address belongs to no binary.
+    bool (*is_generated)(void *context, uint64_t address);
+
+    // A word of the stack as it was at the sample. Fails if that part was not copied.
+    bool (*read_stack)(void *context, uint64_t address, uint64_t *word);
+
+    void *context;
+};
+
+struct runtime {
+    const char *name; // "CPython"
+
+    // Once for each binary, so it must be quick to turn another down. Returns the layout of the
+    // runtime in it, to be freed with free(); or null. If it is a version that cannot be read, it
+    // also sets `error` to a sentence that says so.
+    void *(*recognize)(struct elf_file *binary, struct error *error);
+
+    // Returns the state for one process, which may not have started its runtime yet. `layout` lasts
+    // only for the call. `bias` is an address in memory minus the binary's own.
+    void *(*attach)(const void *layout, uint64_t bias);
+    void (*detach)(void *state);
+
+    // Each of the next two may be null. Each returns false if the records made no sense, and the
+    // sample then keeps only its native frames. They may run at the same time, on two threads, so
+    // they must not change the same part of the state.
+
+    // While the thread is held or blocked: adds its frames to the empty `stack`. The program waits
+    // for this, so it should only copy bytes and follow pointers. Calls for one process take turns.
+    bool (*read)(void *state, struct remote *memory, const struct runtime_thread *thread,
+                 struct script_stack *stack);
+
+    // After the walk, some milliseconds later: changes the frames that `read` gave, or adds its
+    // own.
+    bool (*complete)(void *state, struct remote *memory, const struct runtime_thread *thread,
+                     const struct runtime_walk *walk, struct script_stack *stack);
+};
+
+// Ends in null.
+extern const struct runtime *const runtimes[];
+
+// The index of the walked frame, from `first` on, that holds an address of the stack; their number
+// if there is none.
+size_t runtime_find_host(const struct runtime_walk *walk, size_t first, uint64_t address);

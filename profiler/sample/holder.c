@@ -1,0 +1,220 @@
+#include "sample/holder.h"
+
+#include <poll.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
+
+#include "base/thread.h"
+#include "sample/decode.h"
+#include "sample/hold_proof.h"
+
+// A holder that is woken at once has begun by this long after its sample.
+#define WAKING_TIME (300 * MICROSECOND)
+
+// Past this, the ring reader is asked to take what has been read; past twice this, no more is.
+#define WAITING_SIZE (8 << 20)
+
+struct reading {
+    struct reading *next;
+    uint64_t time; // of its sample
+    uint32_t duration;
+    enum hold_outcome outcome;
+    struct buffer bytes;
+};
+
+struct holder {
+    const struct plan *plan;
+    struct ring ring; // a copy, with a tail of its own
+    pthread_t thread;
+    int alert, signal; // eventfds; the second is for when one of the next two changes
+    atomic_bool is_active, is_stopping;
+    _Atomic uint64_t held_time; // of the sample in hand, or 0
+    atomic_size_t waiting_size;
+
+    _Atomic(struct reading *) posted; // newest first
+    struct reading *taken, *given;    // the ring reader's; oldest first
+
+    // The thread's own.
+    struct hold_proof proof;
+    size_t last_size;
+    pid_t seen_pids[256]; // by pid, wrapping around
+    uint64_t scratch[RING_MAX_RECORD / sizeof(uint64_t)];
+};
+
+// Only the last sample can be of a thread that is held now. Returns how many there were.
+static size_t find_last_sample(struct holder *holder, struct event *event,
+                               struct event_registers *registers)
+{
+    size_t count;
+    const struct perf_event_header *record =
+        ring_skip_to_last_sample(&holder->ring, holder->scratch, &count);
+    return record && decode_record(&holder->plan->samples.attributes, record, record->size, event,
+                                   registers)
+               ? count
+               : 0;
+}
+
+static void hold(struct holder *holder, const struct event *event, bool is_first)
+{
+    const struct inspector *inspector = &holder->plan->inspector;
+    holder->held_time = event->time;
+    struct reading *reading = must_allocate(1, sizeof *reading);
+    *reading = (struct reading){.time = event->time, .outcome = HOLD_LATE};
+    if (is_first && holder->waiting_size < 2 * WAITING_SIZE &&
+        hold_proof_begin(&holder->proof, event)) {
+        buffer_reserve(&reading->bytes, holder->last_size);
+        reading->outcome = inspector->read(inspector->context, event,
+                                           clock_now() + SAMPLER_LONGEST_HOLD, &reading->bytes);
+        holder->last_size = reading->bytes.size;
+        if (reading->outcome != HOLD_UNREADABLE && reading->bytes.size &&
+            !hold_proof_end(&holder->proof, event)) {
+            reading->outcome = HOLD_LATE;
+            buffer_deinit(&reading->bytes);
+        }
+    }
+    reading->duration = MIN(clock_now() - event->time, UINT32_MAX);
+    holder->waiting_size += reading->bytes.size;
+    reading->next = holder->posted;
+    while (!atomic_compare_exchange_weak(&holder->posted, &reading->next, reading))
+        continue;
+    holder->held_time = 0;
+}
+
+static void handle_wakeup(struct holder *holder)
+{
+    const struct inspector *inspector = &holder->plan->inspector;
+    struct event event;
+    struct event_registers registers;
+    size_t count = find_last_sample(holder, &event, &registers);
+    bool is_news = false;
+    if (count && inspector->wants(inspector->context, event.pid)) {
+        hold(holder, &event, count == 1);
+    } else if (count) {
+        // A process that is new here may turn out to be wanted, and may not live long.
+        pid_t *seen = &holder->seen_pids[event.pid % ARRAY_LENGTH(holder->seen_pids)];
+        is_news = *seen != (pid_t)event.pid;
+        *seen = event.pid;
+    }
+    if (is_news || holder->waiting_size > WAITING_SIZE ||
+        ring_used(&holder->ring) > holder->ring.size / 2)
+        eventfd_write(holder->alert, 1);
+}
+
+static void *run(void *context)
+{
+    struct holder *holder = context;
+    hold_proof_init(&holder->proof, holder->ring.cpu);
+    while (!holder->is_stopping) {
+        struct pollfd watched[] = {{holder->signal, POLLIN, 0},
+                                   {holder->ring.descriptor, POLLIN, 0}};
+        poll(watched, holder->is_active ? 2 : 1, -1);
+        if (watched[0].revents)
+            eventfd_read(holder->signal, &(eventfd_t){0});
+        if (watched[1].revents)
+            handle_wakeup(holder);
+    }
+    hold_proof_deinit(&holder->proof);
+    return NULL;
+}
+
+static bool pin(pthread_t thread, int cpu)
+{
+    cpu_set_t *set = must_have(CPU_ALLOC(cpu + 1));
+    size_t size = CPU_ALLOC_SIZE(cpu + 1);
+    CPU_ZERO_S(size, set);
+    CPU_SET_S(cpu, size, set);
+    bool is_pinned = pthread_setaffinity_np(thread, size, set) == 0;
+    CPU_FREE(set);
+    return is_pinned;
+}
+
+struct holder *holder_create(const struct plan *plan, size_t ring, int alert)
+{
+    struct holder *holder = must_allocate(1, sizeof *holder);
+    holder->plan = plan;
+    holder->ring = plan->samples.rings.items[ring];
+    holder->alert = alert;
+    holder->signal = eventfd(0, EFD_CLOEXEC);
+    if (holder->signal < 0 ||
+        !thread_start(&holder->thread, "holder", run, holder, &(struct error){0})) {
+        close_indirect(&holder->signal);
+        free(holder);
+        return NULL;
+    }
+    if (pin(holder->thread, holder->ring.cpu))
+        return holder;
+    holder_destroy(holder);
+    return NULL;
+}
+
+static void free_reading(struct holder *holder, struct reading *reading)
+{
+    if (!reading)
+        return;
+    holder->waiting_size -= reading->bytes.size;
+    buffer_deinit(&reading->bytes);
+    free(reading);
+}
+
+void holder_destroy(struct holder *holder)
+{
+    if (!holder)
+        return;
+    holder->is_stopping = true;
+    eventfd_write(holder->signal, 1);
+    pthread_join(holder->thread, NULL);
+    holder_complete(holder, &(struct event){.time = UINT64_MAX});
+    close(holder->signal);
+    free(holder);
+}
+
+void holder_set_active(struct holder *holder, bool is_active)
+{
+    if (atomic_exchange(&holder->is_active, is_active) != is_active)
+        eventfd_write(holder->signal, 1);
+}
+
+uint64_t holder_horizon(const struct holder *holder, uint64_t now)
+{
+    uint64_t held_time = holder->held_time;
+    if (held_time) // though a holder that has lost its CPU must not stall the others
+        return MIN(MAX(held_time - 1, now - 2 * SAMPLER_LONGEST_HOLD), now - WAKING_TIME);
+    return holder->is_active ? now - WAKING_TIME : now;
+}
+
+static struct reading *next_reading(struct holder *holder)
+{
+    if (holder->taken)
+        return holder->taken;
+    for (struct reading *next, *reading = atomic_exchange(&holder->posted, NULL); reading;
+         reading = next) {
+        next = reading->next;
+        reading->next = holder->taken;
+        holder->taken = reading;
+    }
+    return holder->taken;
+}
+
+void holder_complete(struct holder *holder, struct event *sample)
+{
+    free_reading(holder, holder->given);
+    holder->given = NULL;
+    struct reading *reading;
+    while ((reading = next_reading(holder)) && reading->time < sample->time) {
+        holder->taken = reading->next;
+        free_reading(holder, reading);
+    }
+    if (!reading || reading->time != sample->time) {
+        // It was passed over for a later one.
+        sample->sample.hold = reading ? HOLD_LATE : HOLD_NOT_TRIED;
+        return;
+    }
+    holder->taken = reading->next;
+    holder->given = reading;
+    sample->sample.hold = reading->outcome;
+    sample->sample.held = reading->bytes.bytes;
+    sample->sample.held_size = reading->bytes.size;
+    sample->sample.held_time = reading->duration;
+}
