@@ -76,11 +76,27 @@ static void watch(struct unwinder *unwinder, struct unwind_site *site,
 
 // ---- Finding a rule ----
 
+static const struct unwind_rule *rule_from_frame_size(struct unwinder *unwinder,
+                                                      const struct unwind_code *code)
+{
+    const struct unwind_arch *arch = unwinder->arch;
+    struct unwind_rule rule = {.cfa = {UNWIND_VALUE, arch->sp, (int32_t)code->frame_size},
+                               .return_address = {UNWIND_SAVED, UNWIND_CFA, -8}};
+    rule.registers[arch->sp] = (struct unwind_location){UNWIND_VALUE, UNWIND_CFA, 0};
+    rule.registers[arch->fp] =
+        code->saved_fp_depth
+            ? (struct unwind_location){UNWIND_SAVED, UNWIND_CFA, -(int32_t)code->saved_fp_depth}
+            : (struct unwind_location){UNWIND_VALUE, arch->fp, 0};
+    return unwind_pool_keep(&unwinder->pool, &rule);
+}
+
 static const struct unwind_rule *find_cfi_rule(struct unwinder *unwinder,
                                                const struct unwind_code *code, uint64_t address)
 {
     if (code->tables)
         return unwind_tables_find_rule(code->tables, address - code->bias);
+    if (code->frame_size)
+        return rule_from_frame_size(unwinder, code);
     if (!code->eh_frame_size)
         return NULL;
 

@@ -58,6 +58,11 @@ struct unwind_code {
     const void *eh_frame;
     size_t eh_frame_size;
     uint64_t eh_frame_address;
+
+    // If the runtime said how large the frame is at this very address: the distance from the stack
+    // pointer to the caller's, just below which lies the return address; and how far below it the
+    // caller's frame pointer is saved, or 0 if that register still holds it.
+    uint32_t frame_size, saved_fp_depth;
 };
 
 struct unwind_target {

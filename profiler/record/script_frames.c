@@ -48,6 +48,28 @@ static size_t read_memory(void *memory, uint64_t address, void *bytes, size_t si
     return target_memory_read(memory, address, bytes, size);
 }
 
+static struct remote *fresh_memory(struct script_frames *frames, struct process *process)
+{
+    frames->remote.read = read_memory;
+    frames->remote.context = &process->memory;
+    remote_reset(&frames->remote, clock_now() + LONGEST_COMPLETION);
+    return &frames->remote;
+}
+
+bool script_frames_find_code(struct script_frames *frames, struct process *process,
+                             const struct inspection *inspection, uint64_t address,
+                             struct unwind_code *code)
+{
+    for (size_t i = 0; i < inspection->runtime_count && inspection->is_readable; i++) {
+        const struct attached_runtime *attached = &inspection->runtimes[i];
+        if (attached->runtime->find_code &&
+            attached->runtime->find_code(attached->state, fresh_memory(frames, process), address,
+                                         code))
+            return true;
+    }
+    return false;
+}
+
 // Sets each frame's host. Fails if the walk shows that one is no part of this stack.
 static bool place(struct script_stack *script, const struct runtime *runtime,
                   const struct runtime_walk *walk)
@@ -128,8 +150,6 @@ void script_frames_add(struct script_frames *frames, struct process *process,
         stack->user_frames, stack->user_depth, stack->end == PROFILE_END_ROOT,
         is_generated,       read_stack,        &walked};
     struct runtime_thread thread = inspection_describe_thread(event);
-    frames->remote.read = read_memory;
-    frames->remote.context = &process->memory;
     script_stack_clear(&frames->merged);
     for (size_t i = 0; i < inspection->runtime_count; i++) {
         const struct attached_runtime *attached = &inspection->runtimes[i];
@@ -137,10 +157,9 @@ void script_frames_add(struct script_frames *frames, struct process *process,
         struct script_stack *script = &frames->held.scripts[i];
         thread.was_read = frames->held.has_scripts[i];
         bool is_good = inspection->is_readable;
-        if (is_good && runtime->complete) {
-            remote_reset(&frames->remote, clock_now() + LONGEST_COMPLETION);
-            is_good = runtime->complete(attached->state, &frames->remote, &thread, &walk, script);
-        }
+        if (is_good && runtime->complete)
+            is_good = runtime->complete(attached->state, fresh_memory(frames, process), &thread,
+                                        &walk, script);
         if (is_good && (thread.was_read || !runtime->read || script->frames.count) &&
             place(script, runtime, &walk))
             merge(&frames->merged, script);

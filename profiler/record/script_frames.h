@@ -20,3 +20,8 @@ void script_frames_deinit(struct script_frames *frames);
 void script_frames_add(struct script_frames *frames, struct process *process,
                        const struct inspection *inspection, const struct event *event,
                        struct call_stack *stack);
+
+// Asks the process's runtimes about generated code, for the unwinder. False if none knows it.
+bool script_frames_find_code(struct script_frames *frames, struct process *process,
+                             const struct inspection *inspection, uint64_t address,
+                             struct unwind_code *code);

@@ -46,6 +46,9 @@ static bool find_code(void *context, uint64_t address, struct unwind_code *code)
     }
 
     code->is_generated = true;
+    if (script_frames_find_code(walker->scripts, walker->process, walker->inspection, address,
+                                code))
+        return true;
     uint64_t until;
     const struct jitmap_function *function =
         jit_names_find(walker->jit, address, walker->time, &until);
@@ -132,6 +135,7 @@ static struct unwind_result walk(struct thread *thread, const struct event *even
     sample.pieces = buffer->scripts.held.pieces.items;
     sample.piece_count = buffer->scripts.held.pieces.count;
     walker->time = event->time;
+    walker->scripts = &buffer->scripts;
     sample.code_epoch = code_epoch(walker, buffer->round);
     struct unwind_result result =
         unwind_walk(walker->unwinder, mode, &sample, buffer->frames, WALKER_MAX_DEPTH);

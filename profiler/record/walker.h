@@ -22,6 +22,7 @@ struct walker {
     struct unwinder *unwinder; // null until its first walk
 
     // Private.
+    struct script_frames *scripts; // of the walk in progress
     uint64_t time, code_epoch, code_epoch_end;
 };
 

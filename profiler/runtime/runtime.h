@@ -71,6 +71,12 @@ struct runtime {
     // own.
     bool (*complete)(void *state, struct remote *memory, const struct runtime_thread *thread,
                      const struct runtime_walk *walk, struct script_stack *stack);
+
+    // During the walk, on the thread of `complete`; may be null. If the generated code at `address`
+    // is this runtime's, says what it knows of the frame there, and returns true. The unwinder
+    // keeps the answer until the code changes, and reads the code itself where it gets none.
+    bool (*find_code)(void *state, struct remote *memory, uint64_t address,
+                      struct unwind_code *code);
 };
 
 // Ends in null.

@@ -207,5 +207,11 @@ static bool replace_trampolines(void *state, struct remote *memory,
     return true;
 }
 
-const struct runtime cpython_runtime = {"CPython", recognize,   attach,
-                                        detach,    read_frames, replace_trampolines};
+const struct runtime cpython_runtime = {
+    .name = "CPython",
+    .recognize = recognize,
+    .attach = attach,
+    .detach = detach,
+    .read = read_frames,
+    .complete = replace_trampolines,
+};
