@@ -167,9 +167,10 @@ unfold() {
     zstd -dcq "$1" | sed -E 's/;[^;]*_\[k\]//g' >stacks
 }
 
-# count [PATTERN]: the weight of the stacks that match an extended regular expression.
+# count [PATTERN [AMONG]]: the weight of the stacks that match both extended regular expressions.
 count() {
-    PATTERN=${1-} awk '{ n = $NF; sub(/ [0-9]+$/, "") } $0 ~ ENVIRON["PATTERN"] { sum += n }
+    PATTERN=${1-} AMONG=${2-} awk '{ n = $NF; sub(/ [0-9]+$/, "") }
+        $0 ~ ENVIRON["AMONG"] && $0 ~ ENVIRON["PATTERN"] { sum += n }
         END { printf "%.0f\n", sum }' stacks
 }
 
@@ -181,7 +182,7 @@ show_stacks() {
 # AMONG, that match PATTERN.
 expect_share() {
     local part whole
-    part=$(count "$1")
+    part=$(count "$1" "${4-}")
     whole=$(count "${4-}")
     ((whole >= 50 && 100 * part >= $2 * whole && 100 * part <= ${3:-100} * whole)) && return
     show_stacks

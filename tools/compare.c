@@ -171,6 +171,8 @@ static void add_statistics(struct recorder_statistics *total, struct recorder_st
     total->walk_time += run.walk_time;
     total->copied_bytes += run.copied_bytes;
     total->chain_frames += run.chain_frames;
+    total->held_samples += run.held_samples;
+    total->held_time += run.held_time;
     total->sample_bytes += run.sample_bytes;
 }
 
@@ -244,6 +246,10 @@ static bool measure_cost(struct bench *bench, enum unwind_mode mode, struct erro
     if (is_interrupted(bench, error) ||
         !cost_measure(&sampling, result->total.chain_frames / walks, &cost, error))
         return false;
+    // The time for which a sample was held is known from the runs, and includes its interrupt.
+    const struct recorder_statistics *total = &result->total;
+    if (cost && total->held_samples)
+        cost = (total->held_time + cost * (total->samples - total->held_samples)) / total->samples;
     if (cost && (!result->sample_cost || cost < result->sample_cost))
         result->sample_cost = cost;
     return true;

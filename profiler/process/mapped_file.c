@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <string.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
@@ -11,25 +12,25 @@
 #include "process/status.h"
 
 // Under overlayfs and btrfs a mapping's device is not the one that stat gives, and overlayfs may
-// set high bits in the inode number. Inode numbers are reused, so a file written since is another.
-static bool is_mapped_file(const struct stat *file, const struct mapper *mapper,
-                           const struct mapping *mapping)
+// set high bits in the inode number. Inode numbers are reused, so a file written after `time` is
+// another.
+static bool is_mapped_file(const struct stat *file, uint64_t time, const struct mapping *mapping)
 {
     uint64_t date = clock_read(CLOCK_REALTIME);
-    uint64_t mapped = date - (clock_now() - mapper->time);
+    uint64_t mapped = date - (clock_now() - time);
     uint64_t written = clock_from_timespec(file->st_mtim);
     return S_ISREG(file->st_mode) && (uint32_t)file->st_ino == (uint32_t)mapping->inode &&
            (written <= mapped + MILLISECOND || written > date);
 }
 
-static int keep_if_mapped(int opened, const struct mapper *mapper, const struct mapping *mapping)
+static int keep_if_mapped(int opened, uint64_t time, const struct mapping *mapping)
 {
     AUTO_CLOSE int descriptor = opened;
     struct stat file;
     if (descriptor < 0 || fstat(descriptor, &file) != 0)
         return -1;
     errno = ENOENT;
-    return is_mapped_file(&file, mapper, mapping) ? take_descriptor(&descriptor) : -1;
+    return is_mapped_file(&file, time, mapping) ? take_descriptor(&descriptor) : -1;
 }
 
 // The links of /proc lead to the file itself, even when it has been deleted. Takes `name`.
@@ -37,17 +38,19 @@ static int open_link(char *name, const struct mapper *mapper, const struct mappi
 {
     AUTO_FREE char *taken = name;
     pid_t tid = mapper->memory->tid;
+    // The kernel lets nobody write to a running program, so that can only have been touched.
+    uint64_t time = strcmp(name, "exe") == 0 ? clock_now() : mapper->time;
     struct stat file;
-    if (!procfs_stat(tid, taken, &file) || !is_mapped_file(&file, mapper, mapping))
+    if (!procfs_stat(tid, taken, &file) || !is_mapped_file(&file, time, mapping))
         return -1;
-    return keep_if_mapped(procfs_open(tid, taken, O_RDONLY | O_NONBLOCK | O_NOCTTY), mapper,
-                          mapping);
+    return keep_if_mapped(procfs_open(tid, taken, O_RDONLY | O_NONBLOCK | O_NOCTTY), time, mapping);
 }
 
 int mapped_file_open(const struct mapper *mapper, const struct mapping *mapping)
 {
     AUTO_FREE char *path = mapping_file_path(mapping);
-    int descriptor = keep_if_mapped(file_access_open(mapper->access, path, 0), mapper, mapping);
+    int descriptor =
+        keep_if_mapped(file_access_open(mapper->access, path, 0), mapper->time, mapping);
     int failure = errno;
     if (descriptor < 0)
         descriptor = open_link(must_duplicate("exe"), mapper, mapping);

@@ -146,6 +146,10 @@ static void take_sample(struct event_handler *handler, struct thread *thread,
     profile_builder_add_sample(handler->builder, thread, sample);
     handler->sampled += event->sample.period;
     handler->statistics.samples++;
+    if (event->sample.held_time && event->sample.hold != HOLD_LATE) {
+        handler->statistics.held_samples++;
+        handler->statistics.held_time += event->sample.held_time + SAMPLER_RELEASE_TIME;
+    }
     if (call_stack_is_partial(&stack))
         handler->unheld[event->sample.hold == HOLD_DONE && stack.end == PROFILE_END_NO_SCRIPT
                             ? HOLD_INCONSISTENT

@@ -35,6 +35,7 @@ struct recorder_statistics {
     uint64_t walks, complete_walks, frames; // of user-space stacks
     uint64_t walk_time;                     // nanoseconds, loading of unwind tables included
     uint64_t copied_bytes, chain_frames;    // that the kernel gathered for those walks
+    uint64_t held_samples, held_time;       // nanoseconds, from a sample to its release
     uint64_t sample_bytes;                  // through the rings
 };
 

@@ -4,9 +4,10 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "sample/sampling.h"
 
-// Class N holds the waits of up to 4^(N+1) microseconds. All longer sleeps are in LONG_SLEEP, where
-// visits find them with a chance in proportion to length.
+// Class N holds the waits of up to 4^(N+1) microseconds. A wait without a stack is stood for by one
+// of its own class. From LONG_SLEEP on, visits find sleeps with a chance in proportion to length.
 enum {
     LONG_SLEEP = 4,
     CLASS_COUNT = 10,
@@ -15,9 +16,6 @@ enum {
 // Time is owed for this long at most. And a wait this long that got no stack was not left out by
 // chance, so no other wait can stand for it.
 #define LONGEST_DEBT (400 * MILLISECOND)
-
-// From a holder's last look at the clock until it has left the CPU.
-#define RELEASE_TIME (5 * MICROSECOND)
 
 // A long wait is spread over time in steps of this, for every hundred threads.
 #define TIMELINE_STEP (10 * MILLISECOND)
@@ -143,10 +141,10 @@ static uint64_t class_limit(size_t index)
     return MICROSECOND << 2 * (index + 1);
 }
 
-static size_t class_of(enum profile_state state, uint64_t length)
+static size_t class_of(uint64_t length)
 {
-    size_t index = 0, last = state == PROFILE_SLEEPING ? LONG_SLEEP : CLASS_COUNT - 1;
-    while (index < last && length > class_limit(index))
+    size_t index = 0;
+    while (index < CLASS_COUNT - 1 && length > class_limit(index))
         index++;
     return index;
 }
@@ -161,7 +159,7 @@ static uint64_t share_of_debt(const struct waits *waits, const struct waiter *wa
     class->uncaptured = 0;
     if (waiter->visit_interval)
         return class->owed;
-    if (waiter->state == PROFILE_SLEEPING && index == LONG_SLEEP)
+    if (waiter->state == PROFILE_SLEEPING && index >= LONG_SLEEP)
         return 0;
     class->remainder = represented % waits->period;
     return MIN(class->owed, represented / waits->period);
@@ -170,10 +168,10 @@ static uint64_t share_of_debt(const struct waits *waits, const struct waiter *wa
 static void charge_ended_wait(struct waits *waits, struct waiter *waiter, uint64_t time)
 {
     uint64_t length = time - waiter->began;
-    size_t index = class_of(waiter->state, length);
+    size_t index = class_of(length);
     struct wait_class *class = &waiter->classes[waiter->state][index];
     // Visits give whole stacks of its like.
-    if (waiter->state == PROFILE_SLEEPING && index == LONG_SLEEP && length < LONGEST_DEBT &&
+    if (waiter->state == PROFILE_SLEEPING && index >= LONG_SLEEP && length < LONGEST_DEBT &&
         class->last_stack && !waiter->visit_interval && call_stack_is_partial(&waiter->stack))
         waiter->has_stack = false;
     uint64_t share = waiter->has_stack ? share_of_debt(waits, waiter, index, class, length) : 0;
@@ -279,7 +277,7 @@ void waits_begin(struct waits *waits, struct thread *thread, enum profile_state 
     waiter->state = state;
     waiter->began = time;
     waiter->charged_until = state == PROFILE_RUNNABLE && time < waiter->released
-                                ? waiter->released + RELEASE_TIME
+                                ? waiter->released + SAMPLER_RELEASE_TIME
                                 : time;
 }
 

@@ -9,21 +9,31 @@
 // The clock is read once in this many reads, cached or not.
 #define READS_PER_CHECK 32
 
+#define SMALLEST_PAGE 4096
+
 void remote_reset(struct remote *remote, uint64_t deadline)
 {
     memset(remote->addresses, 0, sizeof remote->addresses);
+    remote->last_start = remote->last_size = 0;
     remote->failed = remote->timed_out = false;
     remote->deadline = deadline;
 }
 
+// A reader that goes from one block to the next is walking an array, so it gets the whole page. No
+// more is read ahead, since reading a page that the target never touched would give it memory.
 static const uint8_t *find_block(struct remote *remote, uint64_t address)
 {
     size_t slot = address / REMOTE_BLOCK_SIZE % ARRAY_LENGTH(remote->blocks);
     if (remote->addresses[slot] == address + 1)
         return remote->blocks[slot];
-    bool is_read = remote->read(remote->context, address, remote->blocks[slot],
-                                REMOTE_BLOCK_SIZE) == REMOTE_BLOCK_SIZE;
-    remote->addresses[slot] = is_read ? address + 1 : 0;
+    bool is_walking =
+        address - remote->last_start + REMOTE_BLOCK_SIZE <= remote->last_size + REMOTE_BLOCK_SIZE;
+    size_t size = remote->last_size = is_walking ? SMALLEST_PAGE : REMOTE_BLOCK_SIZE;
+    uint64_t start = remote->last_start = address / size * size;
+    size_t first = slot - (address - start) / REMOTE_BLOCK_SIZE;
+    bool is_read = remote->read(remote->context, start, remote->blocks + first, size) == size;
+    for (size_t done = 0; done < size; done += REMOTE_BLOCK_SIZE)
+        remote->addresses[first++] = is_read ? start + done + 1 : 0;
     return is_read ? remote->blocks[slot] : NULL;
 }
 

@@ -22,7 +22,8 @@ struct remote {
     // Private.
     uint64_t deadline;
     unsigned reads;
-    uint64_t addresses[32]; // of the blocks, plus one
+    uint64_t last_start, last_size; // of what was last put in the cache
+    uint64_t addresses[32];         // of the blocks, plus one
     uint8_t blocks[32][REMOTE_BLOCK_SIZE];
 };
 

@@ -4,7 +4,7 @@
 // a chance in proportion to its length, and never twice.
 #pragma once
 
-#include "sample/sampler.h"
+#include "sample/sampling.h"
 
 // A zeroed one, with its `inspector` set if there is one, is ready. For one thread at a time.
 struct blocked_threads {

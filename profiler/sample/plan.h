@@ -4,7 +4,7 @@
 
 #include "base/vector.h"
 #include "sample/ring.h"
-#include "sample/sampler.h"
+#include "sample/sampling.h"
 
 // One kind of event, with a ring for it on each online CPU.
 struct channel {

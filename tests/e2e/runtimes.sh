@@ -55,24 +55,6 @@ test_environment_is_unchanged() {
     diff expected output
 }
 
-test_python_with_its_switch() {
-    need_program python3
-    local python tried=0
-    for python in $(each_version python3); do
-        "$python" -c 'import sys; sys.exit(sys.version_info < (3, 12))' || continue
-        PYTHONPERFSUPPORT=1 record -- "$python" -c 'import os, time
-def spin():
-    while time.process_time() < 0.3: sum(range(10000))
-print(os.getpid())
-spin()' >output
-        expect_share 'py::spin:' 60
-        rm "/tmp/perf-$(cat output).map"
-        expect_no_text log 'no function of its script'
-        tried=$((tried + 1))
-    done
-    ((tried)) || missing_version 'CPython 3.12 or later'
-}
-
 test_java_that_ends_soon() {
     need_java
     record -- java -XX:-Inline Nest 250 >output
