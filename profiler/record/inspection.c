@@ -85,6 +85,9 @@ static enum hold_outcome read_scripts(struct inspection *inspection, size_t coun
     identify(inspection, &thread);
     struct script_stack *stack = &inspection->stack;
     remote_reset(inspection->remote, deadline);
+    inspection->remote->copy = thread.stack;
+    inspection->remote->copy_start = thread.sp;
+    inspection->remote->copy_size = thread.stack_size;
     for (size_t i = 0; i < count; i++) {
         const struct attached_runtime *attached = &inspection->runtimes[i];
         script_stack_clear(stack);

@@ -14,7 +14,7 @@
 void remote_reset(struct remote *remote, uint64_t deadline)
 {
     memset(remote->addresses, 0, sizeof remote->addresses);
-    remote->last_start = remote->last_size = 0;
+    remote->last_start = remote->last_size = remote->copy_size = 0;
     remote->failed = remote->timed_out = false;
     remote->deadline = deadline;
 }
@@ -54,6 +54,9 @@ bool remote_read(struct remote *remote, uint64_t address, void *bytes, size_t si
 {
     if (++remote->reads % READS_PER_CHECK == 0 || size > REMOTE_BLOCK_SIZE)
         remote->timed_out |= clock_now() > remote->deadline;
+    uint64_t offset = address - remote->copy_start;
+    if (!remote->timed_out && offset < remote->copy_size && size <= remote->copy_size - offset)
+        return memcpy(bytes, remote->copy + offset, size);
     if (!remote->timed_out &&
         (size > REMOTE_BLOCK_SIZE ? remote->read(remote->context, address, bytes, size) == size
                                   : read_cached(remote, address, bytes, size)))

@@ -16,6 +16,10 @@ struct remote {
     size_t (*read)(void *context, uint64_t address, void *bytes, size_t size);
     void *context;
 
+    // Bytes that are at hand already, such as the kernel's copy of the stack. Set after a reset.
+    const uint8_t *copy;
+    uint64_t copy_start, copy_size;
+
     bool failed;    // a reader that can do without what it lacked may clear this
     bool timed_out; // every read fails once the deadline has passed
 

@@ -30,6 +30,8 @@ struct script_frame {
     uint64_t code_start;
     uint32_t code_size;
 
+    uint64_t notes[2]; // for the runtime, from `read` to `complete`
+
     // Set by script_stack_add.
     uint32_t name, file; // offsets in the stack's text
     uint64_t key;

@@ -1,12 +1,11 @@
 """Kinds of Python program. Usage: script.py MODE MILLISECONDS, which are of CPU time."""
-import asyncio
 import os
 import sys
 import threading
 import time
 import zlib
 
-DATA = bytes(range(256)) * 64
+DATA = str(list(range(3000))).encode()
 
 
 def work(count):
@@ -42,7 +41,7 @@ def turns():
 
 
 def key(_):
-    return work(2000)
+    return work(3000)
 
 
 def squeeze():
@@ -68,6 +67,7 @@ def produce():
 
 
 async def wait_and_work():
+    import asyncio
     for _ in range(5):
         await asyncio.sleep(0)
         work(4000)
@@ -78,12 +78,13 @@ async def task():
 
 
 def suspended():
+    import asyncio
     sum(produce())
     asyncio.run(task())
 
 
 def squeeze_often():
-    for _ in range(100):
+    for _ in range(20):
         squeeze()
 
 

@@ -1,10 +1,19 @@
 #include "runtime/cpython/code.h"
 
+#include <sys/param.h>
+
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/hash.h"
 
 // Past this many bytes, the cache starts afresh.
 #define CACHE_LIMIT (16 << 20)
+
+#define FLAG_OPTIMIZED 1 // which only functions have
+
+// After this many checks, each further one earns a function one more sample of trust, up to a most.
+#define CHECKS_FOR_TRUST 8
+#define MOST_TRUSTED_SAMPLES 50
 
 // The kinds of entry in a table of lines from 3.11 on. Those below ONE_LINE stay on their line.
 enum {
@@ -23,12 +32,18 @@ static void free_code(struct cpython_code *code)
     free(code);
 }
 
-void cpython_codes_deinit(struct cpython_codes *codes)
+static void forget_all(struct cpython_codes *codes)
 {
     map_for_each (entry, &codes->by_address)
         free_code(entry->pointer);
     map_deinit(&codes->by_address);
     codes->size = 0;
+}
+
+void cpython_codes_deinit(struct cpython_codes *codes)
+{
+    forget_all(codes);
+    map_deinit(&codes->later_identities);
 }
 
 static uint64_t hash_string(struct cpython_heap *heap, uint64_t string)
@@ -42,23 +57,26 @@ static uint64_t hash_string(struct cpython_heap *heap, uint64_t string)
 }
 
 // A freed code object's successor often has its strings at the same addresses too. From 3.12 each
-// has a number of its own, and before that the strings' contents must tell.
-static struct code_identity read_identity(struct cpython_heap *heap, uint64_t address)
+// has a number of its own, and before that the strings' contents must tell. 0 for no code object.
+static uint64_t read_identity(struct cpython_heap *heap, uint64_t address)
 {
     const struct cpython_layout *layout = &heap->layout;
-    struct code_identity identity = {
-        .name = remote_u64(heap->memory, address + layout->code_name),
-        .file = remote_u64(heap->memory, address + layout->code_file),
-        .lines = remote_u64(heap->memory, address + layout->code_lines),
-        .first_line = remote_u32(heap->memory, address + layout->code_first_line),
-        .version =
-            layout->code_version ? remote_u32(heap->memory, address + layout->code_version) : 0,
+    if (!cpython_has_type(heap, address, CPYTHON_CODE))
+        return 0;
+    uint64_t name = remote_u64(heap->memory, address + layout->code_name),
+             file = remote_u64(heap->memory, address + layout->code_file),
+             version = layout->code_version
+                           ? remote_u32(heap->memory, address + layout->code_version)
+                           : 0;
+    uint64_t parts[] = {
+        name,
+        file,
+        remote_u64(heap->memory, address + layout->code_lines),
+        remote_u32(heap->memory, address + layout->code_first_line),
+        version ?: hash_string(heap, name),
+        version ?: hash_string(heap, file),
     };
-    if (!identity.version) {
-        identity.name_hash = hash_string(heap, identity.name);
-        identity.file_hash = hash_string(heap, identity.file);
-    }
-    return identity;
+    return heap->memory->failed ? 0 : hash_bytes(parts, sizeof parts) | 1;
 }
 
 static uint64_t find_qualified_name(struct cpython_heap *heap, uint64_t address, uint64_t name,
@@ -73,51 +91,92 @@ static uint64_t find_qualified_name(struct cpython_heap *heap, uint64_t address,
     return qualified ?: name;
 }
 
-static struct cpython_code *read_code(struct cpython_heap *heap, uint64_t address,
-                                      const struct code_identity *identity, uint64_t frame)
+static struct cpython_code *read_code(struct cpython_heap *heap, uint64_t address, uint64_t frame)
 {
+    const struct cpython_layout *layout = &heap->layout;
+    struct remote *memory = heap->memory;
     struct cpython_code *code = must_allocate(1, sizeof *code);
-    *code = (struct cpython_code){.identity = *identity, .last_instruction = UINT32_MAX};
+    code->first_line = remote_u32(memory, address + layout->code_first_line);
+    code->last_instruction = UINT32_MAX;
     if (heap->layout.code_first_traceable)
         code->first_traceable =
             remote_u32(heap->memory, address + heap->layout.code_first_traceable);
     CLEANUP(buffer_deinit) struct buffer name = {0}, file = {0};
     buffer_append_text(&name, "py::");
-    if (!cpython_read_string(heap, find_qualified_name(heap, address, identity->name, frame),
+    if (!cpython_read_string(heap,
+                             find_qualified_name(heap, address,
+                                                 remote_u64(memory, address + layout->code_name),
+                                                 frame),
                              &name) ||
-        !cpython_read_string(heap, identity->file, &file) ||
-        !cpython_read_bytes(heap, identity->lines, &code->lines)) {
+        !cpython_read_string(heap, remote_u64(memory, address + layout->code_file), &file) ||
+        !cpython_read_bytes(heap, remote_u64(memory, address + layout->code_lines), &code->lines)) {
         free_code(code);
         return NULL;
     }
+    code->is_lasting = remote_u32(memory, address + layout->code_flags) & FLAG_OPTIMIZED &&
+                       *buffer_text(&file) != '<';
     buffer_append_format(&name, ":%s", buffer_text(&file));
     code->function = script_function_create(buffer_text(&name), buffer_text(&file));
     return code;
+}
+
+static atomic_bool *was_replaced(struct cpython_codes *codes, uint64_t address)
+{
+    return &codes->was_replaced[hash_number(address) % ARRAY_LENGTH(codes->was_replaced)];
+}
+
+static bool is_trusted(struct cpython_codes *codes, const struct cpython_code *code,
+                       uint64_t address)
+{
+    return code->is_lasting && code->checks > CHECKS_FOR_TRUST && !*was_replaced(codes, address) &&
+           codes->sample - code->checked <=
+               MIN(code->checks - CHECKS_FOR_TRUST, MOST_TRUSTED_SAMPLES);
 }
 
 struct cpython_code *cpython_codes_find(struct cpython_codes *codes, struct cpython_heap *heap,
                                         uint64_t address, uint64_t frame)
 {
     struct cpython_code *code = map_get_pointer(&codes->by_address, address);
-    if (code && code->checked == codes->sample)
+    if (code && (code->checked == codes->sample || is_trusted(codes, code, address)))
         return code;
-    if (!cpython_has_type(heap, address, CPYTHON_CODE))
+    uint64_t identity = read_identity(heap, address);
+    if (!identity)
         return NULL;
-    struct code_identity identity = read_identity(heap, address);
-    if (heap->memory->failed)
-        return NULL;
-    if (!code || memcmp(&code->identity, &identity, sizeof identity) != 0) {
+    if (!code || code->identity != identity) {
+        if (code && code->is_lasting)
+            *was_replaced(codes, address) = true;
         map_remove(&codes->by_address, address);
         free_code(code);
         if (codes->size > CACHE_LIMIT)
-            cpython_codes_deinit(codes);
-        if (!(code = read_code(heap, address, &identity, frame)))
+            forget_all(codes);
+        if (!(code = read_code(heap, address, frame)))
             return NULL;
+        code->identity = identity;
         codes->size += sizeof *code + code->lines.capacity + 2 * strlen(code->function->name);
         map_put_pointer(&codes->by_address, address, code);
     }
     code->checked = codes->sample;
+    code->checks++;
     return code;
+}
+
+// Where there is no code object any more, as when the program ends, nothing speaks against it.
+bool cpython_codes_confirm(struct cpython_codes *codes, struct cpython_heap *heap, uint64_t address,
+                           uint64_t identity, uint64_t time)
+{
+    if (time >= codes->later_time) {
+        codes->later_time = clock_now();
+        map_deinit(&codes->later_identities);
+    }
+    uint64_t found = map_get(&codes->later_identities, address);
+    if (!found) {
+        heap->memory->failed = false;
+        found = read_identity(heap, address) ?: identity;
+        map_put(&codes->later_identities, address, found);
+    }
+    if (found != identity)
+        *was_replaced(codes, address) = true;
+    return found == identity;
 }
 
 // Pairs of bytes: how many bytes of code, and the change of line. -128 means that they have none.
@@ -167,9 +226,8 @@ uint32_t cpython_code_line(struct cpython_code *code, unsigned minor, uint32_t i
     if (instruction != code->last_instruction) {
         struct cursor table = cursor_over(code->lines.bytes, code->lines.size);
         code->last_instruction = instruction;
-        code->last_line = minor == 10
-                              ? find_line_in_pairs(table, code->identity.first_line, instruction)
-                              : find_line_in_entries(table, code->identity.first_line, instruction);
+        code->last_line = minor == 10 ? find_line_in_pairs(table, code->first_line, instruction)
+                                      : find_line_in_entries(table, code->first_line, instruction);
     }
     return code->last_line;
 }

@@ -5,12 +5,13 @@
 
 enum {
     INSTRUCTION_SIZE = 2,
-    REFERENCE_TAGS = 3, // the low bits of a frame's pointer to its code, from 3.14
+    REFERENCE_TAGS = 3,      // the low bits of a frame's pointer to its code, from 3.14
+    THREAD_STATE_SIZE = 512, // at most, in 3.10
     MOST_STEPS = 4 * SCRIPT_STACK_MAX_DEPTH,
 };
 
 struct cpython {
-    struct cpython_heap heap;
+    struct cpython_heap heap, later_heap; // for `read`, and for `complete`
     struct cpython_threads threads;
     struct cpython_codes codes;
     VECTOR(uint64_t) anchors;
@@ -26,6 +27,7 @@ static void *attach(const void *layout, uint64_t bias)
     struct cpython *python = must_allocate(1, sizeof *python);
     python->heap.layout = *(const struct cpython_layout *)layout;
     python->heap.layout.runtime += bias;
+    python->later_heap = python->heap;
     return python;
 }
 
@@ -89,7 +91,10 @@ static bool add_frame(struct cpython *python, uint64_t frame, struct script_stac
     uint32_t line = instruction >= 0 && instruction < INT32_MAX
                         ? cpython_code_line(code, heap->layout.minor, instruction)
                         : 0;
-    return script_stack_add(stack, code->function, (struct script_frame){.line = line});
+    uint64_t trusted = code->checked == python->codes.sample ? 0 : address;
+    return script_stack_add(
+        stack, code->function,
+        (struct script_frame){.line = line, .notes = {trusted, code->identity}});
 }
 
 static void anchor_last(struct script_stack *stack, uint64_t anchor)
@@ -148,10 +153,10 @@ static bool add_paired(struct cpython *python, uint64_t state, struct script_sta
     const struct cpython_layout *layout = &python->heap.layout;
     struct remote *memory = python->heap.memory;
     python->anchors.count = 0;
-    for (uint64_t previous, cframe = remote_u64(memory, state + layout->thread_cframe);
-         python->anchors.count < MOST_STEPS &&
-         (previous = remote_u64(memory, cframe + layout->cframe_previous));
-         cframe = previous)
+    // The list ends at one inside the thread's state, whose link 3.10 never sets.
+    for (uint64_t cframe = remote_u64(memory, state + layout->thread_cframe);
+         cframe && cframe - state >= THREAD_STATE_SIZE && python->anchors.count < MOST_STEPS;
+         cframe = remote_u64(memory, cframe + layout->cframe_previous))
         vector_push(&python->anchors, cframe);
     size_t first = stack->frames.count, left = python->anchors.count;
     if (!add_frames(python, remote_u64(memory, state + layout->thread_frame), 0, stack))
@@ -189,11 +194,8 @@ static bool read_frames(void *state, struct remote *memory, const struct runtime
 
 // With perf's trampolines on, a piece of generated code calls the interpreter for each function,
 // and a perf map names it. The function's frame takes its place.
-static bool replace_trampolines(void *state, struct remote *memory,
-                                const struct runtime_thread *thread,
-                                const struct runtime_walk *walk, struct script_stack *stack)
+static void replace_trampolines(const struct runtime_walk *walk, struct script_stack *stack)
 {
-    (void)state, (void)memory, (void)thread;
     size_t host = 0;
     vector_for_each (frame, &stack->frames) {
         if (frame->anchor && host < walk->depth)
@@ -204,6 +206,19 @@ static bool replace_trampolines(void *state, struct remote *memory,
             frame->is_host = true;
         }
     }
+}
+
+static bool complete(void *state, struct remote *memory, const struct runtime_thread *thread,
+                     const struct runtime_walk *walk, struct script_stack *stack)
+{
+    struct cpython *python = state;
+    python->later_heap.memory = memory;
+    vector_for_each (frame, &stack->frames)
+        if (frame->notes[0] &&
+            !cpython_codes_confirm(&python->codes, &python->later_heap, frame->notes[0],
+                                   frame->notes[1], thread->time))
+            return false;
+    replace_trampolines(walk, stack);
     return true;
 }
 
@@ -213,5 +228,5 @@ const struct runtime cpython_runtime = {
     .attach = attach,
     .detach = detach,
     .read = read_frames,
-    .complete = replace_trampolines,
+    .complete = complete,
 };

@@ -23,8 +23,8 @@ struct cpython_layout {
         frame_locals;
     uint32_t owner_generator, owner_entry; // values; from 3.12, an entry frame is on the C stack
 
-    uint32_t code_name, code_file, code_lines, code_first_line, code_version, code_bytecode,
-        code_first_traceable, code_bytecode_copies, code_argument_count;
+    uint32_t code_name, code_file, code_lines, code_first_line, code_flags, code_version,
+        code_bytecode, code_first_traceable, code_bytecode_copies, code_argument_count;
 
     uint32_t object_type, object_size, type_name, bytes_data;
     uint32_t string_length, string_hash, string_state, string_ascii_data, string_compact_data;
