@@ -41,3 +41,17 @@ void thread_wake_promptly(void)
     attributes.runtime = 100 * MICROSECOND; // the least there is
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
+
+bool thread_make_real_time(void)
+{
+    return pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){1}) == 0;
+}
+
+bool thread_may_be_real_time(void)
+{
+    int policy;
+    struct sched_param parameters;
+    return pthread_getschedparam(pthread_self(), &policy, &parameters) == 0 &&
+           thread_make_real_time() &&
+           pthread_setschedparam(pthread_self(), policy, &parameters) == 0;
+}

@@ -22,3 +22,7 @@ static inline void thread_unlock(pthread_mutex_t *const *mutex)
 #define LOCK(mutex)        \
     CLEANUP(thread_unlock) \
     __attribute__((unused)) pthread_mutex_t *locked_ = (pthread_mutex_lock(mutex), mutex)
+
+// For the calling thread, at the lowest such priority.
+bool thread_make_real_time(void);
+bool thread_may_be_real_time(void);

@@ -84,6 +84,8 @@ static bool open_events(const struct opening *opening, int subject)
         for (int kind = attachment->can_wake ? WAKING_SAMPLES : SAMPLES; kind <= SAMPLES; kind++) {
             struct perf_event_attr attributes = plan_sampling_attributes(plan, cpu);
             attributes.wakeup_events = kind == WAKING_SAMPLES;
+            attributes.context_switch |=
+                kind == WAKING_SAMPLES && !plan->setup.has_real_time_holders;
             opened[kind] =
                 open_event(opening, attributes, &plan->samples.rings.items[cpu], subject,
                            attributes.wakeup_events == map_get(&attachment->waking_rings, cpu));

@@ -22,14 +22,24 @@ static long count_switches(void)
     return usage.ru_nvcsw + usage.ru_nivcsw;
 }
 
-void hold_proof_init(struct hold_proof *proof, int cpu)
+void hold_switches_note(struct hold_switches *switches, const struct event *sample,
+                        const struct event *later)
+{
+    if (later->tid != sample->tid)
+        return;
+    if (later->kind == EVENT_SWITCH_OUT)
+        switches->left = switches->left ?: later->time;
+    else
+        switches->has_returned = true;
+}
+
+void hold_proof_init(struct hold_proof *proof, int cpu, bool is_real_time)
 {
     *proof = (struct hold_proof){.cpu = cpu};
     array_for_each (thread, proof->threads)
         thread->schedule = -1;
     thread_wake_promptly();
-    proof->is_real_time =
-        pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){1}) == 0;
+    proof->is_real_time = is_real_time && thread_make_real_time();
     uint64_t call = UINT64_MAX;
     for (int i = 0; i < 16; i++) {
         uint64_t began = clock_now();
@@ -55,7 +65,7 @@ void hold_proof_deinit(struct hold_proof *proof)
 bool hold_proof_decide(const struct hold_evidence *evidence)
 {
     // A thread that was sampled in a system call may have gone on to block in it.
-    if (!evidence->has_kept_cpu || evidence->thread.cpu != evidence->cpu ||
+    if (!evidence->has_stayed_off || evidence->thread.cpu != evidence->cpu ||
         (evidence->thread.state != 'R' && !evidence->is_in_kernel))
         return false;
     // A system call may also have written to the stack.
@@ -64,14 +74,29 @@ bool hold_proof_decide(const struct hold_evidence *evidence)
     return evidence->is_prompt && evidence->stack_agrees;
 }
 
-bool hold_proof_begin(struct hold_proof *proof, const struct event *sample)
+void hold_proof_wait(struct hold_proof *proof)
 {
-    proof->switches = count_switches();
-    proof->latency = clock_now() - sample->time;
-    return proof->is_real_time || proof->latency <= proof->longest_waking;
+    proof->waiting_since = clock_now();
 }
 
-bool hold_proof_end(struct hold_proof *proof, const struct event *sample)
+bool hold_proof_begin(struct hold_proof *proof, const struct event *sample,
+                      struct hold_switches switches)
+{
+    proof->began = clock_now();
+    proof->has_preempted = proof->is_real_time && sample->time > proof->waiting_since;
+    proof->latency = (switches.left ?: proof->began) - sample->time;
+    proof->switches = switches.left ? 0 : count_switches();
+    return !switches.has_returned &&
+           (proof->has_preempted || proof->latency <= proof->longest_waking);
+}
+
+uint32_t hold_proof_duration(const struct hold_proof *proof)
+{
+    return MIN(proof->latency + clock_now() - proof->began, UINT32_MAX);
+}
+
+bool hold_proof_end(struct hold_proof *proof, const struct event *sample,
+                    struct hold_switches switches)
 {
     struct proven_thread *thread = &proof->threads[sample->tid % ARRAY_LENGTH(proof->threads)];
     if (thread->memory.tid != (pid_t)sample->tid) {
@@ -79,7 +104,7 @@ bool hold_proof_end(struct hold_proof *proof, const struct event *sample)
         thread->memory.tid = sample->tid;
         thread->schedule = status_open_schedule(sample->tid);
     }
-    struct hold_evidence evidence = {proof->cpu, proof->is_real_time,
+    struct hold_evidence evidence = {proof->cpu, proof->has_preempted,
                                      sample->sample.kernel_depth > 0,
                                      .is_prompt = proof->latency <= proof->longest_waking};
     uint8_t top[COMPARED_SIZE];
@@ -91,6 +116,7 @@ bool hold_proof_end(struct hold_proof *proof, const struct event *sample)
         return false;
     }
     evidence.stack_agrees = !size || !memcmp(top, sample->sample.stack, size);
-    evidence.has_kept_cpu = count_switches() == proof->switches;
+    evidence.has_stayed_off =
+        !switches.has_returned && (switches.left || count_switches() == proof->switches);
     return hold_proof_decide(&evidence);
 }

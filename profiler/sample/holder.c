@@ -10,8 +10,10 @@
 #include "sample/decode.h"
 #include "sample/hold_proof.h"
 
-// A holder that is woken at once has begun by this long after its sample.
-#define WAKING_TIME (300 * MICROSECOND)
+// A sample is in its ring by this long after its time.
+#define WRITING_TIME (50 * MICROSECOND)
+
+#define LONGEST_DELAY (20 * MILLISECOND)
 
 // Past this, the ring reader is asked to take what has been read; past twice this, no more is.
 #define WAITING_SIZE (8 << 20)
@@ -26,15 +28,17 @@ struct reading {
 
 struct holder {
     const struct plan *plan;
+    size_t ring_index;
     struct ring ring; // a copy, with a tail of its own
     pthread_t thread;
     int alert, signal; // eventfds; the second is for when one of the next two changes
     atomic_bool is_active, is_stopping;
-    _Atomic uint64_t held_time; // of the sample in hand, or 0
+    _Atomic uint64_t done; // it has finished with the ring up to here
     atomic_size_t waiting_size;
 
     _Atomic(struct reading *) posted; // newest first
     struct reading *taken, *given;    // the ring reader's; oldest first
+    uint64_t readers_scratch[RING_MAX_RECORD / sizeof(uint64_t)];
 
     // The thread's own.
     struct hold_proof proof;
@@ -43,43 +47,52 @@ struct holder {
     uint64_t scratch[RING_MAX_RECORD / sizeof(uint64_t)];
 };
 
-// Only the last sample can be of a thread that is held now. Returns how many there were.
-static size_t find_last_sample(struct holder *holder, struct event *event,
-                               struct event_registers *registers)
+// Only the last sample can be of a thread that is held now.
+static bool find_last_sample(const struct plan *plan, struct ring *ring, void *scratch,
+                             struct event *event, struct event_registers *registers)
 {
-    size_t count;
-    const struct perf_event_header *record =
-        ring_skip_to_last_sample(&holder->ring, holder->scratch, &count);
-    return record && decode_record(&holder->plan->samples.attributes, record, record->size, event,
-                                   registers)
-               ? count
-               : 0;
+    const struct perf_event_header *record = ring_skip_to_last_sample(ring, scratch);
+    return record &&
+           decode_record(&plan->samples.attributes, record, record->size, event, registers);
 }
 
-static void hold(struct holder *holder, const struct event *event, bool is_first)
+// What the ring says of the sampled thread since its sample.
+static struct hold_switches find_switches(const struct holder *holder, const struct event *sample)
+{
+    struct hold_switches switches = {0};
+    struct ring ring = holder->ring;
+    uint64_t scratch[RING_MAX_RECORD / sizeof(uint64_t)];
+    for (const struct perf_event_header *record; (record = ring_look(&ring, scratch));) {
+        struct event event;
+        if (decode_record(&holder->plan->samples.attributes, record, record->size, &event,
+                          &(struct event_registers){0}))
+            hold_switches_note(&switches, sample, &event);
+    }
+    return switches;
+}
+
+static void hold(struct holder *holder, const struct event *event)
 {
     const struct inspector *inspector = &holder->plan->inspector;
-    holder->held_time = event->time;
     struct reading *reading = must_allocate(1, sizeof *reading);
     *reading = (struct reading){.time = event->time, .outcome = HOLD_LATE};
-    if (is_first && holder->waiting_size < 2 * WAITING_SIZE &&
-        hold_proof_begin(&holder->proof, event)) {
+    if (holder->waiting_size < 2 * WAITING_SIZE &&
+        hold_proof_begin(&holder->proof, event, find_switches(holder, event))) {
         buffer_reserve(&reading->bytes, holder->last_size);
         reading->outcome = inspector->read(inspector->context, event,
                                            clock_now() + SAMPLER_LONGEST_HOLD, &reading->bytes);
         holder->last_size = reading->bytes.size;
         if (reading->outcome != HOLD_UNREADABLE && reading->bytes.size &&
-            !hold_proof_end(&holder->proof, event)) {
+            !hold_proof_end(&holder->proof, event, find_switches(holder, event))) {
             reading->outcome = HOLD_LATE;
             buffer_deinit(&reading->bytes);
         }
     }
-    reading->duration = MIN(clock_now() - event->time, UINT32_MAX);
+    reading->duration = hold_proof_duration(&holder->proof);
     holder->waiting_size += reading->bytes.size;
     reading->next = holder->posted;
     while (!atomic_compare_exchange_weak(&holder->posted, &reading->next, reading))
         continue;
-    holder->held_time = 0;
 }
 
 static void handle_wakeup(struct holder *holder)
@@ -87,16 +100,18 @@ static void handle_wakeup(struct holder *holder)
     const struct inspector *inspector = &holder->plan->inspector;
     struct event event;
     struct event_registers registers;
-    size_t count = find_last_sample(holder, &event, &registers);
+    bool has_sample =
+        find_last_sample(holder->plan, &holder->ring, holder->scratch, &event, &registers);
     bool is_news = false;
-    if (count && inspector->wants(inspector->context, event.pid)) {
-        hold(holder, &event, count == 1);
-    } else if (count) {
+    if (has_sample && inspector->wants(inspector->context, event.pid)) {
+        hold(holder, &event);
+    } else if (has_sample) {
         // A process that is new here may turn out to be wanted, and may not live long.
         pid_t *seen = &holder->seen_pids[event.pid % ARRAY_LENGTH(holder->seen_pids)];
         is_news = *seen != (pid_t)event.pid;
         *seen = event.pid;
     }
+    holder->done = holder->ring.tail;
     if (is_news || holder->waiting_size > WAITING_SIZE ||
         ring_used(&holder->ring) > holder->ring.size / 2)
         eventfd_write(holder->alert, 1);
@@ -105,10 +120,11 @@ static void handle_wakeup(struct holder *holder)
 static void *run(void *context)
 {
     struct holder *holder = context;
-    hold_proof_init(&holder->proof, holder->ring.cpu);
+    hold_proof_init(&holder->proof, holder->ring.cpu, holder->plan->setup.has_real_time_holders);
     while (!holder->is_stopping) {
         struct pollfd watched[] = {{holder->signal, POLLIN, 0},
                                    {holder->ring.descriptor, POLLIN, 0}};
+        hold_proof_wait(&holder->proof);
         poll(watched, holder->is_active ? 2 : 1, -1);
         if (watched[0].revents)
             eventfd_read(holder->signal, &(eventfd_t){0});
@@ -135,6 +151,7 @@ struct holder *holder_create(const struct plan *plan, size_t ring, int alert)
     struct holder *holder = must_allocate(1, sizeof *holder);
     holder->plan = plan;
     holder->ring = plan->samples.rings.items[ring];
+    holder->ring_index = ring;
     holder->alert = alert;
     holder->signal = eventfd(0, EFD_CLOEXEC);
     if (holder->signal < 0 ||
@@ -176,12 +193,18 @@ void holder_set_active(struct holder *holder, bool is_active)
         eventfd_write(holder->signal, 1);
 }
 
-uint64_t holder_horizon(const struct holder *holder, uint64_t now)
+uint64_t holder_horizon(struct holder *holder, uint64_t now)
 {
-    uint64_t held_time = holder->held_time;
-    if (held_time) // though a holder that has lost its CPU must not stall the others
-        return MIN(MAX(held_time - 1, now - 2 * SAMPLER_LONGEST_HOLD), now - WAKING_TIME);
-    return holder->is_active ? now - WAKING_TIME : now;
+    struct ring ring = holder->plan->samples.rings.items[holder->ring_index];
+    ring.tail = holder->done;
+    struct event event;
+    if (!holder->is_active)
+        return now;
+    if (!find_last_sample(holder->plan, &ring, holder->readers_scratch, &event,
+                          &(struct event_registers){0}))
+        return now - WRITING_TIME;
+    // A holder that has lost its CPU must not stall the others.
+    return MIN(MAX(event.time - 1, now - LONGEST_DELAY), now - WRITING_TIME);
 }
 
 static struct reading *next_reading(struct holder *holder)

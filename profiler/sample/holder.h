@@ -20,7 +20,7 @@ void holder_destroy(struct holder *holder);
 void holder_set_active(struct holder *holder, bool is_active);
 
 // The latest time, up to `now`, whose samples it has finished with.
-uint64_t holder_horizon(const struct holder *holder, uint64_t now);
+uint64_t holder_horizon(struct holder *holder, uint64_t now);
 
 // Gives a sample what was read for it, if anything. Call it for the ring's samples in order. The
 // bytes last until the next call.

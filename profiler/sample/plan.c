@@ -1,4 +1,5 @@
 #include "sample/plan.h"
+#include "base/thread.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -160,6 +161,7 @@ static bool probe_features(struct plan *plan, const struct sampler_options *opti
     plan->setup.has_kernel = !attributes->exclude_kernel;
     plan->inspector = options->inspector;
     plan->setup.can_hold = options->inspector.read && options->wants_stack;
+    plan->setup.has_real_time_holders = plan->setup.can_hold && thread_may_be_real_time();
     plan->setup.is_wall_clock = options->is_wall_clock;
     plan->setup.has_switch_stacks = options->is_wall_clock && plan->setup.has_kernel;
     plan->setup.has_lost_total = attributes->read_format & READ_FORMAT_LOST;

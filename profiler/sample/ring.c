@@ -101,25 +101,35 @@ void ring_consume(struct ring *ring, const struct perf_event_header *record)
     __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
 }
 
-const struct perf_event_header *ring_skip_to_last_sample(struct ring *ring, void *scratch,
-                                                         size_t *count)
+// Safe for a record that has been written over.
+static size_t size_of(const struct perf_event_header *record)
+{
+    return MAX(record->size & ~(sizeof *record - 1), sizeof *record);
+}
+
+const struct perf_event_header *ring_skip_to_last_sample(struct ring *ring, void *scratch)
 {
     // What has been given back may have been written over.
     uint64_t at = MAX(ring->tail, __atomic_load_n(&ring->control->data_tail, __ATOMIC_ACQUIRE)),
-             last = 0;
+             last = UINT64_MAX;
     ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-    for (*count = 0; at < ring->head;) {
+    while (at < ring->head) {
         const struct perf_event_header *record =
             (const void *)(ring->data + (at & (ring->size - 1)));
-        if (record->type == PERF_RECORD_SAMPLE) {
+        if (record->type == PERF_RECORD_SAMPLE)
             last = at;
-            ++*count;
-        }
-        at += MAX(record->size & ~(sizeof *record - 1), sizeof *record);
+        at += size_of(record);
     }
-    ring->tail = last;
-    const struct perf_event_header *record = *count ? ring_peek(ring, scratch) : NULL;
-    ring->tail = ring->head;
+    ring->tail = MIN(last, ring->head);
+    return last == UINT64_MAX ? NULL : ring_look(ring, scratch);
+}
+
+const struct perf_event_header *ring_look(struct ring *ring, void *scratch)
+{
+    ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+    const struct perf_event_header *record =
+        ring->tail < ring->head ? ring_peek(ring, scratch) : NULL;
+    ring->tail += record ? size_of(record) : 0;
     return record;
 }
 

@@ -41,10 +41,10 @@ const struct perf_event_header *ring_peek(struct ring *ring, void *scratch);
 // Gives that record's room back to the kernel.
 void ring_consume(struct ring *ring, const struct perf_event_header *record);
 
-// For a copy of the ring, whose room is given back by another: passes over all records, counts the
-// samples among them, and returns the last sample as ring_peek would; or null.
-const struct perf_event_header *ring_skip_to_last_sample(struct ring *ring, void *scratch,
-                                                         size_t *count);
+// These two are for a copy of a ring, and give nothing back to the kernel. The first returns the
+// last sample, if any, and the second the next record. Both move past what they return.
+const struct perf_event_header *ring_skip_to_last_sample(struct ring *ring, void *scratch);
+const struct perf_event_header *ring_look(struct ring *ring, void *scratch);
 
 // While a ring is paused, the kernel drops its records without copying them.
 void ring_pause(const struct ring *ring, bool is_paused);

@@ -125,6 +125,9 @@ static void drain_ring(struct ring_reader *reader, struct channel *channel, stru
         } else if (event.kind == EVENT_SAMPLE) {
             reader->sample_bytes += record->size;
             holding_take_sample(&reader->holding, &event);
+        } else if ((event.kind == EVENT_SWITCH_OUT || event.kind == EVENT_SWITCH_IN) &&
+                   !reader->plan->setup.is_wall_clock) {
+            continue; // it was for a holder
         }
         reader->switches += event.kind == EVENT_SWITCH_OUT;
         blocked_threads_note(&reader->blocked, &event);

@@ -57,7 +57,7 @@ struct sampler_setup {
     bool is_short_of_memory; // they are small because this user may lock no more
     bool has_kernel;
     bool is_wall_clock, has_switch_stacks;
-    bool can_hold;
+    bool can_hold, has_real_time_holders;
     bool has_lost_total; // or else losses at the very end go uncounted
 };
 
