@@ -95,10 +95,11 @@ test_untouched_stack_pages_late_in_a_run() { # timed
     expect_share ';main;late_gap;gap;outer' 60 100 ';gap;outer'
 }
 
-test_small_stack_size_is_marked() {
+test_small_stack_size_costs_no_depth() { # timed
     build chain.c -fno-stack-clash-protection
-    record --unwind dwarf --stack-size 1K -- ./chain gap 150
-    expect_share '^chain;\[truncated\];gap;outer;middle;leaf$' 90
+    record --unwind dwarf --stack-size 1K -- ./chain gap 300
+    expect_share '^chain;_start;.*;main;gap;outer;middle;leaf$' 80
+    expect_share '(\[truncated\]|;main);gap;outer;middle;leaf$' 92
 }
 
 test_page_faults_are_weighted() {

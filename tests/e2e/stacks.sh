@@ -155,11 +155,37 @@ test_frame_pointers_carry_on_past_the_copy() {
     expect_stack signal-stack ";main;interrupted;[^;]+;handler;$LEAF"
 }
 
-test_without_frame_pointers_the_stack_is_marked_past_the_copy() {
+# expect_held SHAPE CALLS: the samples that come before holding has begun are marked.
+expect_held() {
+    unprivileged flamewalk record -o out.zst -F 2000 --unwind dwarf -- ./shapes "$1" 2>log
+    unfold out.zst
+    expect_share "$MAIN;$2;$LEAF" 70 100 ';leaf$'
+    expect_share "$MAIN;$2;$LEAF|^shapes;\[truncated\];" 100 100 ';leaf$'
+}
+
+test_stacks_go_on_past_the_copy() { # timed
     build shapes.c -fomit-frame-pointer
-    # On aarch64 the return address is at the bottom of the frame.
-    expect_stack huge "^shapes;\[truncated\];(main;)?huge_frame;$LEAF"
-    expect_stack signal-stack "^shapes;\[truncated\];interrupted;[^;]+;handler;$LEAF"
+    chmod 777 .
+    expect_held huge huge_frame
+    expect_held signal-stack 'interrupted;[^;]+;handler'
+    expect_held very-deep 'recurse(;recurse)*'
+    expect_equal "$(grep ';main;.*leaf ' stacks | awk '{ print gsub(/;recurse/, "") }' | sort -u)" 12000
+}
+
+test_a_cpu_that_we_may_not_use_leaves_stacks_marked() { # alone
+    need_root
+    local group=/sys/fs/cgroup/cpuset/flamewalk-test-$$
+    (($(nproc) > 1)) && mkdir "$group" 2>/dev/null || skip "needs two CPUs and a cpuset hierarchy"
+    at_exit "rmdir $group"
+    cat "$group/../cpuset.mems" >"$group/cpuset.mems"
+    echo 0 >"$group/cpuset.cpus"
+    build shapes.c -fomit-frame-pointer
+    # shellcheck disable=SC2016
+    sh -c 'echo $$ >"$0/tasks" && exec "$@"' "$group" flamewalk record -o out.zst -F 2000 -- \
+        sh -c 'echo $$ >"$0/../tasks" && exec taskset -c 1 ./shapes huge' "$group" 2>log
+    unfold out.zst
+    expect_share "^shapes;\[truncated\];(main;)?huge_frame;$LEAF" 98 100 ';leaf$'
+    expect_text log 'a CPU that flamewalk may not use'
 }
 
 test_corrupt_stacks_are_marked() {

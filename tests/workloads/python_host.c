@@ -12,5 +12,5 @@ int main(int argc, char **argv)
         return 1;
     }
     argv[1] = argv[0];
-    return run(argc - 1, argv + 1);
+    return run(argc - 1, argv + 1) != 0;
 }

@@ -133,6 +133,7 @@ def größe():
 
 
 def repeat(step):
+    step()  # which may import
     end = time.process_time() + int(sys.argv[2]) / 1000
     while time.process_time() < end:
         step()

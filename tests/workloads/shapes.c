@@ -158,6 +158,8 @@ int main(int argc, char **argv)
         plain();
     else if (strcmp(shape, "deep") == 0)
         recurse(1500);
+    else if (strcmp(shape, "very-deep") == 0)
+        recurse(12000);
     else if (strcmp(shape, "realigned") == 0)
         realigned(100 * (size_t)argc);
     else if (strcmp(shape, "huge") == 0)

@@ -1,0 +1,168 @@
+// When a reading may be believed, and what is read of a stack.
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/cursor.h"
+#include "record/stack_reach.h"
+#include "runtime/remote.h"
+#include "sample/hold_proof.h"
+#include "testing.h"
+
+static const struct hold_evidence still = {.cpu = 3,
+                                           .is_prompt = true,
+                                           .has_stayed_off = true,
+                                           .stack_agrees = true,
+                                           .thread = {.state = 'R', .cpu = 3}};
+
+#define DECIDE(...)                      \
+    ({                                   \
+        struct hold_evidence it = still; \
+        __VA_ARGS__;                     \
+        hold_proof_decide(&it);          \
+    })
+
+TEST(any_sign_that_the_thread_ran_refuses_a_reading)
+{
+    assert_true(DECIDE());
+    assert_false(DECIDE(it.is_prompt = false));
+    assert_false(DECIDE(it.has_stayed_off = false));
+    assert_false(DECIDE(it.stack_agrees = false));
+    assert_false(DECIDE(it.thread.cpu = 2));
+    assert_false(DECIDE(it.thread.state = 'S'));
+}
+
+TEST(a_real_time_holder_may_be_slow_unless_the_thread_is_real_time_too)
+{
+    assert_true(DECIDE(it.is_real_time = true, it.is_prompt = false));
+    assert_false(DECIDE(it.is_real_time = it.thread.is_real_time = true, it.is_prompt = false));
+    assert_false(DECIDE(it.is_real_time = true, it.stack_agrees = false));
+}
+
+TEST(a_system_call_may_block_or_write_to_the_stack_but_not_both)
+{
+    assert_true(DECIDE(it.is_in_kernel = true, it.thread.state = 'S'));
+    assert_true(DECIDE(it.is_in_kernel = it.is_real_time = true, it.stack_agrees = false));
+    assert_false(DECIDE(it.is_in_kernel = it.is_real_time = true, it.stack_agrees = false,
+                        it.thread.state = 'S'));
+}
+
+TEST(only_the_sampled_threads_switches_count)
+{
+    struct event sample = {EVENT_SAMPLE, .tid = 7, .time = 100};
+    struct hold_switches switches = {0};
+    hold_switches_note(&switches, &sample,
+                       &(struct event){EVENT_SWITCH_OUT, .tid = 7, .time = 110});
+    hold_switches_note(&switches, &sample, &(struct event){EVENT_SWITCH_IN, .tid = 8, .time = 111});
+    assert_int_equal(switches.left, 110);
+    assert_false(switches.has_returned);
+    hold_switches_note(&switches, &sample, &(struct event){EVENT_SWITCH_IN, .tid = 7, .time = 120});
+    hold_switches_note(&switches, &sample,
+                       &(struct event){EVENT_SWITCH_OUT, .tid = 7, .time = 130});
+    assert_int_equal(switches.left, 110);
+    assert_true(switches.has_returned);
+}
+
+// ---- A stack in this process's own memory ----
+
+enum {
+    STACK_SIZE = 1 << 20,
+    KIB = 1024
+};
+
+static uint8_t *map_stack(void)
+{
+    uint8_t *stack =
+        mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(stack, STACK_SIZE, MADV_NOHUGEPAGE);
+    return stack;
+}
+
+// As "START+SIZE " for each run of bytes that is read, in KiB from the stack pointer.
+static void expect_pieces(const struct stack_reach *reach, uint8_t *stack, size_t copied,
+                          const char *expected)
+{
+    struct target_memory memory = {.tid = getpid()};
+    CLEANUP(buffer_deinit) struct buffer out = {0}, text = {0};
+    assert_true(stack_reach_read(reach, &memory, (uint64_t)stack, copied, UINT64_MAX, &out));
+    for (struct cursor cursor = cursor_over(out.bytes, out.size); cursor.left;) {
+        uint64_t start = cursor_u64(&cursor), size = cursor_u64(&cursor);
+        assert_memory_equal(cursor_bytes(&cursor, size), (void *)start, size);
+        buffer_append_format(&text, "%g+%g ", (double)(start - (uint64_t)stack) / KIB,
+                             (double)size / KIB);
+    }
+    assert_string_equal(buffer_text(&text), expected);
+    target_memory_close(&memory);
+}
+
+static struct unwind_frame frame_at(uint8_t *stack, size_t kib)
+{
+    return (struct unwind_frame){
+        .pc = 0x1000 + kib, .sp = (uint64_t)stack + kib * KIB, .is_return_address = kib};
+}
+
+TEST(reading_goes_from_the_copy_to_the_root_and_skips_untouched_pages)
+{
+    uint8_t *stack = map_stack();
+    memset(stack, 1, 64 * KIB);
+    memset(stack + 128 * KIB, 2, 128 * KIB);
+    struct stack_reach reach = {.root = (uint64_t)stack + 200 * KIB, .depth = 200 * KIB};
+    expect_pieces(&reach, stack, 16 * KIB, "16+48 128+72.5 ");
+    unsigned char is_present;
+    mincore(stack + 64 * KIB, 1, &is_present);
+    assert_false(is_present & 1);
+    munmap(stack, STACK_SIZE);
+}
+
+TEST(the_middle_of_a_large_frame_is_left_out_while_that_frame_is_there)
+{
+    uint8_t *stack = map_stack();
+    memset(stack, 1, 256 * KIB);
+    struct unwind_frame frames[] = {frame_at(stack, 0), frame_at(stack, 8), frame_at(stack, 208)};
+    struct stack_reach reach = {0};
+    stack_reach_learn(&reach, frames, ARRAY_LENGTH(frames), UNWIND_END_ROOT);
+    expect_pieces(&reach, stack, 4 * KIB, "4+204.5 ");
+    memcpy(stack + 8 * KIB - sizeof frames[1].pc, &frames[1].pc, sizeof frames[1].pc);
+    expect_pieces(&reach, stack, 4 * KIB, "4+6 206+2.5 ");
+    munmap(stack, STACK_SIZE);
+}
+
+// ---- The cache of a runtime's reader ----
+
+// Each byte is the low one of its address over 8, up to a hole at 1 MiB.
+static size_t read_pattern(void *calls, uint64_t address, void *bytes, size_t size)
+{
+    ++*(int *)calls;
+    size_t done = 0;
+    for (; done < size && address + done < 1 << 20; done++)
+        ((uint8_t *)bytes)[done] = (address + done) / 8;
+    return done;
+}
+
+TEST(walking_an_array_reads_it_by_pages)
+{
+    int calls = 0;
+    static struct remote remote = {.read = read_pattern};
+    remote.context = &calls;
+    remote_reset(&remote, UINT64_MAX);
+    for (uint64_t address = 0x20000; (address -= 8) >= 0x10000;)
+        assert_int_equal(remote_number(&remote, address, 1), address / 8 % 256);
+    assert_int_equal(calls, 1 + 16);
+    assert_false(remote.failed);
+    assert_int_equal(remote_u64(&remote, (1 << 20) - 4), 0);
+    assert_true(remote.failed);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(any_sign_that_the_thread_ran_refuses_a_reading),
+        cmocka_unit_test(a_real_time_holder_may_be_slow_unless_the_thread_is_real_time_too),
+        cmocka_unit_test(a_system_call_may_block_or_write_to_the_stack_but_not_both),
+        cmocka_unit_test(only_the_sampled_threads_switches_count),
+        cmocka_unit_test(reading_goes_from_the_copy_to_the_root_and_skips_untouched_pages),
+        cmocka_unit_test(the_middle_of_a_large_frame_is_left_out_while_that_frame_is_there),
+        cmocka_unit_test(walking_an_array_reads_it_by_pages),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
