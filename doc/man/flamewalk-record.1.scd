@@ -48,7 +48,7 @@ the same name becomes _NAME.old_. A summary goes to standard error.
 
 *--stack-size* _BYTES_
 	How much stack to copy with each sample, up to 64K. The default is as much as
-	the buffers hold without losing samples.
+	the buffers hold without losing samples. The rest is read from the process.
 
 *--wall*
 	Also count the time that threads spend off the CPU.

@@ -21,8 +21,7 @@ static const struct {
                       "--interpreted-frames-native-stack"},
     [RUNTIME_PYTHON] = {"CPython",
                         {"python", "python3*", "libpython3*"},
-                        "from 3.12, PYTHONPERFSUPPORT=1 shows them, but makes calls slower and "
-                        "recursion shallower",
+                        "that needs 3.10 to 3.14, permission to read its memory, and an --unwind other than fp",
                         .interprets = true},
     [RUNTIME_DOTNET] = {".NET", {"libcoreclr.so"}, "start it with DOTNET_PerfMapEnabled=3"},
     [RUNTIME_ONEDNN] = {"oneDNN",
