@@ -104,7 +104,8 @@ static bool convert(struct converter *converter, struct error *error)
                     error))
         return false;
 
-    struct view_options options = {.tree = converter->input.tree};
+    struct view_options options = {.tree = converter->input.tree,
+                                   .shows_runtime = converter->input.shows_runtime};
     if (converter->title)
         options.title = profile_string(&profile, profile_add_string(&profile, converter->title));
     vector_for_each (output, &converter->outputs) {

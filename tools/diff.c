@@ -141,7 +141,7 @@ static bool compare(struct diff_command *command, struct error *error)
     }
     AUTO_FREE char *names =
         must_format("%s → %s", command->paths[DIFF_BEFORE], command->paths[DIFF_AFTER]);
-    struct view_options options = {command->input.tree, command->title};
+    struct view_options options = {.tree = command->input.tree, .title = command->title};
     if (!options.title)
         options.title = command->input.request.second_side ? command->paths[DIFF_BEFORE] : names;
     vector_for_each (output, &command->outputs) {

@@ -6,153 +6,9 @@
 
 #include "base/text.h"
 #include "profile/import/import.h"
+#include "profile/tier.h"
 #include "symbol/demangle.h"
 #include "symbol/spelling.h"
-
-enum {
-    OPTION_FOCUS = 0x200,
-    OPTION_IGNORE,
-    OPTION_FROM,
-    OPTION_TO,
-    OPTION_THREAD,
-    OPTION_PROCESS,
-    OPTION_STATE,
-    OPTION_SPLIT,
-    OPTION_WHOLE_NAMES,
-    OPTION_NO_INLINED,
-    OPTION_NO_KERNEL,
-};
-
-static const struct argp_option option_list[] = {
-    {.doc = "Which samples:", .group = 10},
-    {"event", 'e', "NAME", .doc = "Only this event, of several in perf script text"},
-    {"focus", OPTION_FOCUS, "REGEX", .doc = "Only stacks with a function that matches"},
-    {"ignore", OPTION_IGNORE, "REGEX", .doc = "No stacks with a function that matches"},
-    {"from", OPTION_FROM, "TIME", .doc = "From this long after the start, such as 1.5s"},
-    {"to", OPTION_TO, "TIME", .doc = "Up to this long after the start"},
-    {"thread", OPTION_THREAD, "TID|NAME", .doc = "Only this thread; a name may have wildcards"},
-    {"process", OPTION_PROCESS, "PID|NAME", .doc = "Only this process"},
-    {"state", OPTION_STATE, "STATE", .doc = "Only time spent 'running', or 'waiting'"},
-    {.doc = "How stacks are shown:", .group = 11},
-    {"whole-names", OPTION_WHOLE_NAMES, .doc = "Show parameters and template arguments"},
-    {"no-inlined", OPTION_NO_INLINED, .doc = "Charge inlined calls to the function they are in"},
-    {"no-kernel", OPTION_NO_KERNEL, .doc = "Charge kernel time to the calling user code"},
-    {0},
-};
-
-static void add_pattern(struct argp_state *state, struct filter_patterns *patterns,
-                        const char *pattern)
-{
-    if (patterns->count == FILTER_MAX_PATTERNS)
-        argp_error(state, "a filter can be given at most %d times", FILTER_MAX_PATTERNS);
-    else
-        patterns->items[patterns->count++] = pattern;
-}
-
-static void add_expression(struct argp_state *state, struct filter_patterns *patterns,
-                           const char *pattern)
-{
-    struct error error;
-    if (!filter_check_pattern(pattern, &error))
-        argp_error(state, "%s\n  fix: %s", error.message, error.fix);
-    add_pattern(state, patterns, pattern);
-}
-
-static void parse_time(struct argp_state *state, const char *option, const char *text,
-                       uint64_t *time)
-{
-    if (!text_parse_duration(text, time))
-        argp_error(state, "%s takes a time, such as 200ms, 1.5s or 2m, not '%s'", option, text);
-}
-
-uint64_t input_parse_limit(struct argp_state *state, const char *text)
-{
-    uint64_t rows = 0;
-    if (!text_parse_count(text, &rows))
-        argp_error(state, "--limit takes a number of rows, or 0 for all, not '%s'", text);
-    return rows ?: UINT64_MAX;
-}
-
-bool input_is_first_choice(struct argp_state *state, const char *option, const char *text,
-                           const char *first, const char *second)
-{
-    if (strcmp(text, first) != 0 && strcmp(text, second) != 0)
-        argp_error(state, "%s takes %s or %s, not '%s'", option, first, second, text);
-    return !strcmp(text, first);
-}
-
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-    struct input_options *options = state->input;
-    struct filter *filter = &options->filter;
-    switch (key) {
-    case 'e':
-        options->request.event = argument;
-        break;
-    case OPTION_FOCUS:
-    case OPTION_IGNORE:
-        add_expression(state, key == OPTION_FOCUS ? &filter->focus : &filter->ignore, argument);
-        break;
-    case OPTION_THREAD:
-    case OPTION_PROCESS:
-        add_pattern(state, key == OPTION_THREAD ? &filter->threads : &filter->processes, argument);
-        break;
-    case OPTION_FROM:
-        parse_time(state, "--from", argument, &options->request.from);
-        break;
-    case OPTION_TO:
-        parse_time(state, "--to", argument, &options->request.to);
-        if (!options->request.to)
-            argp_error(state, "--to must be later than the start");
-        break;
-    case OPTION_STATE:
-        filter->state = input_is_first_choice(state, "--state", argument, "running", "waiting")
-                            ? FILTER_RUNNING
-                            : FILTER_WAITING;
-        options->request.is_running_only = filter->state == FILTER_RUNNING;
-        break;
-    case OPTION_WHOLE_NAMES:
-        options->tree.whole_names = true;
-        break;
-    case OPTION_NO_INLINED:
-        options->tree.no_inlined = true;
-        break;
-    case OPTION_NO_KERNEL:
-        options->tree.no_kernel = true;
-        break;
-    case ARGP_KEY_SUCCESS:
-        if (options->request.to && options->request.to <= options->request.from)
-            argp_error(state, "--to must be later than --from");
-        break;
-    default:
-        return ARGP_ERR_UNKNOWN;
-    }
-    return 0;
-}
-
-const struct argp input_unsplit_argp = {.options = option_list, .parser = parse_option};
-
-static error_t parse_split(int key, char *argument, struct argp_state *state)
-{
-    struct input_options *options = state->input;
-    if (key == ARGP_KEY_INIT)
-        state->child_inputs[0] = options;
-    else if (key != OPTION_SPLIT)
-        return ARGP_ERR_UNKNOWN;
-    else if (input_is_first_choice(state, "--split", argument, "thread", "process"))
-        options->tree.by_thread = true;
-    else
-        options->tree.by_process = true;
-    return 0;
-}
-
-const struct argp input_argp = {
-    .options = (const struct argp_option[]){{"split", OPTION_SPLIT, "WHAT", .group = 11,
-                                             .doc = "Keep each 'thread' or 'process' apart"},
-                                            {0}},
-    .parser = parse_split,
-    .children = (const struct argp_child[]){{.argp = &input_unsplit_argp}, {0}},
-};
 
 static char *const default_paths[] = {INPUT_DEFAULT_PATH};
 
@@ -213,6 +69,12 @@ static void apply_filters(struct profile *profile, uint32_t first_thread, size_t
 {
     bool had_samples = profile->samples.count > earlier;
     filter_apply(profile, first_thread, &options->filter, &options->tree);
+    if (options->tree.merge_tiers)
+        tier_merge_names(profile);
+    AUTO_FREE char *filters = input_describe_filters(options);
+    AUTO_FREE char *note = must_format("Filtered with %s.", filters);
+    if (*filters)
+        profile_add_note(profile, note, false);
     if (had_samples && profile->samples.count == earlier)
         say("no sample passes the filters");
     else if (!had_samples && (options->request.from || options->request.to))

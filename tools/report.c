@@ -5,10 +5,14 @@
 #include "base/text.h"
 #include "commands.h"
 #include "input.h"
-#include "view/export/tracks.h"
+#include "profile/shape.h"
+#include "view/callers.h"
 #include "view/lookup.h"
+#include "view/terminal/ranking_table.h"
 #include "view/terminal/summary.h"
+#include "view/terminal/tier_table.h"
 #include "view/terminal/tree_text.h"
+#include "view/tracks.h"
 
 enum {
     OPTION_BY = 0x100,
@@ -57,10 +61,10 @@ static const struct argp_option option_list[] = {
     {"by", OPTION_BY, "WHAT", .doc = "A row for each function, line, object, thread or process"},
     {"sort", OPTION_SORT, "COLUMN", .doc = "Only the table in order of 'self' or 'total'"},
     {"limit", 'n', "ROWS", .doc = "Rows in a table (15); 0 for all"},
-    {"callers", OPTION_CALLERS, "FUNCTION", .doc = "What calls this function"},
+    {"callers", OPTION_CALLERS, "FUNCTION", .doc = "The tree of this function's callers"},
     {"callees", OPTION_CALLEES, "FUNCTION", .doc = "What this function calls"},
     {"tree", 't', .doc = "The call tree"},
-    {"min-share", OPTION_MIN_SHARE, "PERCENT", .doc = "The smallest call in the tree (1)"},
+    {"min-share", OPTION_MIN_SHARE, "PERCENT", .doc = "The smallest call in a tree (1)"},
     {0},
 };
 
@@ -78,8 +82,8 @@ static void check_options(struct argp_state *state, const struct options *option
     bool has_neighbours = options->callers || options->callees;
     if (options->has_tree && (has_neighbours || options->sort || options->grouping != groupings))
         argp_error(state, "--tree is not a table; to narrow it, use --focus or --split");
-    if (options->has_least && !options->has_tree)
-        argp_error(state, "--min-share goes with --tree; a table takes --limit");
+    if (options->has_least && !options->has_tree && !options->callers)
+        argp_error(state, "--min-share goes with --tree or --callers; a table takes --limit");
     if (options->grouping->has_tracks && has_neighbours)
         argp_error(state, "for callers or callees in each %s, use --split, not --by",
                    options->grouping->name);
@@ -88,7 +92,6 @@ static void check_options(struct argp_state *state, const struct options *option
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
     struct options *options = state->input;
-    char *end;
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &options->input;
@@ -114,10 +117,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         options->has_tree = true;
         break;
     case OPTION_MIN_SHARE:
-        options->least_percent = strtod(argument, &end);
-        if (end == argument || end[*end == '%'] ||
-            !(options->least_percent >= 0 && options->least_percent <= 100))
-            argp_error(state, "--min-share takes a percentage, such as 0.5, not '%s'", argument);
+        options->least_percent = input_parse_percent(state, "--min-share", argument, 100);
         options->has_least = true;
         break;
     case ARGP_KEY_SUCCESS:
@@ -179,16 +179,42 @@ static void write_table(struct report *report, const struct profile_sample *samp
                request.by_total ? ranking.rows.count : ranking_count_hot(&ranking));
 }
 
+static void write_callers(struct report *report, const struct profile_sample *samples, size_t count)
+{
+    const struct options *options = report->options;
+    struct ranking_request request = {.key = options->grouping->key,
+                                      .function = report->callers,
+                                      .whole_names = options->input.tree.whole_names};
+    CLEANUP(tree_deinit) struct tree tree;
+    callers_init(&tree, &report->profile, samples, count, &request, options->least_percent / 100);
+    tree.nodes.items[0].total = report->whole;
+    write_title(report, TERMINAL_PLAIN, "Callers of ",
+                profile_string(&report->profile, report->callers));
+    if (tree.nodes.count > 1)
+        tree_text_write(&tree, options->least_percent / 100, &report->terminal);
+    else
+        puts("  none");
+}
+
+static void write_tiers(struct report *report, const struct profile_sample *samples, size_t count)
+{
+    CLEANUP(tier_split_deinit) struct tier_split split;
+    tier_split_init(&split, &report->profile, samples, count);
+    if (!split.shares.count)
+        return;
+    write_title(report, TERMINAL_PLAIN, "JIT functions by tier", "");
+    tier_table_write(&split, &report->profile, report->whole, report->options->limit,
+                     &report->terminal);
+}
+
 static void write_tables(struct report *report, const struct profile_sample *samples, size_t count)
 {
     bool by_total = report->options->sort != SORT_SELF;
     bool by_self = report->options->sort != SORT_TOTAL;
-    struct ranking_request callers = {
-        .scope = RANKING_CALLERS, .function = report->callers, .by_total = by_total};
     struct ranking_request callees = {
         .scope = RANKING_CALLEES, .function = report->callees, .by_total = by_total};
     if (report->callers)
-        write_table(report, samples, count, callers, "Callers of ");
+        write_callers(report, samples, count);
     if (report->callees)
         write_table(report, samples, count, callees, "Callees of ");
     if (report->callers || report->callees)
@@ -198,6 +224,9 @@ static void write_tables(struct report *report, const struct profile_sample *sam
     if (by_total)
         write_table(report, samples, count, (struct ranking_request){.by_total = true},
                     "By total, with calls");
+    if (report->options->sort == SORT_BOTH && report->options->grouping->key == RANKING_FUNCTION &&
+        !report->options->input.tree.merge_tiers)
+        write_tiers(report, samples, count);
 }
 
 static void write_split_tables(struct report *report, enum track_key key)
@@ -247,16 +276,29 @@ static bool run(struct report *report, char *const *paths, size_t count, struct 
     struct profile *profile = &report->profile;
     if (!input_read(profile, paths, count, &options->input, error))
         return false;
+    uint64_t hidden = 0;
+    if (!options->input.shows_runtime)
+        hidden = shape_apply(profile, 0, &(struct shape){.no_runtime = true});
     if (options->callers)
         report->callers = lookup_function(profile, options->callers, error);
     if (options->callees)
         report->callees = lookup_function(profile, options->callees, error);
-    if ((options->callers && !report->callers) || (options->callees && !report->callees))
+    if ((options->callers && !report->callers) || (options->callees && !report->callees)) {
+        if (hidden) {
+            AUTO_FREE char *fix = must_duplicate(error->fix);
+            error_suggest(error, "%s; for one of the runtime's own, give --runtime show", fix);
+        }
         return false;
+    }
 
     vector_for_each (sample, &profile->samples)
         report->whole += sample->weight;
     summary_write_header(profile, &report->terminal);
+    if (hidden)
+        terminal_write_wrapped(&report->terminal,
+                               "The runtime's own frames are charged to the script functions that "
+                               "they ran for; --runtime show lists them.",
+                               0);
     if (report->whole)
         write_body(report);
     return true;

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "profile/outline.h"
+#include "profile/shape.h"
 
 enum {
     FOCUSED = 1,
@@ -18,7 +19,7 @@ struct matcher {
     bool is_expression[FILTER_MAX_PATTERNS];
 };
 
-struct sieve {
+struct selection {
     struct profile *profile;
     const struct filter *filter;
     uint32_t first_thread;
@@ -76,40 +77,41 @@ static bool matcher_accepts(const struct matcher *matcher, const char *name)
     return false;
 }
 
-static uint8_t mark_string(struct sieve *sieve, uint32_t string)
+static uint8_t mark_string(struct selection *selection, uint32_t string)
 {
     if (!string)
         return 0;
-    if (string >= sieve->string_marks.count)
-        vector_resize(&sieve->string_marks, string + 1);
-    uint8_t *marks = &sieve->string_marks.items[string];
+    if (string >= selection->string_marks.count)
+        vector_resize(&selection->string_marks, string + 1);
+    uint8_t *marks = &selection->string_marks.items[string];
     if (!*marks) {
-        const char *name = profile_string(sieve->profile, string);
-        *marks = KNOWN | (matcher_accepts(&sieve->focus, name) ? FOCUSED : 0) |
-                 (matcher_accepts(&sieve->ignore, name) ? IGNORED : 0);
+        const char *name = profile_string(selection->profile, string);
+        *marks = KNOWN | (matcher_accepts(&selection->focus, name) ? FOCUSED : 0) |
+                 (matcher_accepts(&selection->ignore, name) ? IGNORED : 0);
     }
     return *marks;
 }
 
-static uint8_t mark_text(struct sieve *sieve, const char *text)
+static uint8_t mark_text(struct selection *selection, const char *text)
 {
-    return mark_string(sieve, profile_add_string(sieve->profile, text));
+    return mark_string(selection, profile_add_string(selection->profile, text));
 }
 
-static void mark_stacks(struct sieve *sieve)
+static void mark_stacks(struct selection *selection)
 {
-    const struct profile *profile = sieve->profile;
-    sieve->stack_marks = must_allocate(profile->stacks.count, sizeof *sieve->stack_marks);
+    const struct profile *profile = selection->profile;
+    selection->stack_marks = must_allocate(profile->stacks.count, sizeof *selection->stack_marks);
     for (uint32_t id = 1; id < profile->stacks.count; id++) {
         const struct profile_stack *stack = &profile->stacks.items[id];
-        uint8_t marks = sieve->stack_marks[stack->caller];
+        uint8_t marks = selection->stack_marks[stack->caller];
         for (uint32_t place = profile->frames.items[stack->frame].place; place;
              place = profile->places.items[place].caller) {
             const struct profile_function *function =
                 &profile->functions.items[profile->places.items[place].function];
-            marks |= mark_string(sieve, function->name) | mark_string(sieve, function->whole_name);
+            marks |= mark_string(selection, function->name) |
+                     mark_string(selection, function->whole_name);
         }
-        sieve->stack_marks[id] = marks;
+        selection->stack_marks[id] = marks;
     }
 }
 
@@ -127,11 +129,11 @@ static bool accepts_task(const struct filter_patterns *patterns, uint32_t id, co
 
 static bool keep_sample(void *context, const struct profile_sample *sample)
 {
-    struct sieve *sieve = context;
-    const struct profile *profile = sieve->profile;
-    const struct filter *filter = sieve->filter;
+    struct selection *selection = context;
+    const struct profile *profile = selection->profile;
+    const struct filter *filter = selection->filter;
     const struct profile_thread *thread = &profile->threads.items[sample->thread];
-    if (sample->thread < sieve->first_thread)
+    if (sample->thread < selection->first_thread)
         return true;
     if (filter->state && (filter->state == FILTER_RUNNING) != (sample->state == PROFILE_RUNNING))
         return false;
@@ -139,58 +141,44 @@ static bool keep_sample(void *context, const struct profile_sample *sample)
         !accepts_task(&filter->processes, thread->pid,
                       profile_string(profile, thread->process_name)))
         return false;
-    if (!sieve->stack_marks)
+    if (!selection->stack_marks)
         return true;
 
-    uint8_t marks = sieve->stack_marks[sample->stack];
-    marks |= mark_text(sieve, outline_root(profile, sample->thread));
-    marks |= mark_text(sieve, outline_truncation(sample));
-    marks |= mark_text(sieve, outline_state(sample->state));
+    uint8_t marks = selection->stack_marks[sample->stack];
+    marks |= mark_text(selection, outline_root(profile, sample->thread));
+    marks |= mark_text(selection, outline_truncation(sample));
+    marks |= mark_text(selection, outline_state(sample->state));
     return !(marks & IGNORED) && (!filter->focus.count || (marks & FOCUSED));
 }
 
 static void drop_samples(struct profile *profile, uint32_t first_thread,
                          const struct filter *filter)
 {
-    struct sieve sieve = {.profile = profile, .filter = filter, .first_thread = first_thread};
-    matcher_init(&sieve.focus, &filter->focus);
-    matcher_init(&sieve.ignore, &filter->ignore);
+    struct selection selection = {
+        .profile = profile, .filter = filter, .first_thread = first_thread};
+    matcher_init(&selection.focus, &filter->focus);
+    matcher_init(&selection.ignore, &filter->ignore);
     if (filter->focus.count || filter->ignore.count)
-        mark_stacks(&sieve);
-    profile_filter_samples(profile, keep_sample, &sieve);
-    free(sieve.stack_marks);
-    vector_deinit(&sieve.string_marks);
-    matcher_deinit(&sieve.focus);
-    matcher_deinit(&sieve.ignore);
+        mark_stacks(&selection);
+    profile_filter_samples(profile, keep_sample, &selection);
+    free(selection.stack_marks);
+    vector_deinit(&selection.string_marks);
+    matcher_deinit(&selection.focus);
+    matcher_deinit(&selection.ignore);
 }
 
-static void hide_frames(struct profile *profile, uint32_t first_thread,
-                        const struct tree_options *hidden)
+static bool filter_is_empty(const struct filter *filter)
 {
-    size_t count = profile->stacks.count;
-    AUTO_FREE uint32_t *shown = must_allocate(count, sizeof *shown);
-    for (uint32_t id = 1; id < count; id++) {
-        struct profile_stack stack = profile->stacks.items[id];
-        struct profile_frame frame = profile->frames.items[stack.frame];
-        shown[id] = shown[stack.caller];
-        if (hidden->no_kernel && profile->objects.items[frame.object].kind == PROFILE_KERNEL)
-            continue;
-        while (hidden->no_inlined && profile->places.items[frame.place].caller)
-            frame.place = profile->places.items[frame.place].caller;
-        shown[id] = profile_add_stack(profile, shown[id], profile_add_frame(profile, frame));
-    }
-    vector_for_each (sample, &profile->samples)
-        if (sample->thread >= first_thread)
-            sample->stack = shown[sample->stack];
-    profile_coarsen(profile, profile->time_step); // merges the samples that are now equal
+    return !filter->focus.count && !filter->ignore.count && !filter->threads.count &&
+           !filter->processes.count && !filter->state;
 }
 
 void filter_apply(struct profile *profile, uint32_t first_thread, const struct filter *filter,
-                  const struct tree_options *hidden)
+                  const struct tree_options *options)
 {
-    if (filter->focus.count || filter->ignore.count || filter->threads.count ||
-        filter->processes.count || filter->state)
+    if (!filter_is_empty(filter))
         drop_samples(profile, first_thread, filter);
-    if (hidden->no_kernel || hidden->no_inlined)
-        hide_frames(profile, first_thread, hidden);
+    struct shape shape = {options->no_inlined, options->no_kernel, options->no_runtime};
+    if (shape.no_inlined || shape.no_kernel || shape.no_runtime)
+        shape_apply(profile, first_thread, &shape);
 }

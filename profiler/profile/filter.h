@@ -36,6 +36,6 @@ struct filter {
 bool filter_check_pattern(const char *pattern, struct error *error);
 
 // Works on the samples of `first_thread` and later threads. The filter sees all of a stack; the
-// frames that `hidden` leaves out are then taken from the stacks that remain.
+// frames that `options` leave out are then taken from the stacks that remain.
 void filter_apply(struct profile *profile, uint32_t first_thread, const struct filter *filter,
-                  const struct tree_options *hidden);
+                  const struct tree_options *options);

@@ -3,6 +3,7 @@
 #include <stddef.h>
 
 #include "base/map.h"
+#include "profile/shape.h"
 
 struct builder {
     struct tree *tree;
@@ -10,6 +11,7 @@ struct builder {
     const struct tree_options *options;
     uint32_t *thread_nodes; // by thread
     uint32_t *place_labels; // by place
+    uint32_t *shown_stacks; // by stack
 
     // The node of a stack's leaf, which depends on the node that the stack hangs from. Most stacks
     // hang from only one, and the map is for the rest.
@@ -20,13 +22,13 @@ struct builder {
     VECTOR(uint32_t) stacks, places;
 };
 
-static uint32_t add_label(struct tree *tree, struct tree_label label)
+uint32_t tree_add_label(struct tree *tree, struct tree_label label)
 {
     return table_intern_key(&tree->labels, &label, offsetof(struct tree_label, place));
 }
 
 // Most nodes have one child, which then need not enter the index at all.
-static uint32_t add_child(struct tree *tree, uint32_t parent, uint32_t label, uint32_t place)
+uint32_t tree_add_child(struct tree *tree, uint32_t parent, uint32_t label, uint32_t place)
 {
     struct tree_node node = {parent, label, .place = place,
                              .depth = tree->nodes.items[parent].depth + 1};
@@ -44,7 +46,7 @@ static uint32_t add_marker(struct builder *builder, uint32_t parent, enum tree_k
                            const char *name)
 {
     struct tree_label label = {.name = profile_add_string(builder->profile, name), .kind = kind};
-    return add_child(builder->tree, parent, add_label(builder->tree, label), 0);
+    return tree_add_child(builder->tree, parent, tree_add_label(builder->tree, label), 0);
 }
 
 // `number` is a pid or tid to show, or 0.
@@ -69,38 +71,36 @@ static uint32_t add_thread(struct builder *builder, uint32_t id)
     return *node;
 }
 
-static uint32_t label_place(struct builder *builder, uint32_t id, enum tree_kind kind)
+uint32_t tree_label_place(struct tree *tree, uint32_t place, const struct tree_options *options)
 {
-    const struct profile_place *place = &builder->profile->places.items[id];
-    const struct profile_function *function = &builder->profile->functions.items[place->function];
-    bool is_whole = builder->options->whole_names && function->whole_name;
+    static const enum tree_kind kinds[] = {
+        [PROFILE_NATIVE] = TREE_NATIVE, [PROFILE_JIT] = TREE_JIT, [PROFILE_KERNEL] = TREE_KERNEL};
+    const struct profile *profile = tree->profile;
+    const struct profile_place *line = &profile->places.items[place];
+    const struct profile_function *function = &profile->functions.items[line->function];
     struct tree_label label = {
-        .name = is_whole ? function->whole_name : function->name,
-        .kind = place->caller ? TREE_INLINED : kind,
-        .place = id,
+        .name =
+            options->whole_names && function->whole_name ? function->whole_name : function->name,
+        .kind = kinds[profile->objects.items[function->object].kind],
+        .place = place,
     };
-    return add_label(builder->tree, label);
+    if (line->caller && !(options->merge_tiers && label.kind == TREE_JIT))
+        label.kind = TREE_INLINED;
+    return tree_add_label(tree, label);
 }
 
 static uint32_t add_frame(struct builder *builder, uint32_t node, uint32_t frame)
 {
-    static const enum tree_kind kinds[] = {
-        [PROFILE_NATIVE] = TREE_NATIVE, [PROFILE_JIT] = TREE_JIT, [PROFILE_KERNEL] = TREE_KERNEL};
     const struct profile *profile = builder->profile;
     const struct tree_options *options = builder->options;
-    enum tree_kind kind = kinds[profile->objects.items[profile->frames.items[frame].object].kind];
-    if (kind == TREE_KERNEL && options->no_kernel)
-        return node;
-
     for (uint32_t id = profile->frames.items[frame].place; id;
          id = profile->places.items[id].caller)
-        if (!options->no_inlined || !profile->places.items[id].caller)
-            vector_push(&builder->places, id);
+        vector_push(&builder->places, id);
     while (builder->places.count) {
         uint32_t id = builder->places.items[--builder->places.count];
         if (!builder->place_labels[id])
-            builder->place_labels[id] = label_place(builder, id, kind);
-        node = add_child(builder->tree, node, builder->place_labels[id], id);
+            builder->place_labels[id] = tree_label_place(builder->tree, id, options);
+        node = tree_add_child(builder->tree, node, builder->place_labels[id], id);
     }
     return node;
 }
@@ -146,7 +146,7 @@ static uint32_t add_sample(struct builder *builder, const struct profile_sample 
     uint32_t node = add_thread(builder, sample->thread);
     if (profile_is_truncated(sample))
         node = add_marker(builder, node, TREE_TRUNCATED, "[truncated]");
-    node = add_stack(builder, node, sample->stack);
+    node = add_stack(builder, node, builder->shown_stacks[sample->stack]);
     if (sample->state == PROFILE_SLEEPING)
         node = add_marker(builder, node, TREE_SLEEPING, "[sleeping]");
     if (sample->state == PROFILE_RUNNABLE)
@@ -164,7 +164,7 @@ static int compare_labels(const void *a, const void *b, void *context)
 }
 
 // Sorts the labels, which are far fewer than the nodes, and links the nodes label by label.
-static void link_children(struct tree *tree)
+void tree_link(struct tree *tree)
 {
     struct tree_node *nodes = tree->nodes.items;
     AUTO_FREE uint32_t *first_with_label = must_allocate(tree->labels.count, sizeof(uint32_t));
@@ -188,21 +188,29 @@ static void link_children(struct tree *tree)
     }
 }
 
-void tree_init(struct tree *tree, struct profile *profile, const struct tree_options *options)
+void tree_init_empty(struct tree *tree, struct profile *profile)
 {
-    tree->profile = profile;
+    *tree = (struct tree){.profile = profile};
     table_init(&tree->labels);
     table_init(&tree->nodes);
     tree->labels.items[0].name = profile_add_string(profile, "all");
+}
+
+void tree_init(struct tree *tree, struct profile *profile, const struct tree_options *options)
+{
+    tree_init_empty(tree, profile);
     tree->leaves = must_allocate(profile->samples.count, sizeof *tree->leaves);
 
     struct builder builder = {.tree = tree, .profile = profile, .options = options};
+    builder.shown_stacks = shape_map_stacks(
+        profile, &(struct shape){options->no_inlined, options->no_kernel, options->no_runtime});
     builder.thread_nodes = must_allocate(profile->threads.count, sizeof *builder.thread_nodes);
     builder.place_labels = must_allocate(profile->places.count, sizeof *builder.place_labels);
     builder.stack_nodes = must_allocate(profile->stacks.count, sizeof *builder.stack_nodes);
     vector_reserve(&tree->nodes, profile->stacks.count);
     for (size_t i = 0; i < profile->samples.count; i++)
         tree->leaves[i] = add_sample(&builder, &profile->samples.items[i]);
+    free(builder.shown_stacks);
     free(builder.thread_nodes);
     free(builder.place_labels);
     free(builder.stack_nodes);
@@ -215,7 +223,7 @@ void tree_init(struct tree *tree, struct profile *profile, const struct tree_opt
         node->total += node->self;
         tree->nodes.items[node->parent].total += node->total;
     }
-    link_children(tree);
+    tree_link(tree);
 }
 
 void tree_deinit(struct tree *tree)

@@ -42,6 +42,8 @@ struct tree_options {
     bool whole_names; // with parameters and template arguments
     bool no_inlined;  // charge inlined calls to the function that holds them
     bool no_kernel;   // charge kernel time to the user-space frame that entered it
+    bool no_runtime;  // see struct shape
+    bool merge_tiers; // a JIT function's inlined calls are like its others; see tier_merge_names
 };
 
 struct tree {
@@ -49,11 +51,22 @@ struct tree {
     TABLE(struct tree_label) labels;
     TABLE(struct tree_node) nodes;
     uint32_t *leaves; // for each of the profile's samples, the node that has its weight as `self`
+    bool is_inverted; // a node's children are its callers
 };
 
 // Adds strings to `profile`, which must outlive the tree.
 void tree_init(struct tree *tree, struct profile *profile, const struct tree_options *options);
 void tree_deinit(struct tree *tree);
+
+// For a tree that is not made from stacks: start an empty one, add its nodes and set their weights,
+// and then link them. Adding a label or a child that is there already gives that one.
+void tree_init_empty(struct tree *tree, struct profile *profile);
+uint32_t tree_add_label(struct tree *tree, struct tree_label label);
+uint32_t tree_add_child(struct tree *tree, uint32_t parent, uint32_t label, uint32_t place);
+void tree_link(struct tree *tree);
+
+// The label of a place of the tree's profile.
+uint32_t tree_label_place(struct tree *tree, uint32_t place, const struct tree_options *options);
 
 // The node after `node` in depth-first order, or 0 at the end. Stacks are too deep to recurse over.
 uint32_t tree_next(const struct tree *tree, uint32_t node);

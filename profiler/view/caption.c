@@ -15,13 +15,21 @@ static void add_share(struct caption *caption, uint64_t part, uint64_t whole, co
         add_fact(caption, text_percent(part, whole).text, label, part < least_good * whole);
 }
 
+const char *caption_unit(const struct profile *profile, uint64_t weight)
+{
+    const char *unit = profile_unit(profile);
+    return weight == 1 && !strcmp(unit, "samples") ? "sample" : unit;
+}
+
 static void describe_run(struct caption *caption, const struct profile *profile)
 {
     const struct quality *quality = &caption->quality;
     const struct profile_info *info = &profile->info;
     if (!info->period && quality->samples != quality->weight)
-        add_fact(caption, text_count(quality->samples).text, "samples", false);
-    add_fact(caption, text_count(quality->weight).text, profile_unit(profile), false);
+        add_fact(caption, text_count(quality->samples).text,
+                 quality->samples == 1 ? "sample" : "samples", false);
+    add_fact(caption, text_count(quality->weight).text, caption_unit(profile, quality->weight),
+             false);
     if (info->duration)
         add_fact(caption, text_duration(info->duration).text, "", false);
     if (info->frequency) {

@@ -24,6 +24,9 @@ struct caption {
 void caption_init(struct caption *caption, const struct profile *profile, const char *title);
 void caption_deinit(struct caption *caption);
 
+// The unit to write after `weight`: "sample" for 1, and otherwise as profile_unit.
+const char *caption_unit(const struct profile *profile, uint64_t weight);
+
 // The facts on one line, after `role` and the title unless `role` is null. The caller frees it.
 char *caption_line(const struct caption *caption, const char *role);
 

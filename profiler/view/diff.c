@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "profile/merge.h"
 #include "profile/outline.h"
-#include "view/tier.h"
+#include "profile/tier.h"
 
 void diff_init(struct diff *diff, struct profile *profile)
 {

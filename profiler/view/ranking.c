@@ -3,26 +3,14 @@
 #include <stddef.h>
 
 #include "base/text.h"
-#include "profile/outline.h"
-
-// Samples that rank alike.
-struct bundle {
-    uint32_t stack, root_thread;
-    uint16_t state, is_truncated;
-    uint64_t weight;
-};
-
-struct step {
-    uint32_t row;
-    bool is_wanted; // it is the function whose callers or callees are asked for
-};
+#include "view/calls.h"
 
 struct ranker {
     struct profile *profile;
     const struct ranking_request *request;
     TABLE(struct ranking_row) rows;
     uint32_t *place_rows;
-    VECTOR(struct step) steps; // of one stack, leaf first
+    bool *is_runtime; // by object
 };
 
 // Lists the objects that have a function of one name: two of them, and then "...".
@@ -51,11 +39,14 @@ static uint32_t add_row(struct ranker *ranker, struct ranking_row row)
     return id;
 }
 
-static const char *object_name(const struct profile *profile, const struct profile_object *object)
+// A script's object is named after its runtime. Other generated code has at most a memfd's name.
+static const char *object_name(const struct ranker *ranker, uint32_t id)
 {
+    const struct profile *profile = ranker->profile;
+    const struct profile_object *object = &profile->objects.items[id];
     static const char *const stand_ins[] = {
         [PROFILE_NATIVE] = "", [PROFILE_JIT] = "[jit]", [PROFILE_KERNEL] = "[kernel]"};
-    if (!object->path || object->kind == PROFILE_JIT)
+    if (!object->path || (object->kind == PROFILE_JIT && !ranker->is_runtime[id]))
         return stand_ins[object->kind];
     return text_base_name(profile_string(profile, object->path));
 }
@@ -68,7 +59,7 @@ static uint32_t add_place_row(struct ranker *ranker, const struct profile_place 
     bool is_whole = ranker->request->whole_names && function->whole_name;
     struct ranking_row row = {
         .name = is_whole ? function->whole_name : function->name,
-        .detail = profile_add_string(profile, object_name(profile, object)),
+        .detail = profile_add_string(profile, object_name(ranker, function->object)),
         .kind = object->kind,
     };
     if (ranker->request->key == RANKING_OBJECT) {
@@ -83,70 +74,68 @@ static uint32_t add_place_row(struct ranker *ranker, const struct profile_place 
     return add_row(ranker, row);
 }
 
-static void push_place(struct ranker *ranker, uint32_t id)
+static uint32_t add_marker_row(struct ranker *ranker, uint32_t name)
 {
-    const struct profile_place *place = &ranker->profile->places.items[id];
-    uint32_t row = ranker->place_rows[id];
-    if (!row) {
-        row = ranker->place_rows[id] = add_place_row(ranker, place);
-        bool is_inlined = place->caller && ranker->request->key == RANKING_FUNCTION;
-        ranker->rows.items[row].is_inlined |= is_inlined;
-        ranker->rows.items[row].is_called |= !is_inlined;
-    }
-    const struct profile_function *function = &ranker->profile->functions.items[place->function];
-    uint32_t wanted = ranker->request->function;
-    vector_push(&ranker->steps, (struct step){row, wanted && (function->name == wanted ||
-                                                              function->whole_name == wanted)});
-}
-
-static void push_name(struct ranker *ranker, const char *text)
-{
-    if (!text)
-        return;
-    uint32_t name = profile_add_string(ranker->profile, text);
     uint32_t row = add_row(ranker, (struct ranking_row){.name = name});
     ranker->rows.items[row].is_called = true;
-    vector_push(&ranker->steps, (struct step){row, name == ranker->request->function});
+    return row;
 }
 
-static void list_steps(struct ranker *ranker, const struct bundle *bundle)
+// 0 for a step that the table does not list.
+static uint32_t row_at(struct ranker *ranker, const struct call_chain *chain,
+                       const struct call_cursor *cursor)
 {
-    const struct profile *profile = ranker->profile;
-    ranker->steps.count = 0;
-    push_name(ranker, outline_state(bundle->state));
-    for (uint32_t stack = bundle->stack; stack; stack = profile->stacks.items[stack].caller) {
-        const struct profile_frame *frame =
-            &profile->frames.items[profile->stacks.items[stack].frame];
-        for (uint32_t place = frame->place; place; place = profile->places.items[place].caller)
-            push_place(ranker, place);
+    bool lists_functions = ranker->request->key == RANKING_FUNCTION;
+    if (cursor->marker)
+        return lists_functions || cursor->marker == chain->state
+                   ? add_marker_row(ranker, cursor->marker)
+                   : 0;
+    uint32_t *row = &ranker->place_rows[cursor->place];
+    if (!*row) {
+        const struct profile_place *place = &ranker->profile->places.items[cursor->place];
+        *row = add_place_row(ranker, place);
+        ranker->rows.items[*row].is_inlined |= place->caller && lists_functions;
+        ranker->rows.items[*row].is_called |= !place->caller || !lists_functions;
     }
-    if (ranker->request->key == RANKING_FUNCTION) {
-        push_name(ranker, bundle->is_truncated ? "[truncated]" : NULL);
-        push_name(ranker, outline_root(profile, bundle->root_thread));
-    }
-    if (!ranker->steps.count)
-        push_name(ranker, "[no stack]");
+    return *row;
 }
 
-static void count_bundle(struct ranker *ranker, const struct bundle *bundle, uint32_t visit)
+// `visit` is the chain's number.
+static void count_row(struct ranker *ranker, uint32_t id, const struct call_chain *chain,
+                      uint32_t visit, bool is_self)
 {
-    list_steps(ranker, bundle);
-    const struct step *steps = ranker->steps.items;
-    enum ranking_scope scope = ranker->request->scope;
-    size_t leaf = scope == RANKING_CALLERS;
-    for (size_t i = leaf; i < ranker->steps.count; i++) {
-        if (scope == RANKING_CALLERS && !steps[i - 1].is_wanted)
-            continue;
-        if (scope == RANKING_CALLEES && (i + 1 == ranker->steps.count || !steps[i + 1].is_wanted))
-            continue;
-        struct ranking_row *row = &ranker->rows.items[steps[i].row];
-        if (row->visit == visit)
-            continue;
-        row->visit = visit;
-        row->total += bundle->weight;
-        row->self += i == leaf ? bundle->weight : 0;
-        row->waiting += bundle->state != PROFILE_RUNNING ? bundle->weight : 0;
+    struct ranking_row *row = &ranker->rows.items[id];
+    if (!id || row->visit == visit)
+        return;
+    row->visit = visit;
+    row->total += chain->weight;
+    row->self += is_self ? chain->weight : 0;
+    row->waiting += chain->state ? chain->weight : 0;
+}
+
+static void count_chain(struct ranker *ranker, const struct call_chain *chain, uint32_t visit)
+{
+    bool is_leaf = true;
+    for (struct call_cursor cursor = call_cursor_of(chain);
+         call_cursor_next(ranker->profile, &cursor);) {
+        uint32_t row = row_at(ranker, chain, &cursor);
+        count_row(ranker, row, chain, visit, is_leaf);
+        is_leaf &= !row;
     }
+    if (is_leaf)
+        count_row(ranker, add_marker_row(ranker, profile_add_string(ranker->profile, "[no stack]")),
+                  chain, visit, true);
+}
+
+static void count_neighbour(struct ranker *ranker, const struct call_chain *chain, uint32_t visit)
+{
+    struct outermost_call found;
+    if (!call_chain_find(ranker->profile, chain, ranker->request->function, &found))
+        return;
+    if (ranker->request->scope == RANKING_CALLEES && found.distance)
+        count_row(ranker, row_at(ranker, chain, &found.callee), chain, visit, found.distance == 1);
+    if (ranker->request->scope == RANKING_CALLERS && call_cursor_next(ranker->profile, &found.call))
+        count_row(ranker, row_at(ranker, chain, &found.call), chain, visit, found.is_running);
 }
 
 static int compare_rows(const void *a, const void *b, void *context)
@@ -172,34 +161,30 @@ void ranking_init(struct ranking *ranking, struct profile *profile,
                                 .name_heading = headings[request->key][0],
                                 .detail_heading = headings[request->key][1]};
 
-    TABLE(struct bundle) bundles;
-    table_init(&bundles);
-    for (size_t i = 0; i < count; i++) {
-        struct bundle bundle = {
-            .stack = samples[i].stack,
-            .root_thread = outline_root(profile, samples[i].thread) ? samples[i].thread : 0,
-            .state = samples[i].state,
-            .is_truncated = profile_is_truncated(&samples[i]),
-        };
-        uint32_t id = table_intern_key(&bundles, &bundle, 3 * sizeof(uint32_t));
-        bundles.items[id].weight += samples[i].weight;
-        ranking->whole += samples[i].weight;
-    }
+    CLEANUP(call_chains_deinit) struct call_chains chains;
+    call_chains_init(&chains, profile, samples, count, request->no_runtime);
+    ranking->whole = chains.weight;
 
     struct ranker ranker = {.profile = profile, .request = request};
     ranker.place_rows = must_allocate(profile->places.count, sizeof *ranker.place_rows);
+    ranker.is_runtime = must_allocate(profile->objects.count, sizeof *ranker.is_runtime);
+    vector_for_each (frame, &profile->frames)
+        ranker.is_runtime[frame->object] |= frame->kind == PROFILE_FRAME_SCRIPT;
     table_init(&ranker.rows);
-    for (uint32_t id = 1; id < bundles.count; id++)
-        count_bundle(&ranker, &bundles.items[id], id);
+    for (uint32_t id = 1; id < chains.list.count; id++) {
+        if (request->scope == RANKING_ALL)
+            count_chain(&ranker, &chains.list.items[id], id);
+        else
+            count_neighbour(&ranker, &chains.list.items[id], id);
+    }
     qsort_r(ranker.rows.items, ranker.rows.count, sizeof *ranker.rows.items, compare_rows, &ranker);
     vector_for_each (row, &ranker.rows)
         if (row->total)
             vector_push(&ranking->rows, *row);
 
-    table_deinit(&bundles);
     table_deinit(&ranker.rows);
     free(ranker.place_rows);
-    vector_deinit(&ranker.steps);
+    free(ranker.is_runtime);
 }
 
 void ranking_deinit(struct ranking *ranking)

@@ -1,8 +1,7 @@
-// Samples added up by function, source line or object, and the table that shows them.
+// Samples added up by function, source line or object.
 #pragma once
 
 #include "profile/profile.h"
-#include "view/terminal/terminal.h"
 
 enum ranking_key {
     RANKING_FUNCTION,
@@ -12,7 +11,7 @@ enum ranking_key {
 
 enum ranking_scope {
     RANKING_ALL,
-    RANKING_CALLERS, // only what calls `function` directly
+    RANKING_CALLERS, // only what calls `function` directly; see struct outermost_call
     RANKING_CALLEES, // only what it calls directly
 };
 
@@ -21,7 +20,8 @@ struct ranking_request {
     enum ranking_scope scope;
     uint32_t function; // string: a short or whole name
     bool whole_names;
-    bool by_total; // the order of the rows; otherwise by `self`
+    bool no_runtime; // see struct shape
+    bool by_total;   // the order of the rows; otherwise by `self`
 };
 
 struct ranking_row {
@@ -44,7 +44,7 @@ struct ranking {
     uint64_t whole;                  // what shares are taken of; at first, the samples' weight
 };
 
-// Adds strings to `profile`.
+// Adds strings and stacks to `profile`, and changes none of its samples.
 void ranking_init(struct ranking *ranking, struct profile *profile,
                   const struct profile_sample *samples, size_t count,
                   const struct ranking_request *request);
@@ -52,6 +52,3 @@ void ranking_deinit(struct ranking *ranking);
 
 // How many rows, from the first, have weight of their own.
 size_t ranking_count_hot(const struct ranking *ranking);
-
-// Writes a heading and the first `limit` rows.
-void ranking_write(const struct ranking *ranking, size_t limit, const struct terminal *terminal);

@@ -1,8 +1,8 @@
 #include "testing.h"
 
 #include "example_profiles.h"
+#include "profile/tier.h"
 #include "view/diff.h"
-#include "view/tier.h"
 
 struct runs {
     struct profile profile;

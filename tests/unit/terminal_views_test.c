@@ -8,7 +8,7 @@
 #include "view/abbreviation.h"
 #include "view/caption.h"
 #include "view/lookup.h"
-#include "view/ranking.h"
+#include "view/terminal/ranking_table.h"
 #include "view/terminal/summary.h"
 #include "view/terminal/tree_text.h"
 
@@ -71,9 +71,9 @@ TEST(finds_callers_and_callees)
     struct ranking_request callers = {.scope = RANKING_CALLERS, .by_total = true};
     struct ranking_request callees = {.scope = RANKING_CALLEES, .by_total = true};
     assert_ranks(callers, "add", "parse 20/20, fib 10/10, ");
-    assert_ranks(callers, "fib", "main 0/60, fib 50/50, ");
-    assert_ranks(callees, "fib", "fib 50/50, add 10/10, ");
-    assert_ranks(callees, "main", "fib 0/60, parse 0/39, read 0/19, ");
+    assert_ranks(callers, "fib", "main 50/60, ");
+    assert_ranks(callees, "fib", "fib 0/50, add 10/10, ");
+    assert_ranks(callees, "main", "fib 0/60, parse 0/39, ");
 }
 
 TEST(looks_functions_up_by_part_of_a_name)

@@ -18,7 +18,7 @@ _flamewalk() {
 
     if ((COMP_CWORD == 1)); then
         choices=$("$1" --help | sed -n 's/^  \([a-z]*\) .*/\1/p')
-    elif [[ $before =~ ^(-e|--(event|unwind|format|by|sort|split|state))$ ]]; then
+    elif [[ $before =~ ^(-e|--(event|unwind|format|by|sort|split|state|runtime|measure))$ ]]; then
         # A reading command refuses no event's name, and would run.
         local command=${COMP_WORDS[1]}
         [[ $before != -e && $before != --event ]] || command=record

@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "view/export/json.h"
-#include "view/export/tracks.h"
+#include "view/tracks.h"
 
 enum {
     PROCESSED_VERSION = 46,

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "view/export/json.h"
-#include "view/export/tracks.h"
+#include "view/tracks.h"
 
 struct timeline {
     const struct tree *tree;

@@ -184,7 +184,7 @@ static void write_tooltip(const struct picture *picture, uint32_t id)
         fputs(change.is_noise && change.difference ? " within noise" : "", stream);
     } else {
         fprintf(stream, " (%s ", text_count(node->total).text);
-        write_text(stream, profile_unit(tree->profile));
+        write_text(stream, caption_unit(tree->profile, node->total));
         fputs(", ", stream);
         write_text(stream, text_percent(node->total, tree->nodes.items[0].total).text);
         fputc(')', stream);
@@ -321,7 +321,9 @@ static void write_picture(const struct tree *tree, const struct diff *diff,
 void svg_write(struct profile *profile, const struct view_options *options, FILE *stream)
 {
     CLEANUP(tree_deinit) struct tree tree;
-    tree_init(&tree, profile, &options->tree);
+    struct tree_options shown = options->tree;
+    shown.no_runtime = !options->shows_runtime;
+    tree_init(&tree, profile, &shown);
     CLEANUP(caption_deinit) struct caption caption;
     caption_init(&caption, profile, options->title);
     write_picture(&tree, NULL, &caption, stream);

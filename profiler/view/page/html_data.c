@@ -5,8 +5,8 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "profile/tier.h"
 #include "view/page/html.h"
-#include "view/tier.h"
 
 // A table being packed: rows of numbers, each in base-64 digits of five bits, lowest first, with
 // the sixth bit set where more follow. Rows count from 1.

@@ -1,10 +1,9 @@
-// Lays a ranking out in columns. ranking.c adds it up.
+#include "view/terminal/ranking_table.h"
 
 #include <sys/param.h>
 
 #include "base/text.h"
 #include "view/abbreviation.h"
-#include "view/ranking.h"
 
 enum {
     SHARE_WIDTH = 8, // with the gap before it

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "view/caption.h"
-#include "view/ranking.h"
+#include "view/terminal/ranking_table.h"
 
 enum {
     HOTTEST_FUNCTIONS = 5,
@@ -73,7 +73,7 @@ void summary_write(struct profile *profile, FILE *stream)
 
     CLEANUP(ranking_deinit) struct ranking ranking;
     ranking_init(&ranking, profile, profile->samples.items, profile->samples.count,
-                 &(struct ranking_request){0});
+                 &(struct ranking_request){.no_runtime = true});
     size_t hot = MIN(HOTTEST_FUNCTIONS, ranking_count_hot(&ranking));
     if (hot)
         ranking_write(&ranking, hot, &terminal);

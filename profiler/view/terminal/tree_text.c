@@ -1,5 +1,5 @@
-// Only a choice of callees indents, and a function that calls just itself takes one line, so that
-// deep stacks stay readable.
+// To keep deep stacks readable, the tree indents only where it branches, and a function that calls
+// only itself takes one line.
 
 #include "view/terminal/tree_text.h"
 
@@ -100,7 +100,7 @@ static void write_next(struct writer *writer)
          push_children(writer, id) == 1 && nodes[vector_last(&writer->pending).node].label == label;
          depth++) {
         id = writer->pending.items[--writer->pending.count].node;
-        self += nodes[id].self;
+        self += tree->is_inverted ? 0 : nodes[id].self;
     }
 
     enum tree_kind kind = tree->labels.items[label].kind;
@@ -120,10 +120,12 @@ static void write_next(struct writer *writer)
 
 void tree_text_write(const struct tree *tree, double least_share, const struct terminal *terminal)
 {
-    struct writer writer = {tree, terminal,
-                            .least_weight = least_share * tree->nodes.items[0].total};
-    fprintf(terminal->stream, "%s%8s%8s  Calls%s\n", terminal_style(terminal, TERMINAL_BOLD),
-            "Self", "Total", terminal_style(terminal, TERMINAL_PLAIN));
+    const struct tree_node *nodes = tree->nodes.items;
+    uint64_t whole = nodes[tree->is_inverted ? nodes[0].first_child : 0].total;
+    struct writer writer = {tree, terminal, .least_weight = least_share * whole};
+    fprintf(terminal->stream, "%s%8s%8s  %s%s\n", terminal_style(terminal, TERMINAL_BOLD), "Self",
+            "Total", tree->is_inverted ? "Called by" : "Calls",
+            terminal_style(terminal, TERMINAL_PLAIN));
     push_children(&writer, 0);
     while (writer.pending.count)
         write_next(&writer);

@@ -1,4 +1,4 @@
-#include "view/export/tracks.h"
+#include "view/tracks.h"
 
 #include "profile/outline.h"
 
