@@ -1,16 +1,21 @@
-// flamewalk annotate: a function's instructions, with the samples on each.
+// flamewalk annotate: a function's lines or instructions, with the samples on each.
 
 #include <inttypes.h>
 
+#include "annotate/line_printer.h"
 #include "annotate/printer.h"
 #include "base/text.h"
 #include "commands.h"
 #include "input.h"
+#include "profile/shape.h"
+#include "profile/tier.h"
 #include "view/lookup.h"
 
 enum {
     OPTION_RAW = 0x100,
     OPTION_BINARY,
+    OPTION_BY,
+    OPTION_SOURCE_DIR,
 };
 
 enum {
@@ -22,6 +27,12 @@ struct annotator {
     const char *function, *raw_path, *binary;
     VECTOR(char *) paths;
     bool shows_all;
+    enum {
+        BY_DEFAULT,
+        BY_LINE,
+        BY_INSTRUCTION
+    } by;
+    struct source_files sources;
 
     struct profile profile;
     struct terminal terminal;
@@ -29,7 +40,9 @@ struct annotator {
 };
 
 static const struct argp_option option_list[] = {
-    {"all", 'a', .doc = "Show every copy of the function, and every instruction"},
+    {"by", OPTION_BY, "WHAT", .doc = "By 'line' (the default for a script) or 'instruction'"},
+    {"all", 'a', .doc = "Show every copy of the function, and the parts far from samples"},
+    {"source-dir", OPTION_SOURCE_DIR, "DIR", .doc = "Look for source files here (repeatable)"},
     {"binary", OPTION_BINARY, "FILE", .doc = "Where the sampled program or library is now"},
     {"raw", OPTION_RAW, "FILE", .doc = "Also write the code's bytes, for objdump"},
     {0},
@@ -45,6 +58,15 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case 'a':
         annotator->shows_all = true;
         break;
+    case OPTION_BY:
+        annotator->by = input_is_first_choice(state, "--by", argument, "line", "instruction")
+                            ? BY_LINE
+                            : BY_INSTRUCTION;
+        break;
+    case OPTION_SOURCE_DIR:
+        vector_push(&annotator->sources.directories,
+                    input_parse_directory(state, "--source-dir", argument));
+        break;
     case OPTION_BINARY:
         annotator->binary = argument;
         break;
@@ -58,6 +80,12 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
             vector_push(&annotator->paths, argument);
         else
             annotator->function = argument;
+        break;
+    case ARGP_KEY_SUCCESS:
+        if (annotator->raw_path && annotator->by == BY_LINE)
+            argp_error(state, "--raw writes instructions, so it does not go with --by line");
+        if (annotator->raw_path)
+            annotator->by = BY_INSTRUCTION;
         break;
     case ARGP_KEY_NO_ARGS:
         argp_error(state, "name a function; flamewalk report lists the hottest");
@@ -73,11 +101,12 @@ static const struct argp parser = {
     .parser = parse_option,
     .args_doc = "FUNCTION [FILE...]",
     .doc =
-        "Show a function's instructions, with the samples on each. Generated code comes from "
+        "Show the samples on each line or instruction of a function. Generated code comes from "
         "the recording, and native code from its binary.\n"
         "FUNCTION is a name, or a part of just one. FILE is a recording (" INPUT_DEFAULT_PATH ").\v"
         "Examples:\n"
         "  flamewalk annotate inflate_fast\n"
+        "  flamewalk annotate App.hot --source-dir src/main/java\n"
         "  flamewalk annotate '[jit]' --thread worker\n"
         "  flamewalk annotate sgemm_kernel --raw kernel.bin",
     .children = (const struct argp_child[]){{.argp = &input_unsplit_argp}, {0}},
@@ -160,17 +189,18 @@ static bool show_excerpt(struct annotator *annotator, struct excerpt *excerpt, u
     listing_init(&listing, excerpt, disassembler);
     fputs(is_first ? "" : "\n", stdout);
     write_heading(annotator, excerpt, whole);
-    annotation_write(&listing, profile, annotator->shows_all, &annotator->terminal);
+    annotation_write(&listing, profile, &annotator->sources, annotator->shows_all,
+                     &annotator->terminal);
     return true;
 }
 
-// Only the hottest copy must be shown; the lack of another is worth no more than a remark.
+// It is an error if the hottest copy cannot be shown. For any other, it is only a warning.
 static bool show_excerpts(struct annotator *annotator, struct error *error)
 {
     CLEANUP(excerpts_deinit) struct excerpts excerpts;
     excerpts_init(&excerpts, &annotator->profile, annotator->name);
     if (!excerpts.list.count)
-        return error_set(error, "%s is a marker, and has no code",
+        return error_set(error, "%s has no code: it is a marker, or was only interpreted",
                          profile_string(&annotator->profile, annotator->name));
 
     size_t index = 0;
@@ -189,18 +219,71 @@ static bool show_excerpts(struct annotator *annotator, struct error *error)
     return true;
 }
 
+static bool is_script_function(const struct profile *profile, uint32_t name)
+{
+    vector_for_each (frame, &profile->frames) {
+        for (uint32_t id = frame->place; id && frame->kind == PROFILE_FRAME_SCRIPT;
+             id = profile->places.items[id].caller) {
+            const struct profile_function *function =
+                &profile->functions.items[profile->places.items[id].function];
+            if (function->name == name || function->whole_name == name)
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool show_lines(struct annotator *annotator, bool is_script, struct error *error)
+{
+    struct profile *profile = &annotator->profile;
+    const struct terminal *terminal = &annotator->terminal;
+    if (is_script) {
+        tier_merge_names(profile);
+        annotator->name = tier_plain_name(profile, annotator->name);
+        shape_apply(profile, 0, &(struct shape){.no_runtime = !annotator->input.shows_runtime});
+    }
+    CLEANUP(function_lines_deinit) struct function_lines lines;
+    function_lines_init(&lines, profile, annotator->name);
+    const char *name = profile_string(profile, annotator->name);
+    if (!lines.list.count || !vector_last(&lines.list).file) {
+        error_set(error, "the profile has no source lines for %s", name);
+        return error_suggest(error,
+                             "native code needs debug information (-g); or give --by instruction");
+    }
+
+    fputs(terminal_style(terminal, TERMINAL_BOLD), stdout);
+    terminal_write_fitted(terminal, name, terminal->width);
+    puts(terminal_style(terminal, TERMINAL_PLAIN));
+    AUTO_FREE char *shares = must_format(
+        "%s of the %s, and %s with its calls", text_percent(lines.self, lines.whole).text,
+        profile_unit(profile), text_percent(lines.total, lines.whole).text);
+    terminal_write_wrapped(terminal, shares, 0);
+    line_printer_write(&lines, profile, &annotator->sources, annotator->shows_all, terminal);
+    return true;
+}
+
 static bool annotate(struct annotator *annotator, struct error *error)
 {
     struct profile *profile = &annotator->profile;
     if (!input_read(profile, annotator->paths.items, annotator->paths.count, &annotator->input,
                     error))
         return false;
+    annotator->name = lookup_function(profile, annotator->function, error);
+    if (!annotator->name) {
+        // The names that fit may be tiers of one function.
+        tier_merge_names(profile);
+        annotator->name = lookup_function(profile, annotator->function, error);
+    }
+    if (!annotator->name)
+        return false;
+    bool is_script = is_script_function(profile, annotator->name);
+    if (annotator->by == BY_LINE || (annotator->by == BY_DEFAULT && is_script))
+        return show_lines(annotator, is_script, error);
     if (!profile->info.architecture) {
         error_set(error, "text has no code, so annotate needs recordings, all of one architecture");
         return error_suggest(error, "make one: flamewalk record -- PROGRAM");
     }
-    annotator->name = lookup_function(profile, annotator->function, error);
-    return annotator->name && show_excerpts(annotator, error);
+    return show_excerpts(annotator, error);
 }
 
 int annotate_main(int argc, char **argv)
@@ -214,5 +297,6 @@ int annotate_main(int argc, char **argv)
         error_print(&error);
     profile_deinit(&annotator.profile);
     vector_deinit(&annotator.paths);
+    source_files_deinit(&annotator.sources);
     return is_done ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,5 +1,7 @@
 #include "input_options.h"
 
+#include <sys/stat.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -93,6 +95,14 @@ double input_parse_percent(struct argp_state *state, const char *option, const c
     if (end == text || end[*end == '%'] || !(percent >= 0 && percent <= most))
         argp_error(state, "%s takes a percentage, such as 0.5, not '%s'", option, text);
     return percent;
+}
+
+const char *input_parse_directory(struct argp_state *state, const char *option, const char *path)
+{
+    struct stat file;
+    if (stat(path, &file) != 0 || !S_ISDIR(file.st_mode))
+        argp_error(state, "%s takes a directory, not '%s'", option, path);
+    return path;
 }
 
 static error_t parse_shape(int key, char *argument, struct argp_state *state)

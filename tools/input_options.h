@@ -34,6 +34,9 @@ bool input_is_first_choice(struct argp_state *state, const char *option, const c
 double input_parse_percent(struct argp_state *state, const char *option, const char *text,
                            double most);
 
+// Returns `path`, which must be a directory.
+const char *input_parse_directory(struct argp_state *state, const char *option, const char *path);
+
 // The options that leave samples out, as they could be typed; "" if there are none. The caller
 // frees it.
 char *input_describe_filters(const struct input_options *options);

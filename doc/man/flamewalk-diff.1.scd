@@ -12,22 +12,37 @@ flamewalk-diff - show what changed between two profiles
 
 # DESCRIPTION
 
-Ranks functions by how their share of the samples changed, and with *-o* draws
+Ranks functions by how they changed, and with *-o* draws
 a differential flame graph. Each input is a recording, folded text or *perf
 script* text; *-* is standard input. _DIFFERENTIAL_ is folded text in which each
 line ends in two counts, before and after.
 
-Shares are of each run's own total, so the runs may differ in length and rate.
-A change is given in percentage points. One of less than three standard errors
-may be sampling noise: it is marked with *~* and ranked after the rest.
+It compares time if both runs are commands that ran to their end, time per second
+if both have a clock, and otherwise shares of each run's total. It says which. A
+change of less than three standard errors may be sampling noise: it is marked
+with *~* and ranked after the rest. A long wait counts as one observation.
 
-Functions are matched by name. A JIT function's tiers count as one function,
-wherever their code was put.
+Functions are matched by name. A JIT function's tiers count as one function, and
+so does a script function that moved within its file or with its checkout.
 
-In the graph a frame is as wide as the mean of its two shares, so code that
+In the graph a frame is as wide as the mean of its two figures, so code that
 vanished can still be seen. Red grew, blue shrank, and grey is within noise.
 
 # OPTIONS
+
+*--measure* *time*|*rate*|*share*
+	Compare this, whatever the inputs are. For folded text, *time* compares the
+	counts.
+
+*--json*
+	Print JSON in place of the table: *measure*, *unit*, *before*, *after*,
+	*beyond_noise* and *functions*. Each function has *name*, *self_before*,
+	*self_after*, *total_before*, *total_after* and *beyond_noise*, which is
+	about the figure that *--sort* names.
+
+*--fail-above* _PERCENT_
+	Exit with 3 if the whole run grew by more than this, and the growth is
+	beyond noise. It needs *time* or *rate*.
 
 *-o*, *--output* _FILE_
 	Also draw the changes, as a page (*.html*) or a picture (*.svg*). May be
@@ -41,8 +56,8 @@ vanished can still be seen. Red grew, blue shrank, and grey is within noise.
 	A title in place of the inputs' names.
 
 *--sort* *self*|*total*
-	Rank by the change in a function's own share, which is the default, or in
-	its share with all that it calls.
+	Rank by the change in a function's own time, which is the default, or in
+	its time with all that it calls.
 
 *-n*, *--limit* _ROWS_
 	Rows in the table: 20 by default, and 0 for all.
@@ -60,8 +75,8 @@ as *--focus*, *--from* and *--no-inlined*, apply to both inputs.
 
 # EXIT STATUS
 
-0 whether or not anything changed. 1 if an input cannot be read or has no
-samples, if the two count different events, if one is a wall-clock profile and
+0 on success, and 3 if the run grew by more than *--fail-above* allows. 1 if an input cannot be read or has no
+samples, if one lacks what the measure needs, if the two count different events, if one is a wall-clock profile and
 the other has CPU time only (give *--state running*), or if an output cannot be
 written. 2 for a mistake in the arguments.
 
@@ -70,6 +85,10 @@ written. 2 for a mistake in the arguments.
 Compare the last two runs:
 
 	flamewalk diff flamewalk.zst.old flamewalk.zst
+
+Fail a CI job that became over 10% slower:
+
+	flamewalk diff --fail-above 10 main.zst branch.zst
 
 Explore the changes in a browser:
 

@@ -45,11 +45,19 @@ input.
 *--title* _TEXT_
 	A title in place of the profiled command.
 
+*--with-source*
+	Put the text of each sampled line, and of three on each side, in the page.
+	Without this, a page holds no code.
+
+*--source-dir* _DIR_
+	Look for source files under this directory, before the current one. A path's
+	leading directories are dropped one by one until it is found. May be repeated.
+
 *-q*, *--quiet*
 	Do not list the files written.
 
 The options of *flamewalk-report*(1) that choose samples and shape stacks, such
-as *--focus*, *--from*, *--thread* and *--no-kernel*, apply here too.
+as *--focus*, *--from*, *--runtime* and *--merge-tiers*, apply here too.
 
 # EXIT STATUS
 

@@ -15,7 +15,8 @@ trusted: incomplete stacks with their reasons, unnamed frames and lost samples.
 
 _Self_ counts the samples in a function's own code. _Total_ counts those with
 the function anywhere in the stack, and a recursive one once. _Waiting_ is the
-part of the total that was spent off the processor.
+part of the total that was spent off the processor. A last table splits each JIT
+function's self time between its tiers.
 
 _FILE_ is a recording, folded text or *perf script* text; text may be compressed
 with zstd, and any of them with gzip. *-* is standard input, and the default is *flamewalk.zst*. Several
@@ -34,14 +35,16 @@ with one of CPU time only under *--state running*.
 	Rows in a table: 15 by default, and 0 for all.
 
 *--callers* _FUNCTION_, *--callees* _FUNCTION_
-	What calls the function, or what it calls. _FUNCTION_ is a name, or a part
-	of just one.
+	The tree of the function's callers, or a table of what it calls. For a
+	recursive function, they are those of its outermost call. _FUNCTION_ is a
+	name, or a part of just one.
 
 *-t*, *--tree*
 	The call tree. It indents only where it branches.
 
 *--min-share* _PERCENT_
-	The smallest call that the tree shows: 1 by default.
+	The smallest call that a tree shows: 1 by default. With *--callers*, it is a
+	share of the function's total.
 
 ## Choosing samples
 
@@ -72,6 +75,15 @@ These are shared too.
 
 *--split* *thread*|*process*
 	Keep each one apart. Otherwise processes of one name are merged.
+
+*--runtime* *show*|*hide*
+	*hide* charges a language runtime's own frames to the script function that
+	they ran for. Libraries that the script called stay, and so do stacks with
+	no script function. It is the default in *report*, *diff*, the page and the
+	SVG. Other formats keep every frame by default.
+
+*--merge-tiers*
+	One name for all tiers of a JIT function, and for its inlined calls.
 
 *--whole-names*
 	Show parameters and template arguments.

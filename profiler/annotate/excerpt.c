@@ -6,7 +6,7 @@
 #include "base/map.h"
 
 enum {
-    // How much is read where a function's end is unknown, and where it is said to be absurdly far.
+    // How much is read of a function whose size is unknown, and the most that is read of any.
     USUAL_SIZE = 4 << 10,
     MAX_SIZE = 64 << 20,
 };
@@ -96,6 +96,8 @@ void excerpts_init(struct excerpts *excerpts, const struct profile *profile, uin
         const struct profile_frame *frame = &profile->frames.items[id];
         struct excerpt like = {find_holder(profile, frame->place, name), .code = frame->code};
         if (!like.function || (!weights[id].self && !weights[id].calls))
+            continue;
+        if (frame->kind == PROFILE_FRAME_SCRIPT && !frame->address) // it was interpreted
             continue;
         like.is_inlined = !has_name(profile, like.function, name);
         add_hit(excerpts, &numbers, like,

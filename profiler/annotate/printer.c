@@ -4,20 +4,13 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/text.h"
 
 enum {
     SHORT_LISTING = 60, // rows; it is shown whole
     CONTEXT = 10,       // rows on each side of a sampled one
     SHOWN_BYTES = 15,   // of what could not be decoded
-    MAX_SOURCE_SIZE = 16 << 20,
     HOT_PERCENT = 10,
-};
-
-struct source {
-    char *path;
-    struct buffer text; // empty if it cannot be shown
 };
 
 struct printer {
@@ -26,43 +19,22 @@ struct printer {
     const struct terminal *terminal;
     int self_width, calls_width; // of the counts; 0 where there is no such column
     int margin;
-    VECTOR(struct source) sources;
+    struct source_files *sources;
     char *last_position;
 };
 
 // A file changed since the binary was built would show the wrong lines.
-static void read_source(const struct binary *object, struct source *source)
-{
-    AUTO_CLOSE int descriptor = file_access_open(object->access, source->path, 0);
-    struct stat file;
-    if (descriptor < 0 || fstat(descriptor, &file) != 0 ||
-        clock_from_timespec(file.st_mtim) > clock_from_timespec(object->stamp.status.st_mtim) ||
-        !file_read_rest(descriptor, MAX_SOURCE_SIZE, &source->text))
-        source->text.size = 0;
-}
-
-static struct source *find_source(struct printer *printer, const char *path)
-{
-    vector_for_each (source, &printer->sources)
-        if (!strcmp(source->path, path))
-            return source;
-    vector_push(&printer->sources, (struct source){.path = must_duplicate(path)});
-    read_source(printer->listing->excerpt->binary, &vector_last(&printer->sources));
-    return &vector_last(&printer->sources);
-}
-
 static void append_source_line(struct printer *printer, const struct symbol_call *call,
                                struct buffer *out)
 {
-    const char *line = buffer_text(&find_source(printer, call->file)->text);
-    for (uint32_t number = 1; number < call->line && *line; number++) {
-        line = strchrnul(line, '\n');
-        line += *line == '\n';
-    }
-    line += strspn(line, " \t");
-    size_t length = strcspn(line, "\r\n");
-    buffer_append_text(out, length ? "  " : "");
-    buffer_append(out, line, length);
+    const struct source_file *file = source_files_find(printer->sources, call->file);
+    const struct binary *binary = printer->listing->excerpt->binary;
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    if (file->modified <= clock_from_timespec(binary->stamp.status.st_mtim))
+        source_append_line(file, call->line, &text);
+    const char *line = buffer_text(&text) + strspn(buffer_text(&text), " ");
+    if (*line)
+        buffer_append_format(out, "  %s", line);
 }
 
 // Names and lines here come straight from files, so they are cleaned.
@@ -161,11 +133,11 @@ static bool is_near_samples(const struct listing *listing, size_t index)
     return false;
 }
 
-void annotation_write(const struct listing *listing, const struct profile *profile, bool shows_all,
-                      const struct terminal *terminal)
+void annotation_write(const struct listing *listing, const struct profile *profile,
+                      struct source_files *sources, bool shows_all, const struct terminal *terminal)
 {
     const struct excerpt *excerpt = listing->excerpt;
-    struct printer printer = {listing, profile, .terminal = terminal};
+    struct printer printer = {listing, profile, .terminal = terminal, .sources = sources};
     printer.self_width = strlen(text_count(excerpt->self).text);
     if (excerpt->calls)
         printer.calls_width = 2 + MAX(strlen("Calls"), strlen(text_count(excerpt->calls).text));
@@ -191,10 +163,5 @@ void annotation_write(const struct listing *listing, const struct profile *profi
             write_row(&printer, &listing->rows.items[i]);
     }
 
-    vector_for_each (source, &printer.sources) {
-        free(source->path);
-        buffer_deinit(&source->text);
-    }
-    vector_deinit(&printer.sources);
     free(printer.last_position);
 }

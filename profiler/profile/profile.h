@@ -149,6 +149,7 @@ struct profile_info {
     uint64_t period;     // nanoseconds that a weight of 1 stands for; 0 unless the event is a clock
     uint64_t stack_size; // bytes copied with each sample, at most
     uint64_t is_wall_clock; // nonzero if time off the CPU was recorded too
+    uint64_t ran_to_end;    // nonzero if the target was a command, and sampling covered all of it
 
     uint64_t event_total;        // the event's own count: nanoseconds, for a clock
     uint64_t sampled_total;      // how much of that the samples stand for, before any filter

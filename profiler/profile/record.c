@@ -17,6 +17,7 @@ const struct record_field record_fields[] = {
     {"period", AT(period), FIELD_SETTING},
     {"stack_size", AT(stack_size), FIELD_SETTING},
     {"wall_clock", AT(is_wall_clock), FIELD_SETTING},
+    {"ran_to_end", AT(ran_to_end), FIELD_SETTING},
     {"excludes_kernel", AT(excludes_kernel), FIELD_SETTING},
     {"duration", AT(duration), FIELD_COUNTER},
     {"event_total", AT(event_total), FIELD_COUNTER},

@@ -99,6 +99,18 @@ static uint64_t scale_weight(struct reader *reader, uint64_t weight)
     return exact;
 }
 
+// Keeps exact times while the samples fit in memory, and then gives up resolution a step at a time.
+// Steps are powers of two times a millisecond, so that a coarser one holds whole finer ones.
+static void bound_samples(struct reader *reader)
+{
+    struct profile *profile = reader->profile;
+    uint64_t duration = profile->info.duration + reader->definitions.info.duration;
+    uint32_t slices = reader->request->time_slices;
+    while (slices > 1 && profile->samples.count > READ_MOST_SAMPLES &&
+           (!profile->time_step || duration / profile->time_step > slices))
+        profile_coarsen(profile, profile->time_step ? 2 * profile->time_step : MILLISECOND);
+}
+
 static void read_sample(struct reader *reader, const uint64_t *row)
 {
     const struct read_request *request = reader->request;
@@ -120,6 +132,7 @@ static void read_sample(struct reader *reader, const uint64_t *row)
     if (is_damaged)
         sample.end = PROFILE_END_DAMAGED;
     profile_add_sample(reader->profile, sample);
+    bound_samples(reader);
 }
 
 static bool read_samples(struct reader *reader, uint64_t tag, struct cursor body)
@@ -132,22 +145,10 @@ static bool read_samples(struct reader *reader, uint64_t tag, struct cursor body
     return !rows.failed;
 }
 
-// Steps are powers of two times a millisecond, so that a coarser one holds whole finer ones.
-static void choose_time_step(struct profile *profile, uint64_t duration, uint32_t slices)
-{
-    if (!slices || profile->time_step == PROFILE_TIMELESS)
-        return;
-    uint64_t step = MILLISECOND;
-    while (duration / step > slices)
-        step *= 2;
-    if (slices == 1)
-        step = PROFILE_TIMELESS;
-    if (step > profile->time_step && (profile->time_step || !profile->samples.count))
-        profile_coarsen(profile, step);
-}
-
 static void merge_info(struct profile_info *ours, struct profile_info *theirs)
 {
+    if (ours->duration)
+        ours->ran_to_end = theirs->ran_to_end = ours->ran_to_end && theirs->ran_to_end;
     for (const struct record_field *field = record_fields; field->key; field++) {
         if (field->kind == FIELD_TEXT) {
             if (!*record_field_text(ours, field))
@@ -174,8 +175,10 @@ static bool read_blocks(struct reader *reader, struct error *error)
     if (!merge_match_event(profile, info, reader->name, &reader->weight_scale, error))
         return false;
     uint64_t end = request->to ? MIN(request->to, info->duration) : info->duration;
+    info->ran_to_end = info->ran_to_end && !request->from && end == info->duration;
     info->duration = end - MIN(request->from, end);
-    choose_time_step(profile, profile->info.duration + info->duration, request->time_slices);
+    if (request->time_slices == 1 && !profile->samples.count)
+        profile_coarsen(profile, PROFILE_TIMELESS);
     uint64_t malformed_samples = read_records(reader, read_samples);
     info->is_wall_clock = info->is_wall_clock && !request->is_running_only;
     if (!merge_add_clock(profile, info, reader->name, error))

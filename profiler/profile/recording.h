@@ -5,13 +5,16 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
+#define READ_MOST_SAMPLES 2000000
+
 // What to take from one input. A zeroed request takes everything, with exact times.
 struct read_request {
     uint64_t from, to; // nanoseconds from the input's start; a `to` of 0 is its end
     const char *event; // the one to take, or null; an input that names no event passes
 
-    // If not 0, an empty profile's `time_step` is set to give about this many slices of time; 1
-    // drops time altogether.
+    // 0 keeps exact times, and 1 drops time altogether. Any other number keeps them up to
+    // READ_MOST_SAMPLES, and then raises the profile's `time_step`, leaving about so many steps at
+    // least.
     uint32_t time_slices;
 
     // The caller will drop all waiting time, so a wall-clock input counts as one of CPU time.

@@ -1,12 +1,12 @@
 #include "view/diff.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 #include "base/map.h"
-#include "base/text.h"
 #include "profile/merge.h"
 #include "profile/outline.h"
-#include "profile/tier.h"
+#include "view/diff_match.h"
 
 void diff_init(struct diff *diff, struct profile *profile)
 {
@@ -20,6 +20,7 @@ void diff_deinit(struct diff *diff)
     tree_deinit(&diff->tree);
     free(diff->nodes);
     free(diff->labels);
+    free(diff->squares);
     free(diff->functions);
 }
 
@@ -29,10 +30,8 @@ bool diff_take_side(struct diff *diff, int side, const char *name, struct error 
     struct diff_side *taken = &diff->sides[side];
     taken->first_sample = side == DIFF_AFTER ? diff->sides[DIFF_BEFORE].end_sample : 0;
     taken->end_sample = profile->samples.count;
-    for (size_t i = taken->first_sample; i < taken->end_sample; i++) {
+    for (size_t i = taken->first_sample; i < taken->end_sample; i++)
         taken->weight += profile->samples.items[i].weight;
-        taken->count += profile->samples.items[i].count;
-    }
 
     struct profile alone = *profile;
     alone.samples.count -= taken->first_sample;
@@ -59,85 +58,59 @@ bool diff_take_side(struct diff *diff, int side, const char *name, struct error 
     return merge_match_clock(&before->info, before->caption.title, &taken->info, name, error);
 }
 
-static void merge_tiers(struct profile *profile)
+static bool continues_wait(const struct profile_sample *last, const struct profile_sample *next,
+                           uint64_t period)
 {
-    vector_for_each (function, &profile->functions) {
-        if (profile->objects.items[function->object].kind == PROFILE_JIT) {
-            function->name = tier_plain_name(profile, function->name);
-            function->whole_name = tier_plain_name(profile, function->whole_name);
+    return next->state == last->state && next->stack == last->stack &&
+           next->thread == last->thread && next->time <= last->time + (last->weight + 1) * period;
+}
+
+// A recording holds a long wait as many samples. Together they get the square of its length.
+static void find_squares(struct diff *diff, struct diff_side *side)
+{
+    const struct profile_sample *samples = diff->profile->samples.items;
+    AUTO_FREE struct open_wait {
+        const struct profile_sample *last;
+        double weight;
+    } *waits = must_allocate(diff->profile->threads.count, sizeof *waits);
+    for (size_t i = side->first_sample; i < side->end_sample; i++) {
+        const struct profile_sample *sample = &samples[i];
+        struct open_wait *wait = &waits[sample->thread];
+        double weight = sample->weight;
+        if (sample->state == PROFILE_RUNNING || !side->info.period) {
+            diff->squares[i] = weight * weight / MAX(sample->count, 1);
+        } else {
+            if (!wait->last || !continues_wait(wait->last, sample, side->info.period))
+                wait->weight = 0;
+            diff->squares[i] = weight * (2 * wait->weight + weight);
+            wait->weight += weight;
         }
+        wait->last = sample;
+        side->squares += diff->squares[i];
     }
 }
 
-// An address means nothing in another build, so all of a rebuilt binary's nameless code is one.
-static void merge_nameless(struct profile *profile)
+static void add_amount(struct diff_amount *sum, const struct diff_amount *added)
 {
-    CLEANUP(map_deinit) struct map builds = {0}; // file name -> its build ID, or `several`
-    const uint64_t several = UINT64_MAX;
-    AUTO_FREE uint32_t *names = must_allocate(profile->objects.count, sizeof *names);
-    for (size_t id = 1; id < profile->objects.count; id++) {
-        const struct profile_object *object = &profile->objects.items[id];
-        if (object->kind != PROFILE_NATIVE || !object->build_id)
-            continue;
-        AUTO_FREE char *name =
-            must_format("[%s]", text_base_name(profile_string(profile, object->path)));
-        names[id] = profile_add_string(profile, name);
-        uint64_t known = map_get(&builds, names[id]);
-        map_put(&builds, names[id],
-                known && known != object->build_id ? several : object->build_id);
-    }
-    vector_for_each (function, &profile->functions)
-        if (function->is_unnamed && map_get(&builds, names[function->object]) == several)
-            function->name = names[function->object];
-}
-
-// The busiest program that ran on one side only, as a string; or 0.
-static uint32_t find_unmatched_program(const struct diff *diff, int side)
-{
-    const struct profile *profile = diff->profile;
-    AUTO_FREE uint64_t *weights = must_allocate(profile->strings.count, sizeof *weights);
-    const struct diff_side *own = &diff->sides[side], *other = &diff->sides[!side];
-    const struct profile_sample *samples = profile->samples.items;
-    for (size_t i = own->first_sample; i < own->end_sample; i++)
-        weights[profile->threads.items[samples[i].thread].process_name] += samples[i].weight;
-    for (size_t i = other->first_sample; i < other->end_sample; i++)
-        weights[profile->threads.items[samples[i].thread].process_name] = 0;
-
-    uint32_t busiest = 0;
-    for (uint32_t name = 1; name < profile->strings.count; name++)
-        if (weights[name] > weights[busiest])
-            busiest = name;
-    return weights[busiest] > own->weight / 2 ? busiest : 0;
-}
-
-// ./old and ./new are one program to whoever compares them.
-static void match_tasks(struct diff *diff)
-{
-    struct profile *profile = diff->profile;
-    uint32_t before = find_unmatched_program(diff, DIFF_BEFORE);
-    uint32_t after = find_unmatched_program(diff, DIFF_AFTER);
-    AUTO_FREE char *text =
-        must_format("%s → %s", profile_string(profile, before), profile_string(profile, after));
-    uint32_t both = before && after ? profile_add_string(profile, text) : 0;
-    vector_for_each (thread, &profile->threads) {
-        thread->pid = thread->tid = 0;
-        if (both && (thread->process_name == before || thread->process_name == after)) {
-            if (thread->name == thread->process_name)
-                thread->name = both;
-            thread->process_name = both;
-        }
+    for (int side = 0; side < DIFF_SIDES; side++) {
+        sum->weight[side] += added->weight[side];
+        sum->squares[side] += added->squares[side];
     }
 }
 
-static void weigh_nodes(struct diff *diff, int side)
+static void weigh_nodes(struct diff *diff)
 {
     const struct tree *tree = &diff->tree;
-    for (size_t i = diff->sides[side].first_sample; i < diff->sides[side].end_sample; i++)
-        diff->nodes[tree->leaves[i]].self[side] += diff->profile->samples.items[i].weight;
+    for (size_t i = 0; i < diff->profile->samples.count; i++) {
+        int side = i >= diff->sides[DIFF_AFTER].first_sample;
+        struct diff_amount *self = &diff->nodes[tree->leaves[i]].self;
+        self->weight[side] += diff->profile->samples.items[i].weight;
+        self->squares[side] += diff->squares[i];
+    }
     for (size_t id = tree->nodes.count - 1; id; id--) {
         struct diff_weights *node = &diff->nodes[id];
-        node->total[side] += node->self[side];
-        diff->nodes[tree->nodes.items[id].parent].total[side] += node->total[side];
+        add_amount(&node->total, &node->self);
+        add_amount(&diff->nodes[tree->nodes.items[id].parent].total, &node->total);
     }
 }
 
@@ -183,47 +156,43 @@ static void weigh_labels(struct diff *diff)
         for (; last != tree->nodes.items[id].parent; last = tree->nodes.items[last].parent)
             calls_open[weighed_label(diff, last)]--;
         uint32_t label = weighed_label(diff, id);
-        bool is_outermost = !calls_open[label]++;
-        for (int side = 0; side < DIFF_SIDES; side++) {
-            diff->labels[label].self[side] += diff->nodes[id].self[side];
-            if (is_outermost)
-                diff->labels[label].total[side] += diff->nodes[id].total[side];
-        }
+        add_amount(&diff->labels[label].self, &diff->nodes[id].self);
+        if (!calls_open[label]++)
+            add_amount(&diff->labels[label].total, &diff->nodes[id].total);
     }
 }
 
 void diff_match(struct diff *diff, const struct tree_options *options)
 {
-    merge_tiers(diff->profile);
-    merge_nameless(diff->profile);
-    match_tasks(diff);
+    diff->squares = must_allocate(diff->profile->samples.count, sizeof *diff->squares);
+    array_for_each (side, diff->sides)
+        find_squares(diff, side);
+    diff_unify_names(diff);
     tree_init(&diff->tree, diff->profile, options);
     diff->nodes = must_allocate(diff->tree.nodes.count, sizeof *diff->nodes);
     diff->labels = must_allocate(diff->tree.labels.count, sizeof *diff->labels);
     diff->functions = must_allocate(diff->tree.labels.count, sizeof *diff->functions);
     find_functions(diff);
-    weigh_nodes(diff, DIFF_BEFORE);
-    weigh_nodes(diff, DIFF_AFTER);
+    weigh_nodes(diff);
     weigh_labels(diff);
 }
 
-// The pooled test of two proportions. What counts as evidence is the number of samples taken, not
-// the events that they stand for.
-struct diff_change diff_compare(const struct diff *diff, const uint64_t weights[DIFF_SIDES])
+static int compare_rows(const void *a, const void *b)
 {
-    struct diff_change change = {0};
-    double hits = 0, trials = 0, spread = 0;
-    for (int i = 0; i < DIFF_SIDES; i++) {
-        const struct diff_side *side = &diff->sides[i];
-        change.shares[i] = (double)weights[i] / side->weight;
-        hits += change.shares[i] * side->count;
-        trials += side->count;
-        spread += 1.0 / side->count;
+    const struct diff_row *left = a, *right = b;
+    return COMPARE(left->change.is_noise, right->change.is_noise)
+               ?: COMPARE(fabs(right->change.difference), fabs(left->change.difference))
+               ?: strcmp(left->name, right->name);
+}
+
+void diff_rank(const struct diff *diff, bool by_total, diff_rows *rows)
+{
+    for (uint32_t label = 1; label < diff->tree.labels.count; label++) {
+        const struct diff_weights *weights = &diff->labels[label];
+        if (diff->functions[label] == label)
+            vector_push(rows, (struct diff_row){
+                                  label, tree_label_name(&diff->tree, label),
+                                  diff_compare(diff, by_total ? &weights->total : &weights->self)});
     }
-    double pooled = hits / trials;
-    change.difference = change.shares[DIFF_AFTER] - change.shares[DIFF_BEFORE];
-    change.is_noise =
-        round(hits) < DIFF_LEAST_SAMPLES ||
-        !(fabs(change.difference) > DIFF_NOISE_LIMIT * sqrt(pooled * (1 - pooled) * spread));
-    return change;
+    vector_sort(rows, compare_rows);
 }

@@ -1,42 +1,20 @@
 // Two runs compared. Both are read into one profile, so that they share names and one call tree.
-//
-// Runs differ in length, so what is compared is a share of each run's own total.
 #pragma once
 
 #include "base/error.h"
 #include "profile/tree.h"
-#include "view/caption.h"
-
-enum {
-    DIFF_BEFORE,
-    DIFF_AFTER,
-    DIFF_SIDES
-};
-
-// A change of fewer standard errors than this is noise. The customary 2 would pass one function in
-// twenty, and a profile has hundreds.
-#define DIFF_NOISE_LIMIT 3.0
-
-// So is any change in a function with fewer samples than this in the two runs together. The test's
-// approximation fails there: against a run ten times as long, it would pass a single sample.
-#define DIFF_LEAST_SAMPLES 10
-
-struct diff_side {
-    struct caption caption;
-    struct profile_info info;
-    uint32_t unit; // string: what its weights count; 0 if the input does not say
-    uint64_t weight, count;
-    size_t first_sample, end_sample;
-};
+#include "view/diff_measure.h"
 
 struct diff_weights {
-    uint64_t self[DIFF_SIDES], total[DIFF_SIDES];
+    struct diff_amount self, total;
 };
 
 struct diff {
     struct profile *profile;
     struct diff_side sides[DIFF_SIDES];
+    enum diff_measure measure;
     struct tree tree;
+    double *squares;             // for each sample, its part of a `struct diff_amount`'s
     struct diff_weights *nodes;  // for each of the tree's nodes
     struct diff_weights *labels; // for each of its labels; a recursive call counts once
 
@@ -45,14 +23,9 @@ struct diff {
     uint32_t *functions;
 };
 
-struct diff_change {
-    double shares[DIFF_SIDES]; // from 0 to 1
-    double difference;         // after, less before
-    bool is_noise;
-};
-
-// To compare: read one run into `profile` and take it as DIFF_BEFORE, read the other and take it as
-// DIFF_AFTER, then match them. `profile` must outlive the diff.
+// To compare: read one run into `profile` with exact times and take it as DIFF_BEFORE, read the
+// other and take it as DIFF_AFTER, choose a measure, and match them. `profile` must outlive the
+// diff.
 void diff_init(struct diff *diff, struct profile *profile);
 void diff_deinit(struct diff *diff);
 
@@ -60,9 +33,17 @@ void diff_deinit(struct diff *diff);
 // is a wall-clock profile.
 bool diff_take_side(struct diff *diff, int side, const char *name, struct error *error);
 
-// Builds the tree. It first rewrites what differs between any two runs of the same code: process
-// and thread ids, the tiers and addresses in JIT functions' names, and the addresses that stand in
-// for names in a binary that was rebuilt.
+// Builds the tree, after diff_unify_names.
 void diff_match(struct diff *diff, const struct tree_options *options);
 
-struct diff_change diff_compare(const struct diff *diff, const uint64_t weights[DIFF_SIDES]);
+struct diff_row {
+    uint32_t label;
+    const char *name;
+    struct diff_change change;
+};
+
+typedef VECTOR(struct diff_row) diff_rows;
+
+// Adds a row for each function, with the change in its own weight or, with `by_total`, in that with
+// its callees. Changes beyond noise come first, and the largest of those first.
+void diff_rank(const struct diff *diff, bool by_total, diff_rows *rows);

@@ -87,3 +87,39 @@ test_text_has_no_code() {
     expect_text log 'text has no code'
     expect_status 2 flamewalk annotate
 }
+
+# The figures are those of example_script in unit/example_profiles.c.
+test_script_by_line() {
+    "$BUILD/objects/tests/page/example" script flamewalk.zst
+    flamewalk annotate hot | tr -s ' ' >listing
+    expect_text listing '^shop/App.java was not found'
+    expect_text listing '^ 68.8% 550 68.8% 550 8$'
+
+    mkdir -p src/shop
+    seq -f $'\tline %.0f \033[m' 40 >src/shop/App.java
+    flamewalk annotate hot --source-dir src | tr -s ' ' >listing
+    expect_text listing '^80.0% of the samples, and 80.0% with its calls$'
+    expect_text listing '^ 31.[23]% 250 31.[23]% 250 9 line 9 \\x1b\[m$'
+    expect_equal "$(grep -c ' line ' listing)" 8
+    (cd src && flamewalk annotate App.main ../flamewalk.zst) | tr -s ' ' >listing
+    expect_text listing '^ 11.1% 100 30 line 30 '
+    expect_no_text listing 'line 15'
+    flamewalk annotate App.main --source-dir src --all >listing
+    expect_text listing 'line 15'
+    expect_status 2 flamewalk annotate hot --source-dir missing
+}
+
+test_native_code_by_line_in_a_checkout_that_moved() {
+    mkdir old
+    cp "$TESTS"/workloads/{checksum.c,burn.h} old
+    gcc -O2 -g "$PWD/old/checksum.c" -o checksum
+    record -- ./checksum
+    mv old new
+    rm checksum
+    flamewalk annotate mix out.zst --by line --source-dir new >listing
+    expect_text listing '% +[0-9]+ +6 +return .* // the hot line$'
+    expect_no_text listing 'newer'
+    touch new/checksum.c
+    flamewalk annotate mix out.zst --by line --source-dir new >listing
+    expect_text listing 'is newer than the recording'
+}

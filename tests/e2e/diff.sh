@@ -45,6 +45,60 @@ test_compares_recordings_at_different_rates() {
     expect_no_text out scaled
 }
 
+test_chooses_its_measure() {
+    local loop='i=0; while ((i++ < 30000)); do :; done'
+    flamewalk record -q -o whole.zst -- bash -c "$loop"
+    flamewalk record -q -d 50ms -o part.zst -- bash -c "$loop; $loop; $loop; $loop; $loop"
+    zstd -dcq whole.zst >text.folded
+    local pair expected
+    while read -r expected pair; do
+        read -ra pair <<<"$pair"
+        flamewalk diff "${pair[@]}" >out
+        expect_text out "^Comparing $expected"
+    done <<'END'
+CPU.time[.] whole.zst whole.zst
+CPU.time.per.second whole.zst part.zst
+CPU.time.per.second whole.zst whole.zst --from 1ms
+shares whole.zst text.folded
+shares whole.zst whole.zst --measure share
+END
+    expect_status 1 flamewalk diff --measure time whole.zst text.folded
+    expect_text log 'text.folded does not say what its counts stand for'
+    expect_status 1 flamewalk diff --measure rate text.folded text.folded
+    expect_text log 'has no rate'
+}
+
+test_fails_above_a_growth_that_is_not_noise() {
+    printf 'app;%s\n' 'work 500 1000' 'bystander 500 500' >slower
+    expect_status 3 flamewalk diff --measure time --fail-above 10 slower -o out.svg >out
+    expect_text log 'grew by 50.0%, which is more than 10%'
+    expect_text out ' 500 +1,000 +\+500 .* work$'
+    expect_no_text out bystander
+    expect_text out.svg 'work \(500 → 1,000\)'
+    expect_status 0 flamewalk diff -q --measure time --fail-above 50% slower
+    expect_status 0 flamewalk diff -q --measure time --fail-above 10 - <<<'app;work 20 30'
+    expect_text log 'within noise'
+    expect_status 1 flamewalk diff --fail-above 10 slower
+    expect_text log 'has only shares'
+    expect_status 2 flamewalk diff --measure share --fail-above 10 slower
+}
+
+test_json() {
+    need_feature JANSSON
+    need_program python3
+    printf 'app;%s\n' '"work" 500 1000' 'bystander 500 500' >slower
+    flamewalk diff --json --measure time slower >out.json
+    python3 - <<'END'
+import json
+diff = json.load(open("out.json"))
+functions = {each.pop("name"): each for each in diff.pop("functions")}
+assert diff == dict(measure="time", unit="samples", before=1000, after=1500, beyond_noise=True), diff
+assert functions['"work"'] == dict(
+    self_before=500, self_after=1000, total_before=500, total_after=1000, beyond_noise=True)
+assert functions["bystander"]["beyond_noise"] is False
+END
+}
+
 test_fits_a_terminal() {
     need_program script
     write_runs
@@ -90,9 +144,9 @@ test_takes_a_differential_file_as_both_sides() {
     write_runs
     printf 'app;main;%s\r\n' 'gone 400 0' $'kept\t300\t1380' 'steady 300  620' 'worker 2 0 50' >both
     echo 'app;main;worker 2 50' >>after.folded
-    flamewalk diff --ignore steady before.folded after.folded | tail -n +3 >expected
+    flamewalk diff --ignore steady before.folded after.folded | sed '1,/^$/d' >expected
     gzip <both | flamewalk diff --ignore steady - >out
-    tail -n +3 out | cmp - expected
+    sed '1,/^$/d' out | cmp - expected
     expect_text out '^After .*: 1,430 samples'
     flamewalk diff -q both -o out.svg
     expect_text out.svg gone

@@ -47,6 +47,9 @@ test_bash_completion() {
     expect_equal "$(completions flame --format sv)" svg
     expect_equal "$(completions diff --format '')" 'html svg'
     expect_equal "$(completions report --by '')" 'function line object thread process'
+    expect_equal "$(completions annotate --by '')" 'line instruction'
+    expect_equal "$(completions report --runtime '')" 'show hide'
+    expect_equal "$(completions diff --measure '')" 'time rate share'
     expect_equal "$(completions record --unwind = f)" fp
     expect_equal "$(completions annotate --sp)" ''
     expect_equal "$(completions record -- ./program --unw)" ''

@@ -1,10 +1,19 @@
 # shellcheck shell=bash
 # The HTML page. The tests that use it in a browser are in tests/page.
 
-test_in_a_browser() {
-    need_program chromium node
-    [[ -d $TESTS/page/node_modules ]] || missing "tests/page/node_modules is missing; run npm ci there"
-    node --test --test-reporter=spec "$TESTS"/page/*.test.js
+# in_browser PROGRAM
+in_browser() {
+    need_program "$1" node
+    [[ -d $TESTS/page/node_modules/puppeteer-core ]] || missing "run npm ci in tests/page"
+    PAGE_BROWSER=$1 node --test --test-reporter=spec "$TESTS"/page/*.test.js
+}
+
+test_in_chromium() {
+    in_browser chromium
+}
+
+test_in_firefox() {
+    in_browser firefox-esr
 }
 
 test_holds_only_the_stacks_that_it_shows() {

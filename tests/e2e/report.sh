@@ -22,7 +22,7 @@ test_tables() {
     report "$example" --by thread
     expect_text shown '^ 40.0% 2 worker 1 \(101\) server \(100\)$'
     report "$example" --callers write --callees work
-    expect_text shown '^ 0.0% 0 20.0% 1 work server$'
+    expect_text shown '^ 20.0% work$'
     expect_text shown '^ 20.0% 1 20.0% 1 filter \[jit\]$'
     report "$example" --split thread --sort self
     expect_equal "$(grep -Eo '^==.*|parse|filter' shown | xargs)" \
@@ -51,6 +51,70 @@ END
     expect_equal "$(count '^server;worker 1 \(101\);work;write$')" 1
     expect_status 0 flamewalk report "$example" --thread nobody
     expect_text log 'no sample passes'
+}
+
+# Writes script.zst: see example_script in unit/example_profiles.c.
+write_script_recording() {
+    "$BUILD/objects/tests/page/example" script script.zst
+}
+
+test_hides_a_runtime_except_in_exports() {
+    write_script_recording
+    report script.zst
+    expect_text shown '^ 80.0% 800 80.0% 800 App.hot HotSpot$'
+    expect_text shown '^ 10.0% 100 10.0% 100 deflate example$'
+    expect_text shown '^ 10.0% 100 10.0% 100 collect example$'
+    expect_text shown 'runtime show lists them'
+    expect_no_text shown allocate
+    report script.zst --runtime show
+    expect_text shown '^ 15.0% 150 15.0% 150 allocate example$'
+    report script.zst --focus allocate
+    expect_text shown '^ 100.0% 150 100.0% 150 App.hot'
+    expect_status 1 flamewalk report script.zst --callers allocate
+    expect_text log 'give --runtime show'
+
+    flamewalk flame -q script.zst -o out.svg -o stacks.folded
+    expect_no_text out.svg allocate
+    expect_text stacks.folded ';start;App.main_\[j\];call;App.hot_\[j\];allocate 150$'
+    flamewalk flame -q script.zst --runtime show -o out.svg
+    expect_text out.svg allocate
+    flamewalk export script.zst --runtime hide -o - >stacks
+    expect_equal "$(count '^service;App.main_\[j\];App.hot_\[j\]$')" 700
+}
+
+test_splits_and_merges_tiers() {
+    write_script_recording
+    report script.zst
+    expect_text shown '^ 80.0% App.hot C1 43.8%, C2 25.0%, interpreted 18.8%, inlined 12.5%$'
+    flamewalk export script.zst --runtime hide --merge-tiers -o - >stacks
+    expect_equal "$(count ';App.hot_\[j\]$')" 800
+
+    printf 'app;JS:%s a.js:1_[j] %s\n' '*f' 3 '~f' 1 >in
+    report in
+    expect_text shown '^ 100.0% JS:f a.js:1 TurboFan 75.0%, interpreted 25.0%$'
+    report in --merge-tiers
+    expect_text shown '^ 100.0% 4 100.0% 4 JS:f a.js:1 '
+    expect_no_text shown TurboFan
+    expect_equal "$(flamewalk export --merge-tiers in -o -)" 'app;JS:f a.js:1_[j] 4'
+}
+
+test_callers_are_a_tree() {
+    printf 'main;%s\n' 'a;b;fib;fib 50' 'c;b;fib;add 20' 'fib;d;fib 10' 'other 20' >in
+    flamewalk report in --callers fib | sed -n '/^Callers/,$p' >shown
+    expect_equal "$(cat shown)" "Callers of fib
+    Self   Total  Called by
+   60.0%   80.0%  fib
+   50.0%   70.0%  ├─ b
+   50.0%   50.0%  │  ├─ a
+   50.0%   50.0%  │  │  main
+           20.0%  │  └─ c
+           20.0%  │     main
+   10.0%   10.0%  └─ main"
+    report in --callers fib --min-share 30
+    expect_no_text shown ' c$'
+    write_script_recording
+    report script.zst --callers App.hot --by line
+    expect_text shown '^ 70.0% 70.0% .* App.main \(App.java:3\)'
 }
 
 test_usage() {
@@ -142,7 +206,7 @@ test_focuses_on_part_of_a_name_with_signs() {
 
 test_names_the_option_that_is_wrong() {
     local option
-    for option in --sort --limit --from --state --split --min-share; do
+    for option in --sort --limit --from --state --split --min-share --runtime; do
         expect_status 2 flamewalk report "$option" wrong "$example"
         expect_text log "$option takes .*, not 'wrong'"
     done

@@ -1,29 +1,44 @@
-// Headless Chromium, and made-up profiles to open in it. BUILD names the build directory, and files
-// are written to the current one.
+// A headless browser, and made-up profiles to open in it. PAGE_BROWSER is "chromium", the default,
+// or "firefox-esr". BUILD names the build directory, and files are written to the current one.
 
 import { execFileSync } from "node:child_process";
 import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+import puppeteer from "puppeteer-core";
 
+const program = process.env.PAGE_BROWSER ?? "chromium";
+export const isFirefox = program.startsWith("firefox");
+
+// Neither browser may reach the network for services of its own.
 export function launch() {
-  return chromium.launch({
-    executablePath: execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
-    // Chromium refuses to start its sandbox as root.
-    chromiumSandbox: process.getuid() !== 0,
-    args: [
-      "--disable-background-networking",
-      "--disable-gpu",
-      "--host-resolver-rules=MAP * ~NOTFOUND",
-    ],
-  });
+  const executablePath = execFileSync("which", [program], { encoding: "utf8" }).trim();
+  if (isFirefox) {
+    const extraPrefsFirefox = {
+      "ui.prefersReducedMotion": 1,
+      "network.dns.disabled": true,
+      "dom.w3c_touch_events.enabled": 1,
+    };
+    return puppeteer.launch({ browser: "firefox", executablePath, extraPrefsFirefox });
+  }
+  const args = [
+    "--disable-gpu",
+    "--force-prefers-reduced-motion",
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+  ];
+  // Chromium refuses to start its sandbox as root.
+  if (process.getuid() === 0) args.push("--no-sandbox");
+  return puppeteer.launch({ executablePath, args, pipe: true });
 }
 
-/** Writes one of example.c's profiles, and returns the file's name. */
+/**
+ * Writes one of example.c's profiles, and returns the file's name.
+ * @param {string} name
+ */
 export function example(name, ending = "html") {
   execFileSync(`${process.env.BUILD}/objects/tests/page/example`, [name, `${name}.${ending}`]);
   return `${name}.${ending}`;
 }
 
+/** @param {string} file */
 export function address(file, suffix = "") {
   return `${pathToFileURL(file)}${suffix}`;
 }

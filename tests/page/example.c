@@ -1,4 +1,4 @@
-// example NAME FILE: writes a made-up profile for the browser tests, in the format of FILE's
+// example NAME FILE: writes a made-up profile for tests, in the format of FILE's
 // ending.
 
 #include "tests/unit/example_profiles.h"
@@ -12,6 +12,10 @@ int main(int argc, char **argv)
     profile_init(&profile);
     if (!strcmp(argv[1], "service"))
         example_service(&profile);
+    else if (!strcmp(argv[1], "script"))
+        example_script(&profile);
+    else if (!strcmp(argv[1], "long"))
+        example_long(&profile, 100000, 1000000);
     else if (!strcmp(argv[1], "awkward"))
         example_awkward(&profile);
     else if (!strcmp(argv[1], "large"))

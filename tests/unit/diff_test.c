@@ -1,5 +1,6 @@
 #include "testing.h"
 
+#include "base/clock.h"
 #include "example_profiles.h"
 #include "profile/tier.h"
 #include "view/diff.h"
@@ -40,8 +41,8 @@ static struct diff_weights weights_of(const struct runs *runs, const char *name)
 static void expect_totals(const struct runs *runs, const char *name, uint64_t before,
                           uint64_t after)
 {
-    assert_int_equal(weights_of(runs, name).total[DIFF_BEFORE], before);
-    assert_int_equal(weights_of(runs, name).total[DIFF_AFTER], after);
+    assert_int_equal(weights_of(runs, name).total.weight[DIFF_BEFORE], before);
+    assert_int_equal(weights_of(runs, name).total.weight[DIFF_AFTER], after);
 }
 
 TEST(recursion_counts_once)
@@ -55,7 +56,7 @@ TEST(recursion_counts_once)
     end_run(&runs, DIFF_AFTER);
     expect_totals(&runs, "walk", 15, 7);
     expect_totals(&runs, "step", 15, 0);
-    assert_int_equal(weights_of(&runs, "walk").self[DIFF_BEFORE], 10);
+    assert_int_equal(weights_of(&runs, "walk").self.weight[DIFF_BEFORE], 10);
 }
 
 TEST(a_renamed_program_and_its_jit_tiers_match)
@@ -99,26 +100,124 @@ TEST(addresses_match_only_within_one_build)
     expect_totals(&runs, "[same.so+0x10]", 1, 1);
 }
 
-static bool is_noise(uint64_t count, uint64_t weight, uint64_t before, uint64_t after)
+// Each run is a total and a part of it, both made of samples that weigh `step`.
+static bool is_noise(enum diff_measure measure, uint64_t step, uint64_t before,
+                     uint64_t first_total, uint64_t after, uint64_t second_total)
 {
-    struct diff_side side = {.count = count, .weight = weight};
-    struct diff diff = {.sides = {side, side}};
-    return diff_compare(&diff, (uint64_t[]){before, after}).is_noise;
+    struct diff diff = {.sides = {{.weight = first_total, .squares = first_total * step},
+                                  {.weight = second_total, .squares = second_total * step}},
+                        .measure = measure};
+    return diff_compare(&diff,
+                        &(struct diff_amount){{before, after}, {before * step, after * step}})
+        .is_noise;
 }
 
 TEST(noise_depends_on_the_samples_taken)
 {
     // From 100 in 1,000, 143 is 2.94 standard errors away, and 144 is 3.01.
-    assert_true(is_noise(1000, 1000, 100, 143));
-    assert_false(is_noise(1000, 1000, 100, 144));
-    assert_true(is_noise(1000, 1000000, 100000, 143000));
-    assert_true(is_noise(1000, 1000, 1000, 1000));
-    assert_true(is_noise(1000, 1000, 0, 0));
+    assert_true(is_noise(DIFF_SHARE, 1, 100, 1000, 143, 1000));
+    assert_false(is_noise(DIFF_SHARE, 1, 100, 1000, 144, 1000));
+    assert_true(is_noise(DIFF_SHARE, 1000, 100000, 1000000, 143000, 1000000));
+    assert_true(is_noise(DIFF_SHARE, 1, 1000, 1000, 1000, 1000));
+    assert_true(is_noise(DIFF_SHARE, 1, 0, 1000, 0, 1000));
+    assert_true(is_noise(DIFF_SHARE, 1, 1, 1000, 0, 20000));
+    assert_true(is_noise(DIFF_SHARE, 1, 0, 1000, 20, 20000));
+    assert_false(is_noise(DIFF_SHARE, 1, 10, 1000, 0, 20000));
 
-    struct diff unequal = {
-        .sides = {{.count = 1000, .weight = 1000}, {.count = 20000, .weight = 20000}}};
-    assert_true(diff_compare(&unequal, (uint64_t[]){1, 0}).is_noise);
-    assert_false(diff_compare(&unequal, (uint64_t[]){10, 0}).is_noise);
+    // As counts, 147 is 2.99 standard errors from 100, and 148 is 3.05, whatever the totals.
+    assert_true(is_noise(DIFF_TIME, 1, 100, 1000, 147, 5000));
+    assert_false(is_noise(DIFF_TIME, 1, 100, 1000, 148, 5000));
+}
+
+static void set_clock(struct runs *runs, uint64_t period, uint64_t duration, bool ran_to_end)
+{
+    runs->profile.info =
+        (struct profile_info){.period = period, .duration = duration, .ran_to_end = ran_to_end};
+}
+
+static struct diff_change change_of(struct runs *runs, const char *name)
+{
+    struct error error;
+    assert_true(diff_set_measure(&runs->diff, diff_choose_measure(&runs->diff), &error));
+    struct diff_amount total = weights_of(runs, name).total;
+    return diff_compare(&runs->diff, &total);
+}
+
+TEST(whole_commands_compare_by_time_and_others_by_rate)
+{
+    for (int ran_to_end = 0; ran_to_end < 2; ran_to_end++) {
+        CLEANUP(runs_deinit) struct runs runs;
+        runs_init(&runs);
+        set_clock(&runs, MILLISECOND, SECOND, true);
+        example_add(&runs.profile, "app", "work", 500);
+        example_add(&runs.profile, "app", "bystander", 500);
+        end_run(&runs, DIFF_BEFORE);
+        set_clock(&runs, 2 * MILLISECOND, 2 * SECOND, ran_to_end);
+        example_add(&runs.profile, "app", "work", 500);
+        example_add(&runs.profile, "app", "bystander", 250);
+        end_run(&runs, DIFF_AFTER);
+
+        struct diff_change work = change_of(&runs, "work"), other = change_of(&runs, "bystander");
+        assert_int_equal(runs.diff.measure, ran_to_end ? DIFF_TIME : DIFF_RATE);
+        assert_float_equal(work.difference, (ran_to_end ? 0.5 : 0), 1e-6);
+        assert_float_equal(other.difference, (ran_to_end ? 0 : -0.25), 1e-6);
+        assert_int_equal(work.is_noise, !ran_to_end);
+        assert_int_equal(other.is_noise, ran_to_end);
+    }
+}
+
+// A second of waiting in `reply`, as 100 samples that start `spacing` apart.
+static bool is_waiting_noise(uint64_t spacing)
+{
+    CLEANUP(runs_deinit) struct runs runs;
+    runs_init(&runs);
+    for (int side = 0; side < DIFF_SIDES; side++) {
+        set_clock(&runs, MILLISECOND, 10 * SECOND, true);
+        example_add(&runs.profile, "app", "reply", 100);
+        struct profile_sample wait = vector_last(&runs.profile.samples);
+        wait.state = PROFILE_SLEEPING;
+        wait.count = wait.weight = 10;
+        for (int i = 0; side == DIFF_AFTER && i < 100; i++, wait.time += spacing)
+            profile_add_sample(&runs.profile, wait);
+        end_run(&runs, side);
+    }
+    return change_of(&runs, "reply").is_noise;
+}
+
+TEST(a_long_wait_is_one_observation)
+{
+    assert_true(is_waiting_noise(10 * MILLISECOND));
+    assert_false(is_waiting_noise(20 * MILLISECOND));
+}
+
+TEST(functions_that_moved_match)
+{
+    static const struct {
+        const char *before, *after;
+    } pairs[] = {
+        {"JS:hot /old/app.js:1:13", "JS:hot /new/app.js:7:13"},
+        {"JS:init /old/a/index.js:1:1", "JS:init /new/a/index.js:9:1"},
+        {"JS:init /old/b/index.js:5:1", "JS:init /new/b/index.js:2:1"},
+        {"JS: /old/app.js:10:3", "JS: /new/app.js:12:3"},
+        {"JS: /old/app.js:20:3", "JS: /new/app.js:22:3"},
+        {"JS: file:///old/lib.js:30:3", "JS: file:///new/lib.js:30:3"},
+        {NULL, "JS: file:///new/lib.js:4:3"},
+        {"py::A.run:/ci/1/app.py", "py::A.run:/ci/2/app.py"},
+        {NULL, "py::A.run:/ci/2/other.py"},
+    };
+    CLEANUP(runs_deinit) struct runs runs;
+    runs_init(&runs);
+    for (int side = 0; side < DIFF_SIDES; side++) {
+        array_for_each (pair, pairs) {
+            const char *name = side == DIFF_AFTER ? pair->after : pair->before;
+            AUTO_FREE char *stack = name ? must_format("%s_[j]", name) : NULL;
+            if (stack)
+                example_add(&runs.profile, "app", stack, 1 + pair - pairs);
+        }
+        end_run(&runs, side);
+    }
+    array_for_each (pair, pairs)
+        expect_totals(&runs, pair->after, pair->before ? 1 + pair - pairs : 0, 1 + pair - pairs);
 }
 
 TEST(different_events_are_refused)
@@ -164,6 +263,9 @@ int main(void)
         cmocka_unit_test(a_renamed_program_and_its_jit_tiers_match),
         cmocka_unit_test(addresses_match_only_within_one_build),
         cmocka_unit_test(noise_depends_on_the_samples_taken),
+        cmocka_unit_test(whole_commands_compare_by_time_and_others_by_rate),
+        cmocka_unit_test(a_long_wait_is_one_observation),
+        cmocka_unit_test(functions_that_moved_match),
         cmocka_unit_test(different_events_are_refused),
         cmocka_unit_test(names_lose_their_tiers_and_addresses),
     };

@@ -28,6 +28,22 @@ static uint32_t add_frame(struct profile *profile, uint32_t place)
     return profile_add_frame(profile, frame);
 }
 
+// `text` is "NAME@LINE@TIER".
+static uint32_t add_script_frame(struct profile *profile, char *text, uint32_t caller)
+{
+    struct profile_object object = {profile_add_string(profile, "HotSpot"), .kind = PROFILE_JIT};
+    struct profile_frame frame = {.object = profile_add_object(profile, object),
+                                  .kind = PROFILE_FRAME_SCRIPT};
+    struct profile_function function = {.name = profile_add_string(profile, strsep(&text, "@")),
+                                        .object = frame.object};
+    struct profile_place place = {profile_add_function(profile, function), .caller = caller};
+    place.file = profile_add_string(profile, "shop/App.java");
+    place.line = strtoul(strsep(&text, "@"), NULL, 10);
+    frame.tier = profile_add_string(profile, text);
+    frame.place = profile_add_place(profile, place);
+    return profile_add_frame(profile, frame);
+}
+
 static bool remove_suffix(char *name, const char *suffix)
 {
     if (!text_ends_with(name, suffix))
@@ -45,9 +61,17 @@ uint32_t example_stack(struct profile *profile, const char *stack)
         enum profile_code_kind kind = remove_suffix(name, "_[j]")   ? PROFILE_JIT
                                       : remove_suffix(name, "_[k]") ? PROFILE_KERNEL
                                                                     : PROFILE_NATIVE;
-        place = add_place(profile, name, kind, is_inlined ? place : 0);
+        bool is_runtime = remove_suffix(name, "_[r]");
+        place = is_inlined ? place : 0;
+        uint32_t added = strchr(name, '@') && name[0] != '@'
+                             ? add_script_frame(profile, name, place)
+                             : add_frame(profile, add_place(profile, name, kind, place));
+        struct profile_frame frame = profile->frames.items[added];
+        if (is_runtime)
+            frame.kind = PROFILE_FRAME_RUNTIME;
+        place = frame.place;
         uint32_t caller = is_inlined ? profile->stacks.items[id].caller : id;
-        id = profile_add_stack(profile, caller, add_frame(profile, place));
+        id = profile_add_stack(profile, caller, profile_add_frame(profile, frame));
     }
     return id;
 }
@@ -79,30 +103,20 @@ static void describe(struct profile *profile, const char *command, uint64_t dura
     profile->info.duration = duration;
 }
 
-void example_service(struct profile *profile)
+// Each has one sample a millisecond, from `first` until `end`.
+struct phase {
+    bool is_worker;
+    uint32_t first, end;
+    const char *stack;
+    enum profile_state state;
+    enum profile_end why;
+};
+
+static void add_phases(struct profile *profile, const struct phase *phases, size_t count)
 {
-    // Each has one sample a millisecond, from `first` until `end`.
-    static const struct phase {
-        bool is_worker;
-        uint32_t first, end;
-        const char *stack;
-        enum profile_state state;
-        enum profile_end why;
-    } phases[] = {
-        {false, 0, 300, .stack = "main|parse|next_token_[i]"},
-        {false, 300, 400, .stack = "main|parse|read|sys_read_[k]"},
-        {false, 400, 550, .stack = "main|run|JS:*render app.js:3_[j]"},
-        {false, 550, 600, .stack = "main|run|JS:~render app.js:3_[j]"},
-        {false, 600, 750, .stack = "main|run|walk|walk|hash"},
-        {false, 750, 800, .stack = "hash", .why = PROFILE_END_NO_RULE},
-        {true, 0, 100, .stack = "work|hash"},
-        {true, 100, 200, .stack = "work|wait", .state = PROFILE_SLEEPING},
-    };
-    describe(profile, "./service --port 80", 800 * MILLISECOND);
-    profile_add_note(profile, "A note from the recorder.", false);
     uint32_t threads[] = {add_thread(profile, "service", "service", 10, 10),
                           add_thread(profile, "service", "worker", 10, 11)};
-    array_for_each (phase, phases) {
+    for (const struct phase *phase = phases; phase < phases + count; phase++) {
         struct profile_sample sample = {.thread = threads[phase->is_worker],
                                         .stack = example_stack(profile, phase->stack),
                                         .state = phase->state,
@@ -117,6 +131,39 @@ void example_service(struct profile *profile)
             profile_add_sample(profile, sample);
         }
     }
+}
+
+void example_service(struct profile *profile)
+{
+    static const struct phase phases[] = {
+        {false, 0, 300, .stack = "main|parse|next_token_[i]"},
+        {false, 300, 400, .stack = "main|parse|read|sys_read_[k]"},
+        {false, 400, 550, .stack = "main|run|JS:*render app.js:3_[j]"},
+        {false, 550, 600, .stack = "main|run|JS:~render app.js:3_[j]"},
+        {false, 600, 750, .stack = "main|run|walk|walk|hash"},
+        {false, 750, 800, .stack = "hash", .why = PROFILE_END_NO_RULE},
+        {true, 0, 100, .stack = "work|hash"},
+        {true, 100, 200, .stack = "work|wait", .state = PROFILE_SLEEPING},
+    };
+    describe(profile, "./service --port 80", 800 * MILLISECOND);
+    profile_add_note(profile, "A note from the recorder.", false);
+    add_phases(profile, phases, ARRAY_LENGTH(phases));
+}
+
+void example_script(struct profile *profile)
+{
+    static const struct phase phases[] = {
+        {false, 0, 250, .stack = "start_[r]|App.main@3@C1|call_[r]|App.hot@9@C1"},
+        {false, 250, 450, .stack = "start_[r]|App.main@3@C1|call_[r]|App.hot@8@C2"},
+        {false, 450, 600,
+         .stack = "start_[r]|App.main@3@C1|call_[r]|App.hot@8@interpreted|allocate_[r]"},
+        {false, 600, 700, .stack = "start_[r]|App.main@3@C1|call_[r]|App.hot@8@C1"},
+        {false, 700, 800, .stack = "start_[r]|App.main@4@C2|App.hot@8@C2_[i]"},
+        {false, 800, 900, .stack = "start_[r]|App.main@30@C1|call_[r]|deflate"},
+        {true, 0, 100, .stack = "start_[r]|collect_[r]"},
+    };
+    describe(profile, "java App", 900 * MILLISECOND);
+    add_phases(profile, phases, ARRAY_LENGTH(phases));
 }
 
 void example_awkward(struct profile *profile)
@@ -182,4 +229,25 @@ void example_deep(struct profile *profile, uint32_t depth)
         sample.stack = profile_add_stack(profile, sample.stack, frame);
         profile_add_sample(profile, sample);
     }
+}
+
+void example_long(struct profile *profile, uint32_t stack_count, uint32_t sample_count)
+{
+    enum {
+        THREADS = 4
+    };
+    example_large(profile, stack_count);
+    AUTO_FREE uint32_t *stacks = must_allocate(stack_count, sizeof *stacks);
+    for (uint32_t i = 0; i < stack_count; i++)
+        stacks[i] = profile->samples.items[i].stack;
+    uint32_t first_thread = profile->threads.count;
+    for (uint32_t i = 0; i < THREADS; i++)
+        add_thread(profile, "large", "worker", 10, 11 + i);
+    profile->samples.count = 0;
+    profile->info.duration = sample_count / THREADS * MILLISECOND;
+    for (uint32_t i = 0; i < sample_count; i++)
+        profile_add_sample(profile, (struct profile_sample){i / THREADS * MILLISECOND,
+                                                            first_thread + i % THREADS,
+                                                            stacks[hash_number(i) % stack_count],
+                                                            .count = 1, .weight = 1});
 }

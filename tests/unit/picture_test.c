@@ -122,7 +122,7 @@ TEST(code_that_vanished_is_drawn)
     svg_write_diff(&diff, &(struct view_options){0}, stream);
     fclose(stream);
     expect_once(svg,
-                "removed (50.0% → 0.0%, gone)</title><rect x=\"12.0\" y=\"82\" width=\"293.3\"");
+                "removed (50.0% → 0.0%, gone)</title><rect x=\"12.0\" y=\"99\" width=\"293.3\"");
     expect_once(svg, "line-through\">removed<");
     expect_once(svg, "steady (50.0% → 51.0%) within noise");
     expect_once(svg, "written (0.0% → 49.0%, new)");

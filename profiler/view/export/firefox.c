@@ -5,10 +5,12 @@
 #include "view/export/firefox.h"
 
 #include <inttypes.h>
+#include <stddef.h>
 
 #include "base/clock.h"
 #include "base/map.h"
 #include "view/export/json.h"
+#include "view/export/path.h"
 #include "view/tracks.h"
 
 enum {
@@ -25,88 +27,90 @@ static const char *const categories[][2] = {
     [TREE_SLEEPING] = {"Sleeping", "blue"}, [TREE_RUNNABLE] = {"Runnable", "purple"},
 };
 
-#define NO_INDEX UINT64_MAX
+#define NO_INDEX UINT32_MAX
 
+// Row 0 stands for the empty stack, so the file's indexes are one less than these.
 struct stack_row {
-    uint64_t prefix, frame, category;
+    uint32_t prefix, function;
+    uint32_t first_callee; // most rows have one, which then need not enter the index
 };
 
 struct function_row {
-    uint64_t index, name, file, category;
-};
-
-struct sample_row {
-    uint64_t stack, weight;
+    uint32_t name, file, category;
 };
 
 struct thread_tables {
-    const struct tree *tree;
-    bool shows_process; // as a frame
-    VECTOR(struct stack_row) stacks;
+    struct path *path;
+    TABLE(struct stack_row) stacks;
     VECTOR(struct function_row) functions;
-    VECTOR(struct sample_row) samples;
-    VECTOR(uint32_t) strings, path;
-    struct map node_stacks, label_functions; // to indexes, plus 1
+    VECTOR(uint32_t) strings;
+    VECTOR(uint32_t) path_stacks; // the row of each step of the path
+    struct map label_functions;   // to indexes, plus 1
 };
 
-static uint64_t add_string(struct thread_tables *tables, uint32_t string)
+static uint32_t add_string(struct thread_tables *tables, uint32_t string)
 {
     vector_push(&tables->strings, string);
     return tables->strings.count - 1;
 }
 
-static uint64_t add_function(struct thread_tables *tables, uint32_t id)
+static uint32_t add_function(struct thread_tables *tables, uint32_t id)
 {
-    if (!map_get(&tables->label_functions, id)) {
-        const struct tree_label *label = &tables->tree->labels.items[id];
-        uint32_t file = tables->tree->profile->places.items[label->place].file;
-        struct function_row row = {.index = tables->functions.count, .category = label->kind};
+    uint32_t number = map_get(&tables->label_functions, id);
+    if (!number) {
+        const struct tree_label *label = &tables->path->names.labels.items[id];
+        uint32_t file = tables->path->profile->places.items[label->place].file;
+        struct function_row row = {.category = label->kind};
         row.name = add_string(tables, label->name);
         row.file = file ? add_string(tables, file) : NO_INDEX;
         vector_push(&tables->functions, row);
-        map_put(&tables->label_functions, id, tables->functions.count);
+        map_put(&tables->label_functions, id, number = tables->functions.count);
     }
-    return map_get(&tables->label_functions, id) - 1;
+    return number - 1;
 }
 
-static uint64_t add_stack(struct thread_tables *tables, uint32_t node)
+static uint32_t add_stack(struct thread_tables *tables, uint32_t prefix, uint32_t function)
 {
-    const struct tree_node *nodes = tables->tree->nodes.items;
-    uint32_t hidden_depth = !tables->shows_process && nodes[node].depth > 1;
-    for (; nodes[node].depth > hidden_depth && !map_get(&tables->node_stacks, node);
-         node = nodes[node].parent)
-        vector_push(&tables->path, node);
-    uint64_t stack =
-        nodes[node].depth > hidden_depth ? map_get(&tables->node_stacks, node) - 1 : NO_INDEX;
-    while (tables->path.count) {
-        node = tables->path.items[--tables->path.count];
-        uint32_t label = nodes[node].label;
-        vector_push(&tables->stacks, (struct stack_row){stack, add_function(tables, label),
-                                                        tables->tree->labels.items[label].kind});
-        map_put(&tables->node_stacks, node, tables->stacks.count);
-        stack = tables->stacks.count - 1;
+    struct stack_row row = {prefix, function, 0};
+    uint32_t first = tables->stacks.items[prefix].first_callee;
+    if (!first) {
+        first = tables->stacks.items[prefix].first_callee = tables->stacks.count;
+        vector_push(&tables->stacks, row);
     }
-    return stack;
+    if (tables->stacks.items[first].function == function)
+        return first;
+    return table_intern_key(&tables->stacks, &row, offsetof(struct stack_row, first_callee));
 }
 
-static void write_numbers(FILE *stream, const char *name, const uint64_t *first, size_t count,
-                          size_t stride)
+// Returns the index of the path's stack.
+static uint32_t add_path(struct thread_tables *tables)
 {
-    fprintf(stream, ",\"%s\":[", name);
-    for (size_t i = 0; i < count; i++) {
-        uint64_t value = first[i * stride / sizeof *first];
-        json_separate(stream, i);
-        if (value == NO_INDEX)
-            fputs("null", stream);
-        else
-            fprintf(stream, "%" PRIu64, value);
-    }
-    putc(']', stream);
+    const struct path *path = tables->path;
+    tables->path_stacks.count = path->shared;
+    for (size_t i = path->shared; i < path->labels.count; i++)
+        vector_push(&tables->path_stacks,
+                    add_stack(tables, i ? tables->path_stacks.items[i - 1] : 0,
+                              add_function(tables, path->labels.items[i])));
+    return vector_last(&tables->path_stacks) - 1;
 }
 
-#define write_column(stream, name, rows, field)                                              \
-    write_numbers(stream, name, (rows)->count ? &(rows)->items->field : NULL, (rows)->count, \
-                  sizeof *(rows)->items)
+static void write_index(FILE *stream, size_t position, uint32_t index)
+{
+    json_separate(stream, position);
+    if (index == NO_INDEX)
+        fputs("null", stream);
+    else
+        fprintf(stream, "%u", index);
+}
+
+// Writes a column of `count` rows. `value` is an expression of the row's number, `i`.
+#define write_column(stream, name, count, value) \
+    do {                                         \
+        fputs(",\"" name "\":[", stream);        \
+        for (size_t i = 0; i < (count); i++)     \
+            write_index(stream, i, value);       \
+        putc(']', stream);                       \
+    } while (0)
 
 // Opens a table, and writes the columns that are the same in every row: pairs of name and value.
 static void begin_table(FILE *stream, const char *name, size_t count, const char *const *constants)
@@ -124,43 +128,55 @@ static void begin_table(FILE *stream, const char *name, size_t count, const char
 
 static void write_tables(const struct thread_tables *tables, FILE *stream)
 {
-    begin_table(stream, "stackTable", tables->stacks.count,
-                (const char *[]){"subcategory", "0", NULL});
-    write_column(stream, "prefix", &tables->stacks, prefix);
-    write_column(stream, "frame", &tables->stacks, frame);
-    write_column(stream, "category", &tables->stacks, category);
+    const struct stack_row *stacks = tables->stacks.items + 1;
+    const struct function_row *functions = tables->functions.items;
+    size_t stack_count = tables->stacks.count - 1;
+    begin_table(stream, "stackTable", stack_count, (const char *[]){"subcategory", "0", NULL});
+    write_column(stream, "prefix", stack_count, stacks[i].prefix - 1);
+    write_column(stream, "frame", stack_count, stacks[i].function);
+    write_column(stream, "category", stack_count, functions[stacks[i].function].category);
     putc('}', stream);
 
     begin_table(stream, "frameTable", tables->functions.count,
                 (const char *[]){"address", "-1", "inlineDepth", "0", "subcategory", "0",
                                  "nativeSymbol", "null", "innerWindowID", "0", "implementation",
                                  "null", "line", "null", "column", "null", NULL});
-    write_column(stream, "func", &tables->functions, index);
-    write_column(stream, "category", &tables->functions, category);
+    write_column(stream, "func", tables->functions.count, i);
+    write_column(stream, "category", tables->functions.count, functions[i].category);
     putc('}', stream);
 
     begin_table(stream, "funcTable", tables->functions.count,
                 (const char *[]){"isJS", "false", "relevantForJS", "false", "resource", "-1",
                                  "lineNumber", "null", "columnNumber", "null", NULL});
-    write_column(stream, "name", &tables->functions, name);
-    write_column(stream, "fileName", &tables->functions, file);
+    write_column(stream, "name", tables->functions.count, functions[i].name);
+    write_column(stream, "fileName", tables->functions.count, functions[i].file);
 
     fputs("},\"stringArray\":[", stream);
     for (size_t i = 0; i < tables->strings.count; i++) {
         json_separate(stream, i);
-        json_write(stream, "s", profile_string(tables->tree->profile, tables->strings.items[i]));
+        json_write(stream, "s", profile_string(tables->path->profile, tables->strings.items[i]));
     }
     putc(']', stream);
 }
 
-static void write_samples(const struct thread_tables *tables, const struct track *track,
-                          FILE *stream)
+// Fills the other tables as it goes.
+static void write_samples(struct thread_tables *tables, const struct track *track, FILE *stream)
 {
+    const struct profile *profile = tables->path->profile;
     begin_table(stream, "samples", track->count, (const char *[]){NULL});
-    write_column(stream, "stack", &tables->samples, stack);
-    write_column(stream, "weight", &tables->samples, weight);
-    fputs(",\"weightType\":\"samples\",\"time\":[", stream);
-    const struct profile *profile = tables->tree->profile;
+    fputs(",\"stack\":[", stream);
+    path_move_to(tables->path, NULL, false);
+    for (size_t i = 0; i < track->count; i++) {
+        path_move_to(tables->path, &profile->samples.items[track->samples[i]],
+                     !track->thread.process_name);
+        write_index(stream, i, add_path(tables));
+    }
+    fputs("],\"weight\":[", stream);
+    for (size_t i = 0; i < track->count; i++) {
+        json_separate(stream, i);
+        fprintf(stream, "%" PRIu64, profile->samples.items[track->samples[i]].weight);
+    }
+    fputs("],\"weightType\":\"samples\",\"time\":[", stream);
     for (size_t i = 0; i < track->count; i++) {
         // Where the input has no times, samples still need room on the axis.
         uint64_t time = profile->info.duration ? profile->samples.items[track->samples[i]].time
@@ -203,28 +219,21 @@ static void write_identity(const struct profile *profile, const struct track *tr
                        "nativeSymbols", "length", 0, "name", "libIndex", "address", "functionSize");
 }
 
-static void write_thread(const struct tree *tree, const struct track *track, size_t index,
+static void write_thread(struct path *path, const struct track *track, size_t index,
                          struct map *id_owners, FILE *stream)
 {
-    struct thread_tables tables = {.tree = tree, .shows_process = !track->thread.process_name};
-    for (size_t i = 0; i < track->count; i++) {
-        uint32_t sample = track->samples[i];
-        vector_push(&tables.samples,
-                    (struct sample_row){add_stack(&tables, tree->leaves[sample]),
-                                        tree->profile->samples.items[sample].weight});
-    }
+    struct thread_tables tables = {.path = path};
+    table_init(&tables.stacks);
     putc('{', stream);
-    write_identity(tree->profile, track, index, id_owners, stream);
-    write_tables(&tables, stream);
+    write_identity(path->profile, track, index, id_owners, stream);
     write_samples(&tables, track, stream);
+    write_tables(&tables, stream);
     putc('}', stream);
 
-    vector_deinit(&tables.stacks);
+    table_deinit(&tables.stacks);
     vector_deinit(&tables.functions);
-    vector_deinit(&tables.samples);
     vector_deinit(&tables.strings);
-    vector_deinit(&tables.path);
-    map_deinit(&tables.node_stacks);
+    vector_deinit(&tables.path_stacks);
     map_deinit(&tables.label_functions);
 }
 
@@ -250,8 +259,8 @@ static void write_meta(const struct profile *profile, const char *title, FILE *s
 
 void firefox_write(struct profile *profile, const struct view_options *options, FILE *stream)
 {
-    CLEANUP(tree_deinit) struct tree tree;
-    tree_init(&tree, profile, &(struct tree_options){.whole_names = options->tree.whole_names});
+    CLEANUP(path_deinit) struct path path;
+    path_init(&path, profile, &options->tree);
     CLEANUP(tracks_deinit) struct tracks tracks;
     tracks_init(&tracks, profile, TRACK_THREAD);
 
@@ -261,9 +270,9 @@ void firefox_write(struct profile *profile, const struct view_options *options, 
     fputs("},\"libs\":[],\"threads\":[", stream);
     for (size_t i = 0; i < tracks.list.count; i++) {
         json_separate(stream, i);
-        write_thread(&tree, &tracks.list.items[i], i, &id_owners, stream);
+        write_thread(&path, &tracks.list.items[i], i, &id_owners, stream);
     }
     if (!tracks.list.count) // the profiler refuses a file with no thread
-        write_thread(&tree, &(struct track){0}, 0, &id_owners, stream);
+        write_thread(&path, &(struct track){0}, 0, &id_owners, stream);
     fputs("]}\n", stream);
 }

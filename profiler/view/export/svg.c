@@ -17,8 +17,8 @@ enum {
 #define GLYPH_WIDTH 6.7
 #define NARROWEST_BOX 0.5
 
-// Thin spires would make most of the picture blank. It ends so many rows above the last frame that
-// has a hundredth of its width.
+// A few deep, narrow stacks would leave most of the picture blank. So it ends this many rows above
+// the last frame that has a hundredth of its width.
 enum {
     SPIRE_ROWS = 8
 };
@@ -66,8 +66,10 @@ static double node_share(const struct picture *picture, uint32_t node)
 {
     if (!picture->diff)
         return (double)picture->tree->nodes.items[node].total / picture->tree->nodes.items[0].total;
-    struct diff_change change = diff_compare(picture->diff, picture->diff->nodes[node].total);
-    return (change.shares[DIFF_BEFORE] + change.shares[DIFF_AFTER]) / 2;
+    struct diff_change change = diff_compare(picture->diff, &picture->diff->nodes[node].total);
+    struct diff_change whole = diff_compare_runs(picture->diff);
+    return (change.values[DIFF_BEFORE] + change.values[DIFF_AFTER]) /
+           (whole.values[DIFF_BEFORE] + whole.values[DIFF_AFTER]);
 }
 
 // Breadth first, with the boxes as the queue.
@@ -98,7 +100,7 @@ static void lay_out(struct picture *picture)
         }
         if (picture->diff) {
             struct diff_change change =
-                diff_compare(picture->diff, picture->diff->nodes[parent.node].total);
+                diff_compare(picture->diff, &picture->diff->nodes[parent.node].total);
             picture->largest_change = fmax(picture->largest_change, fabs(change.difference));
         }
     }
@@ -120,7 +122,7 @@ static void write_fill(FILE *stream, struct colour colour)
 static struct colour choose_colour(const struct picture *picture, uint32_t node)
 {
     if (picture->diff) {
-        struct diff_change change = diff_compare(picture->diff, picture->diff->nodes[node].total);
+        struct diff_change change = diff_compare(picture->diff, &picture->diff->nodes[node].total);
         if (change.is_noise)
             return unchanged;
         struct colour colour = change.difference > 0 ? grew : shrank;
@@ -174,10 +176,10 @@ static void write_tooltip(const struct picture *picture, uint32_t id)
     write_text(stream, tree_label_name(tree, node->label));
     if (picture->diff) {
         const struct diff *diff = picture->diff;
-        const uint64_t *weights = diff->nodes[id].total;
-        struct diff_change change = diff_compare(diff, weights);
-        fprintf(stream, " (%.1f%% → %.1f%%%s)", 100 * change.shares[DIFF_BEFORE],
-                100 * change.shares[DIFF_AFTER],
+        const uint64_t *weights = diff->nodes[id].total.weight;
+        struct diff_change change = diff_compare(diff, &diff->nodes[id].total);
+        fprintf(stream, " (%s → %s%s)", diff_value_text(diff, change.values[DIFF_BEFORE]).text,
+                diff_value_text(diff, change.values[DIFF_AFTER]).text,
                 !weights[DIFF_AFTER]    ? ", gone"
                 : !weights[DIFF_BEFORE] ? ", new"
                                         : "");
@@ -206,7 +208,7 @@ static void write_box(const struct picture *picture, const struct box *box)
     fputs("/>", stream);
     int columns = (width - 2 * PADDING) / GLYPH_WIDTH;
     if (columns >= 3) {
-        bool is_gone = picture->diff && !picture->diff->nodes[box->node].total[DIFF_AFTER];
+        bool is_gone = picture->diff && !picture->diff->nodes[box->node].total.weight[DIFF_AFTER];
         fprintf(stream, "<text x=\"%.1f\" y=\"%d\"%s>", box->x + PADDING, y + 12,
                 is_gone ? " text-decoration=\"line-through\"" : "");
         AUTO_FREE char *name = abbreviate(tree_label_name(picture->tree, node->label), columns);
@@ -249,6 +251,8 @@ static void write_captions(struct picture *picture, const struct caption *captio
     if (picture->diff) {
         write_caption(picture, &picture->diff->sides[DIFF_BEFORE].caption, "Before");
         write_caption(picture, &picture->diff->sides[DIFF_AFTER].caption, "After");
+        AUTO_FREE char *description = diff_describe(picture->diff);
+        write_paragraph(picture, description, "#1c2128");
     } else {
         write_caption(picture, caption, NULL);
     }

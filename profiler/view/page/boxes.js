@@ -1,7 +1,7 @@
 // The frames of the graph. A box's children are worked out when they are first wanted, so a view
 // costs what can be seen of it, even the inverted one, which in full is far larger than the tree.
 
-import { weightAt } from "./tree.js";
+import { CallSizes } from "./lines.js";
 
 /** @import { Label } from "./profile.js" */
 /** @import { Measure, Weight } from "./measure.js" */
@@ -14,7 +14,7 @@ export class Box {
   /** For each of those, the node whose weight it carries. @type {number[]} */
   origins = [];
   /** @type {Weight} */
-  total = [0, 0];
+  total = [0, 0, 0, 0];
   /** Where it lies across the graph, in the measure's units. */
   start = 0;
   size = 0;
@@ -47,19 +47,22 @@ const byName = (a, b) => Number(a.label.name > b.label.name) - Number(a.label.na
 export const bySize = (a, b) => b.size - a.size || byName(a, b);
 
 export class BoxTree {
+  /** @type {CallSizes | undefined} */
+  #callSizes;
+
   /**
    * @param {CallTree} tree
    * @param {Measure} measure
    * @param {State} state
    */
-  constructor(tree, measure, { inverted, sorted, focus }) {
+  constructor(tree, measure, { inverted, sorted, focus, merge }) {
     this.tree = tree;
     this.measure = measure;
     this.inverted = inverted;
     this.order = sorted || inverted ? bySize : byName;
     const { labels } = tree.profile;
     /** @type {Label | undefined} */
-    this.focus = labels[labels[parseInt(focus, 36)]?.row];
+    this.focus = this.#findFunction(labels[parseInt(focus, 36)], merge);
     this.weights = inverted && !this.focus ? tree.self : tree.total;
 
     this.root = new Box(this.focus ?? labels[0]);
@@ -70,7 +73,7 @@ export class BoxTree {
       }
     } else {
       this.root.nodes = [0];
-      this.root.total = weightAt(tree.total, 0);
+      this.root.total = tree.total.at(0);
     }
     this.root.size = measure.size(this.root.total);
   }
@@ -97,14 +100,53 @@ export class BoxTree {
   }
 
   /**
-   * The box at the end of a path. A step that the switches have removed is passed over.
+   * The box at the end of a path, which may have been made under other switches. A step that they
+   * have removed becomes another tier of its function, or else is passed over.
    * @param {string} path
    */
   find(path) {
     let box = this.root;
-    for (const id of path.split(".").map((step) => parseInt(step, 36)))
-      box = this.children(box).find((child) => child.label.id === id) ?? box;
+    for (const step of path.split(".")) {
+      const label = this.tree.profile.labels[parseInt(step, 36)];
+      if (!label) continue;
+      box =
+        this.#findStep(box, (each) => each === label) ??
+        this.#findStep(box, (each) => each.merged === label.merged) ??
+        box;
+    }
     return box;
+  }
+
+  /**
+   * The widest child whose label fits. The search goes on through frames that a switch may have
+   * added.
+   * @param {Box} box
+   * @param {(label: Label) => boolean} fits
+   */
+  #findStep(box, fits) {
+    for (let parents = [box]; parents.length; ) {
+      const row = parents.flatMap((parent) => this.children(parent)).sort(bySize);
+      const found = row.find((child) => fits(child.label));
+      if (found) return found;
+      parents = row.filter((child) => child.label.canHide);
+    }
+    return undefined;
+  }
+
+  /**
+   * The row of a function. A merged function that is no longer merged becomes its heaviest tier.
+   * @param {Label | undefined} label
+   * @param {boolean} mergesTiers
+   */
+  #findFunction(label, mergesTiers) {
+    if (!label) return undefined;
+    const { labels } = this.tree.profile;
+    const own = labels[labels[mergesTiers ? label.merged : label.id].row];
+    /** @param {Label} each */
+    const size = (each) => this.measure.size(this.tree.labelTotal.at(each.row));
+    if (size(own)) return own;
+    const tiers = labels.filter(({ merged }) => merged === own.id);
+    return labels[tiers.reduce((best, each) => (size(each) > size(best) ? each : best), own).row];
   }
 
   /**
@@ -128,24 +170,26 @@ export class BoxTree {
    */
   self(box) {
     /** @type {Weight} */
-    const sum = [0, 0];
+    const sum = [0, 0, 0, 0];
     box.nodes.forEach((node, i) => {
-      if (this.inverted && node !== box.origins[i]) return;
-      sum[0] += this.tree.self[2 * node];
-      sum[1] += this.tree.self[2 * node + 1];
+      if (!this.inverted || node === box.origins[i]) this.tree.self.addTo(sum, node);
     });
     return sum;
   }
 
+  get callSizes() {
+    return (this.#callSizes ??= new CallSizes(this.tree, this.measure));
+  }
+
   /**
-   * The place that stands for a box: that of its heaviest node. Markers have none.
+   * A box's size by line and by tier.
    * @param {Box} box
    */
-  place(box) {
-    const sizes = box.origins.map((origin) => this.measure.size(weightAt(this.weights, origin)));
-    const heaviest = sizes.reduce((best, size, i) => (size > sizes[best] ? i : best), 0);
-    const id = this.tree.place[box.nodes[heaviest]];
-    return id ? this.tree.profile.places[id] : undefined;
+  breakdown(box) {
+    if (!this.inverted) return this.callSizes.ofBox(box, "total", 0);
+    return this.focus
+      ? this.callSizes.ofBox(box, "total", box.depth)
+      : this.callSizes.ofBox(box, "self", box.depth - 1);
   }
 
   /**
@@ -156,8 +200,7 @@ export class BoxTree {
   #merge(box, node, origin) {
     box.nodes.push(node);
     box.origins.push(origin);
-    box.total[0] += this.weights[2 * origin];
-    box.total[1] += this.weights[2 * origin + 1];
+    this.weights.addTo(box.total, origin);
   }
 
   /**
@@ -173,8 +216,7 @@ export class BoxTree {
     } else if (box.parent || this.focus) {
       box.nodes.forEach((node, i) => parent[node] && visit(parent[node], box.origins[i]));
     } else {
-      for (let node = 1; node < count; node++)
-        if (self[2 * node] || self[2 * node + 1]) visit(node, node);
+      for (let node = 1; node < count; node++) if (self.has(node)) visit(node, node);
     }
   }
 }

@@ -12,6 +12,7 @@ import { formatShare } from "./measure.js";
 export const SWITCH_KEYS = /** @type {const} */ ({
   l: "inlined",
   k: "kernel",
+  r: "runtime",
   m: "merge",
   w: "sorted",
   t: "table",
@@ -84,7 +85,9 @@ export function setUpControls(profile, store) {
 
   element("inlined").hidden = !profile.kinds.has("inlined");
   element("kernel").hidden = !profile.kinds.has("kernel");
-  element("merge").hidden = !profile.places.some((place) => place.plainLabel);
+  element("merge").hidden = !profile.places.some((place) => place.mergedLabel !== place.label);
+  element("runtime").hidden = !profile.hasRuntime;
+  element("over-time").hidden = !profile.data.spans.count;
 
   for (const id of PICKERS) {
     const picker = typedElement(id, HTMLSelectElement);
@@ -92,10 +95,9 @@ export function setUpControls(profile, store) {
   }
   for (const id of Object.values(SWITCH_KEYS))
     element(id).onclick = () => store.update({ [id]: !store.state[id] });
-  element("top-down").onclick = () => store.update({ inverted: false, zoom: "" });
-  element("inverted").onclick = () => store.update({ inverted: true, zoom: "" });
-  const search = typedElement("search", HTMLInputElement);
-  search.oninput = () => store.update({ search: search.value }, "amend");
+  element("top-down").onclick = () => store.update({ chart: false, inverted: false, zoom: "" });
+  element("inverted").onclick = () => store.update({ chart: false, inverted: true, zoom: "" });
+  element("over-time").onclick = () => store.update({ chart: true });
   element("show-help").onclick = () => typedElement("help", HTMLDialogElement).showModal();
 }
 
@@ -103,8 +105,10 @@ export function setUpControls(profile, store) {
 export function showControls(state) {
   for (const id of PICKERS) typedElement(id, HTMLSelectElement).value = state[id];
   for (const id of Object.values(SWITCH_KEYS)) element(id).ariaPressed = String(state[id]);
-  element("top-down").ariaPressed = String(!state.inverted);
-  element("inverted").ariaPressed = String(state.inverted);
-  typedElement("sorted", HTMLButtonElement).disabled = state.inverted;
-  typedElement("search", HTMLInputElement).value = state.search;
+  element("top-down").ariaPressed = String(!state.chart && !state.inverted);
+  element("inverted").ariaPressed = String(!state.chart && state.inverted);
+  element("over-time").ariaPressed = String(state.chart);
+  typedElement("sorted", HTMLButtonElement).disabled = state.inverted || state.chart;
+  element("scroller").hidden = state.chart;
+  element("chart-scroller").hidden = !state.chart;
 }

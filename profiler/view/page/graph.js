@@ -6,6 +6,7 @@
 import { bySize } from "./boxes.js";
 import { element, prepareCanvas, typedElement } from "./dom.js";
 import { NARROWEST_BOX, Painter, ROW } from "./painter.js";
+import { followPointer } from "./pointer.js";
 
 /** @import { Box } from "./boxes.js" */
 /** @import { Scene, Viewport } from "./painter.js" */
@@ -35,15 +36,14 @@ export class Graph {
    */
   constructor(onZoom, onPoint) {
     this.onPoint = onPoint;
-    this.#canvas.addEventListener("click", (event) => {
-      const box = this.#boxUnder(event);
-      if (box) onZoom(box);
+    followPointer(this.#canvas, {
+      find: (event) => this.#boxUnder(event),
+      point: (box, x, y) => {
+        if (box) this.#cursor = undefined;
+        this.#hover(box, x, y);
+      },
+      choose: onZoom,
     });
-    this.#canvas.addEventListener("pointermove", (event) => {
-      this.#cursor = undefined;
-      this.#hover(this.#boxUnder(event), event.clientX, event.clientY);
-    });
-    this.#canvas.addEventListener("pointerleave", () => this.#hover(undefined, 0, 0));
     this.#scroller.addEventListener("scroll", () => {
       if (this.#hovered) this.#hover(undefined, 0, 0);
       this.#requestDraw();
@@ -177,7 +177,7 @@ export class Graph {
   }
 
   #resize() {
-    if (!this.#scene) return;
+    if (!this.#scene || this.#scroller.hidden) return;
     const { boxes, zoomed } = this.#scene;
     this.#extent.hidden = !zoomed.size;
     if (!zoomed.size) return;
@@ -199,7 +199,7 @@ export class Graph {
   }
 
   #draw() {
-    if (!this.#scene?.zoomed.size) return;
+    if (!this.#scene?.zoomed.size || this.#scroller.hidden) return;
     if (performance.now() < this.#from.time + ZOOM_MILLISECONDS) this.#requestDraw();
     const viewport = this.#viewport(this.#scene);
     const { width, height } = viewport;

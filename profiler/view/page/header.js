@@ -1,8 +1,8 @@
 // The text around the pictures: the run and its quality above, the legend and the filters below.
 
 import { element, make, swatch } from "./dom.js";
-import { formatShare, formatTime } from "./measure.js";
-import { selectedSpan } from "./state.js";
+import { formatTime } from "./measure.js";
+import { parseRange, selectedSpan } from "./state.js";
 
 /** @import { Scene } from "./painter.js" */
 /** @import { Kind, Profile, Run } from "./profile.js" */
@@ -37,17 +37,18 @@ function describeRun({ title, facts, details, remarks, graveRemarks }, role) {
 export function showHeader({ data, isDiff }) {
   element("title").textContent = element("title").title = data.title;
   document.body.classList.toggle("diff", isDiff);
+  document.body.classList.toggle("source", data.source.count > 0);
   const roles = isDiff ? ["Before", "After"] : [""];
   element("runs").replaceChildren(...data.runs.map((run, i) => describeRun(run, roles[i])));
+  if (data.diff) element("runs").append(make("p", "measure", data.diff.description));
 }
 
-/** @param {Scene} scene */
-function showLegend({
-  palette,
-  boxes: {
-    tree: { profile },
-  },
-}) {
+/**
+ * @param {Scene} scene
+ * @param {boolean} isChart
+ */
+function showLegend({ palette, boxes }, isChart) {
+  const { profile } = boxes.tree;
   const keys = profile.isDiff
     ? [
         [palette.colour("grew"), "grew"],
@@ -58,7 +59,7 @@ function showLegend({
         palette.colour(kind),
         kind === "jit" ? "JIT" : kind,
       ]);
-  if (!profile.isDiff && profile.hasTwoParts)
+  if (!profile.isDiff && profile.hasTwoParts && !isChart)
     keys.push([palette.colour("sleeping", 0, 10), "tinted by time off CPU"]);
   element("legend").replaceChildren(
     ...keys.map(([colour, text]) => make("span", "", swatch(colour), text)),
@@ -75,7 +76,7 @@ export function showFooter(scene, store) {
     boxes: { focus, measure, root, tree },
     zoomed,
   } = scene;
-  showLegend(scene);
+  showLegend(scene, store.state.chart);
   element("filters").replaceChildren();
   /** @type {(text: string, undo: Partial<State>) => void} */
   const addFilter = (text, undo) => {
@@ -92,7 +93,9 @@ export function showFooter(scene, store) {
     );
   }
   if (focus) addFilter(`Focus: ${focus.name}`, { focus: "", zoom: "" });
-  if (zoomed !== root) addFilter(`Zoom: ${zoomed.label.name}`, { zoom: "" });
+  const [from, to] = parseRange(store.state.window) ?? [0, 0];
+  if (store.state.chart && to) addFilter(`Zoom: ${formatTime(1000 * (to - from))}`, { window: "" });
+  if (!store.state.chart && zoomed !== root) addFilter(`Zoom: ${zoomed.label.name}`, { zoom: "" });
   showStatus(scene, zoomed);
 
   const empty = element("empty");
@@ -108,10 +111,5 @@ export function showFooter(scene, store) {
  * @param {Scene["zoomed"]} box
  */
 export function showStatus({ boxes: { measure } }, box) {
-  const { before, after } = measure.profile.isDiff ? measure.compare(box.total) : {};
-  const shares =
-    before === undefined || after === undefined ? [measure.share(box.total)] : [before, after];
-  element("status").textContent = box.size
-    ? `${shares.map(formatShare).join(" → ")} ${box.label.name}`
-    : "";
+  element("status").textContent = box.size ? `${measure.format(box.total)} ${box.label.name}` : "";
 }

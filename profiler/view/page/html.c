@@ -17,9 +17,12 @@ DEFINE_TEXT(page_style, EMBED("page.css"));
 // Each module comes after those that it imports.
 DEFINE_TEXT(page_modules,
             EMBED("dom.js") EMBED("profile.js") EMBED("state.js") EMBED("measure.js")
-            EMBED("tree.js") EMBED("boxes.js") EMBED("search.js") EMBED("palette.js")
-            EMBED("names.js") EMBED("painter.js") EMBED("graph.js") EMBED("tooltip.js")
-            EMBED("timeline.js") EMBED("table.js") EMBED("header.js") EMBED("controls.js")
+            EMBED("shape.js") EMBED("nodes.js") EMBED("tree.js") EMBED("lines.js")
+            EMBED("boxes.js") EMBED("pattern.js") EMBED("search.js") EMBED("palette.js")
+            EMBED("names.js") EMBED("painter.js") EMBED("pointer.js") EMBED("graph.js")
+            EMBED("tooltip.js") EMBED("axis.js") EMBED("timeline.js") EMBED("tracks.js")
+            EMBED("chart_painter.js") EMBED("chart.js") EMBED("details.js") EMBED("finder.js")
+            EMBED("table.js") EMBED("header.js") EMBED("controls.js")
             EMBED("main.js"));
 // clang-format on
 
@@ -53,7 +56,7 @@ static void write_page(struct profile *profile, const struct diff *diff,
     rest = write_until(stream, rest, "@STYLE@");
     fputs(page_style, stream);
     rest = write_until(stream, rest, "@DATA@");
-    html_data_write(profile, diff, &caption, &options->tree, stream);
+    html_data_write(profile, diff, &caption, options, stream);
     rest = write_until(stream, rest, "@SCRIPT@");
     write_script(stream);
     fputs(rest, stream);

@@ -4,7 +4,7 @@
 #include "view/diff.h"
 #include "view/format.h"
 
-// About how many slices of time the page shows.
+// About how many slices of time the page's timeline shows.
 #define HTML_TIME_SLICES 400
 
 void html_write(struct profile *profile, const struct view_options *options, FILE *stream);

@@ -4,31 +4,36 @@
 // line, and no two modules use the same name at their top level.
 
 import { BoxTree } from "./boxes.js";
+import { Chart } from "./chart.js";
 import { SWITCH_KEYS, setUpControls, showControls } from "./controls.js";
+import { showDetails } from "./details.js";
 import { element, typedElement } from "./dom.js";
+import { Finder } from "./finder.js";
 import { Graph } from "./graph.js";
 import { showFooter, showHeader, showStatus } from "./header.js";
-import { Measure, formatShare } from "./measure.js";
+import { Measure } from "./measure.js";
 import { Palette } from "./palette.js";
 import { Profile } from "./profile.js";
-import { MOST_MATCHES, Search } from "./search.js";
+import { Search } from "./search.js";
+import { Shape } from "./shape.js";
 import { Store } from "./state.js";
 import { FunctionTable } from "./table.js";
 import { Timeline } from "./timeline.js";
-import { Tooltip } from "./tooltip.js";
-import { CallTree, weightAt } from "./tree.js";
+import { Tooltip, describeBox } from "./tooltip.js";
+import { Spans, Tracks } from "./tracks.js";
+import { CallTree } from "./tree.js";
 
 /** @import { Box } from "./boxes.js" */
 /** @import { Scene } from "./painter.js" */
 
 /**
- * The largest change in any function's total share, which sets the scale of a diff's colours.
+ * The largest change in any function's total, which sets the scale of a diff's colours.
  * @param {BoxTree} boxes
  */
 function findLargestChange({ tree, measure }) {
   return tree.profile.labels.reduce(
     (largest, { id }) =>
-      Math.max(largest, Math.abs(measure.compare(weightAt(tree.labelTotal, id)).difference)),
+      Math.max(largest, Math.abs(measure.compare(tree.labelTotal.at(id)).difference)),
     0,
   );
 }
@@ -46,25 +51,27 @@ class Page {
     this.graph = new Graph(
       (box) => this.#zoom(box),
       (box, x, y) => {
-        tooltip.show(this.scene, box, x, y);
+        tooltip.show(box, (each) => describeBox(this.scene, each), x, y);
         showStatus(this.scene, box ?? this.scene.zoomed);
       },
     );
+    this.chart = new Chart(this.store, tooltip);
+    this.finder = new Finder(profile, this.store);
     this.timeline = new Timeline(profile, this.store);
-    this.table = new FunctionTable(this.store, (label) => this.graph.mark(label));
+    this.table = new FunctionTable(this.store, (label) =>
+      (this.store.state.chart ? this.chart : this.graph).mark(label),
+    );
     this.scene = this.#makeScene();
 
     showHeader(profile);
     setUpControls(profile, this.store);
-    element("next").onclick = () => this.#stepMatch(1);
-    element("previous").onclick = () => this.#stepMatch(-1);
     element("theme").onclick = () =>
       this.store.update({ theme: this.scene.palette.isDark ? "light" : "dark" }, "amend");
     this.#darkSystem.onchange = () => this.#show();
     addEventListener("resize", () => this.#show());
     addEventListener("keydown", (event) => this.#onKey(event));
     this.#show();
-    element("scroller").focus();
+    this.#focusPicture();
   }
 
   /**
@@ -90,27 +97,42 @@ class Page {
     } = this;
     const isDark = state.theme ? state.theme === "dark" : this.#darkSystem.matches;
     document.documentElement.classList.toggle("dark", isDark);
+    const shape = this.#shape();
+    const matches = this.finder.match(state.search);
     const tree = this.#cached(
       "tree",
-      [state.task, state.split, state.span, state.inlined, state.kernel, state.merge],
-      () => new CallTree(profile, state),
+      [shape, state.task, state.split, state.span],
+      () => new CallTree(shape, state),
     );
     const boxes = this.#cached(
       "boxes",
       [tree, state.show, state.inverted, state.sorted, state.focus],
-      () => new BoxTree(tree, new Measure(profile, weightAt(tree.total, 0), state.show), state),
+      () => new BoxTree(tree, new Measure(profile, tree.total.at(0), state.show), state),
     );
     return {
       boxes,
       zoomed: boxes.find(state.zoom),
       palette: this.#cached("palette", [isDark], () => new Palette(isDark)),
-      search: this.#cached("search", [tree, state.search], () =>
-        state.search ? new Search(tree, state.search) : undefined,
-      ),
+      search: this.#cached("search", [tree, matches], () => matches && new Search(tree, matches)),
       largestChange: profile.isDiff
         ? this.#cached("change", [tree], () => findLargestChange(boxes))
         : 0,
     };
+  }
+
+  #shape() {
+    const { state } = this.store;
+    return this.#cached(
+      "shape",
+      [state.inlined, state.kernel, state.runtime, state.merge],
+      () => new Shape(this.profile, state),
+    );
+  }
+
+  #tracks() {
+    const spans = this.#cached("spans", [], () => new Spans(this.profile));
+    const shape = this.#shape();
+    return this.#cached("tracks", [shape], () => new Tracks(spans, shape));
   }
 
   #show() {
@@ -119,55 +141,37 @@ class Page {
     const { boxes, palette, search } = scene;
     showControls(state);
     showFooter(scene, this.store);
-    this.#showMatched();
-    this.#cached("timeline", [boxes, palette, search], () => this.timeline.show(scene, state));
+    this.finder.show(scene);
+    this.#cached("timeline", [boxes, palette, search], () => this.timeline.count(scene, state));
+    this.timeline.draw();
+    this.#showSide();
+    if (state.chart) this.chart.show(scene, this.#tracks());
+    else this.graph.show(scene);
+  }
+
+  // A zoom opens its function's lines only beside the table, where that does not move the graph.
+  #showSide() {
+    const { state } = this.store;
+    const { boxes, palette, search, zoomed } = this.scene;
+    const followsZoom = state.table && !state.chart && zoomed.parent;
+    const opened = followsZoom ? zoomed.label : boxes.focus;
+    element("side").hidden = false;
     element("functions").hidden = !state.table || !this.profile.samples.count;
+    this.#cached("details", [boxes, opened], () => showDetails(boxes, opened));
+    element("side").hidden = element("functions").hidden && element("details").hidden;
     if (state.table)
       this.#cached("table", [boxes, palette, search, state.order, innerWidth], () =>
-        this.table.show(scene, state),
+        this.table.show(this.scene, state),
       );
-    this.graph.show(scene);
   }
 
-  #matches() {
-    const { boxes, search } = this.scene;
-    return this.#cached("matches", [boxes, search], () => search?.list(boxes) ?? []);
-  }
-
-  #showMatched() {
-    const {
-      boxes: { measure },
-      search,
-      zoomed,
-    } = this.scene;
-    const matches = this.#matches();
-    let text = search ? "no match" : "";
-    if (search && measure.size(search.weight)) {
-      const change = this.profile.isDiff && measure.compare(search.weight);
-      const shares = change ? [change.before, change.after] : [measure.share(search.weight)];
-      const count = `${matches.length}${matches.length === MOST_MATCHES ? "+" : ""}`;
-      const position = matches.indexOf(zoomed) + 1;
-      text = shares.map(formatShare).join(" → ");
-      if (position) text += ` · ${position} of ${count}`;
-      else text += ` · ${count} ${matches.length === 1 ? "frame" : "frames"}`;
-    }
-    element("matched").textContent = text;
-    for (const id of ["next", "previous"])
-      typedElement(id, HTMLButtonElement).disabled = !matches.length;
+  #focusPicture() {
+    element(this.store.state.chart ? "chart-scroller" : "scroller").focus();
   }
 
   /** @param {Box | undefined} box */
   #zoom(box) {
     if (box) this.store.update({ zoom: box.path() });
-  }
-
-  /** @param {number} direction */
-  #stepMatch(direction) {
-    const matches = this.#matches();
-    const index = matches.indexOf(this.scene.zoomed);
-    this.#zoom(
-      matches.at(index < 0 ? Math.min(direction, 0) : (index + direction) % matches.length),
-    );
   }
 
   // Goes to the nearest frame that is wider, since one of the same width would look no different.
@@ -178,65 +182,76 @@ class Page {
   }
 
   #escape() {
-    const keys = /** @type {const} */ (["zoom", "focus", "search", "span"]);
-    const key = keys.find((each) => this.store.state[each]);
+    const { state } = this.store;
+    const keys = /** @type {const} */ ([
+      state.chart ? "window" : "zoom",
+      "focus",
+      "search",
+      "span",
+    ]);
+    const key = keys.find((each) => state[each]);
     if (key) this.store.update({ [key]: "" });
+  }
+
+  /** @returns {Record<string, () => void>} */
+  #graphKeyActions() {
+    const { graph } = this;
+    const arrows = ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown"];
+    return {
+      ...Object.fromEntries(arrows.map((key) => [key, () => graph.moveCursor(key)])),
+      Enter: () => this.#zoom(graph.current),
+      Backspace: () => this.#zoomOut(),
+    };
+  }
+
+  #copyName() {
+    const { boxes } = this.scene;
+    const box = this.graph.current ?? boxes.root;
+    const name = this.store.state.chart
+      ? this.chart.current?.name
+      : (boxes.breakdown(box).hottest?.place.wholeName ?? box.label.name);
+    if (name) void navigator.clipboard.writeText(name);
   }
 
   /** @returns {Record<string, (() => void) | undefined>} */
   #keyActions() {
-    const {
-      graph,
-      store,
-      scene: { boxes },
-    } = this;
-    const box = graph.current ?? boxes.root;
+    const { store } = this;
+    const { chart, inverted } = store.state;
+    const label = chart ? this.chart.current : this.graph.current?.label;
+    const isFunction = label?.id && label !== this.scene.boxes.focus;
     return {
       "/": () => typedElement("search", HTMLInputElement).select(),
       "?": () => element("show-help").click(),
-      n: () => this.#stepMatch(1),
-      N: () => this.#stepMatch(-1),
-      i: () => store.update({ inverted: !store.state.inverted, zoom: "" }),
-      f: () => store.update({ focus: box.parent ? box.label.id.toString(36) : "", zoom: "" }),
-      c: () => void navigator.clipboard.writeText(boxes.place(box)?.wholeName ?? box.label.name),
+      n: () => this.finder.step(1),
+      N: () => this.finder.step(-1),
+      i: () => store.update({ chart: false, inverted: !inverted, zoom: "" }),
+      o: () => store.update({ chart: !chart && store.hasChart }),
+      f: () => store.update({ focus: isFunction ? label.id.toString(36) : "", zoom: "" }),
+      c: () => this.#copyName(),
       d: () => element("theme").click(),
-      Enter: () => this.#zoom(box),
-      Backspace: () => this.#zoomOut(),
       Escape: () => this.#escape(),
       ...Object.fromEntries(
         Object.entries(SWITCH_KEYS).map(([key, id]) => [key, () => element(id).click()]),
       ),
+      ...(chart ? this.chart.keyActions() : this.#graphKeyActions()),
     };
   }
 
   /** @param {KeyboardEvent} event */
   #onKey(event) {
     const { key, target } = event;
-    if (
-      event.ctrlKey ||
-      event.metaKey ||
-      event.altKey ||
-      typedElement("help", HTMLDialogElement).open
-    )
-      return;
-    if (target === element("search")) {
-      if (key === "Enter") this.#stepMatch(event.shiftKey ? -1 : 1);
-      if (key === "Escape") this.store.update({ search: "" }, "amend");
-      if (key === "Escape" || key === "ArrowDown") element("scroller").focus();
-      return;
-    }
-    if (
+    const isArrow = key.startsWith("Arrow");
+    const isForTarget =
       target instanceof HTMLSelectElement ||
-      (target instanceof HTMLButtonElement && key === "Enter")
-    )
+      (target instanceof HTMLButtonElement && key === "Enter") ||
+      (target === element("details") && isArrow);
+    const isModified = event.ctrlKey || event.metaKey || event.altKey;
+    const action = this.#keyActions()[key];
+    if (!action || isForTarget || isModified || typedElement("help", HTMLDialogElement).open)
       return;
-    const action = key.startsWith("Arrow")
-      ? () => this.graph.moveCursor(key)
-      : this.#keyActions()[key];
-    if (!action) return;
     event.preventDefault();
-    if (key.startsWith("Arrow")) element("scroller").focus();
     action();
+    if (isArrow || key === "o") this.#focusPicture();
   }
 }
 

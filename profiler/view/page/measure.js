@@ -3,10 +3,56 @@
 /** @import { Profile } from "./profile.js" */
 
 /**
- * A weight in its two parts: before and after in a diff, or else on and off the CPU.
- * @typedef {[number, number]} Weight
+ * A weight in its two parts: before and after in a diff, or else on and off the CPU. In a diff, two
+ * more numbers follow: each part's sum of squares, as in `struct diff_amount`.
+ * @typedef {number[]} Weight
  * @typedef {{before: number, after: number, difference: number, isNoise: boolean}} Change
  */
+
+/** A weight for each of many things. */
+export class Weights {
+  /**
+   * @param {Profile} profile
+   * @param {number} count
+   */
+  constructor(profile, count) {
+    this.width = profile.isDiff ? 4 : 2;
+    this.values = new Float64Array(this.width * count);
+  }
+
+  /**
+   * @param {number} index
+   * @returns {Weight}
+   */
+  at(index) {
+    return this.addTo(this.width === 2 ? [0, 0] : [0, 0, 0, 0], index);
+  }
+
+  /** @param {number} index */
+  has(index) {
+    return this.values[this.width * index] + this.values[this.width * index + 1] > 0;
+  }
+
+  /**
+   * @param {Weight} sum which is changed and returned
+   * @param {number} index
+   */
+  addTo(sum, index) {
+    for (let i = 0; i < this.width; i++) sum[i] += this.values[this.width * index + i];
+    return sum;
+  }
+
+  /**
+   * @param {number} index
+   * @param {Weights} source
+   * @param {number} sourceIndex
+   */
+  add(index, source, sourceIndex) {
+    const { width, values } = this;
+    for (let i = 0; i < width; i++)
+      values[width * index + i] += source.values[width * sourceIndex + i];
+  }
+}
 
 export class Measure {
   /**
@@ -15,14 +61,19 @@ export class Measure {
    * @param {string} show see State
    */
   constructor(profile, whole, show) {
+    const { diff } = profile.data;
     this.profile = profile;
     this.whole = whole;
+    this.comparesShares = diff?.measure === "share";
+    /** What a weight of 1 is worth in each part. */
+    this.worth = [0, 1].map((part) =>
+      this.comparesShares ? 1 / (whole[part] || 1) : (diff?.scales[part] ?? 1),
+    );
+    /** Likewise, but 0 for a part that is not shown. */
     this.scales = [
-      show === "off" || show === "after" ? 0 : 1,
-      show === "on" || show === "before" ? 0 : 1,
+      show === "off" || show === "after" ? 0 : this.worth[0],
+      show === "on" || show === "before" ? 0 : this.worth[1],
     ];
-    // Each run fills the same width however long it was, so code that vanished keeps a place.
-    if (profile.isDiff) this.scales = this.scales.map((scale, part) => scale / (whole[part] || 1));
   }
 
   /** @param {Weight} weight */
@@ -41,22 +92,54 @@ export class Measure {
    * @returns {Change}
    */
   compare(weight) {
-    const { data, samples } = this.profile;
-    const [before, after] = weight.map((value, part) => value / this.whole[part] || 0);
-    const [first, second] = data.runs.map(
-      (run, part) => (run.count * this.whole[part]) / samples.whole[part],
-    );
-    const hits = before * first + after * second;
-    const pooled = hits / (first + second);
-    const error = Math.sqrt(pooled * (1 - pooled) * (1 / first + 1 / second));
-    const difference = after - before;
-    return {
-      before,
-      after,
-      difference,
-      isNoise:
-        Math.round(hits) < data.leastSamples || !(Math.abs(difference) > data.noiseLimit * error),
-    };
+    const { whole, worth, comparesShares } = this;
+    const { noiseLimit = 0, leastSamples = 0 } = this.profile.data.diff ?? {};
+    const [before, after] = worth.map((scale, part) => scale * weight[part]);
+    let [observations, resolution, steps, separate] = [0, 0, 0, 0];
+    [before, after].forEach((value, part) => {
+      let squares = weight[part + 2];
+      const step = worth[part] * (squares / weight[part] || whole[part + 2] / whole[part] || 1);
+      observations += value / step;
+      resolution += 1 / step;
+      steps += step;
+      if (comparesShares)
+        squares = (1 - value) ** 2 * squares + value ** 2 * (whole[part + 2] - squares);
+      separate += worth[part] ** 2 * squares;
+    });
+    const common = observations / resolution;
+    const pooled = common * steps * (comparesShares ? 1 - common : 1);
+    const difference = Math.abs(after - before) < 1e-12 * before ? 0 : after - before;
+    const isNoise =
+      Math.round(observations) < leastSamples ||
+      !(Math.abs(difference) > noiseLimit * Math.sqrt(Math.max(pooled, separate)));
+    return { before, after, difference, isNoise };
+  }
+
+  /** @param {number} value of a Change */
+  formatValue(value) {
+    if (this.comparesShares) return formatShare(value);
+    if (this.profile.data.diff?.unit === "seconds") return formatTime(value * 1e9);
+    return value < 100 ? String(Number(value.toPrecision(3))) : formatCount(Math.round(value));
+  }
+
+  /**
+   * A weight's share or, in a diff, its values before and after.
+   * @param {Weight} weight
+   */
+  format(weight) {
+    if (!this.profile.isDiff) return formatShare(this.share(weight));
+    const { before, after } = this.compare(weight);
+    return `${this.formatValue(before)} → ${this.formatValue(after)}`;
+  }
+
+  /**
+   * With "~" if it may be chance. A change of share is in percentage points.
+   * @param {Change} change
+   */
+  formatChange({ difference, isNoise }) {
+    const size = Math.abs(difference);
+    const text = this.comparesShares ? (100 * size).toFixed(1) : this.formatValue(size);
+    return size ? `${isNoise ? "~ " : ""}${difference > 0 ? "+" : "−"}${text}` : text;
   }
 }
 
@@ -69,16 +152,6 @@ export function formatShare(share) {
   return `${(100 * (share < 1 - 1e-12 ? Math.min(share, 0.999) : 1)).toFixed(1)}%`;
 }
 
-/**
- * In percentage points, with "~" if it may be chance.
- * @param {Change} change
- */
-export function formatChange({ difference, isNoise }) {
-  if (!difference) return "0.0";
-  const sign = difference > 0 ? "+" : "−";
-  return `${isNoise ? "~ " : ""}${sign}${Math.abs(100 * difference).toFixed(1)}`;
-}
-
 /** @param {Change} change */
 export function changeClass({ difference, isNoise }) {
   return isNoise ? "faint" : difference > 0 ? "grew" : "shrank";
@@ -87,6 +160,15 @@ export function changeClass({ difference, isNoise }) {
 /** @param {number} count */
 export function formatCount(count) {
   return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
+/**
+ * "1 sample", "1,200 page-faults".
+ * @param {number} count
+ * @param {string} unit a plural
+ */
+export function formatAmount(count, unit) {
+  return `${formatCount(count)} ${count === 1 ? unit.replace(/s$/, "") : unit}`;
 }
 
 /** @param {number} nanoseconds */

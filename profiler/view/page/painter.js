@@ -26,10 +26,10 @@ import { fitName } from "./names.js";
 // In pixels.
 export const ROW = 18;
 export const NARROWEST_BOX = 1;
-const TEXT_MARGIN = 4;
+export const TEXT_MARGIN = 4;
 
 // Frames are light in both themes.
-const INK = "#14171c";
+export const INK = "#14171c";
 
 export class Painter {
   /**
@@ -76,7 +76,7 @@ export class Painter {
   }
 
   /**
-   * On whole pixels of the screen, cut to the viewport, and less the gap that parts neighbours.
+   * On whole pixels of the screen, cut to the viewport, and less the gap between neighbours.
    * @param {number} start
    * @param {number} size
    * @param {number} depth
@@ -92,7 +92,7 @@ export class Painter {
 
   /**
    * Queues the children that can be seen. Each run of those that are too narrow becomes one faint
-   * strip, so that their time does not pass for their parent's own.
+   * strip, so that their time does not look like their parent's own.
    * @param {Box} box
    * @param {Box[]} pending
    */

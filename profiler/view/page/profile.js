@@ -1,4 +1,4 @@
-// The profile that html_data.c embedded. In every table, row 0 means "none".
+// The profile that html_data.c and html_tables.c embedded. In every table, row 0 means "none".
 
 /**
  * @typedef {"task" | "truncated" | "native" | "inlined" | "jit" | "kernel" | "sleeping"
@@ -12,7 +12,9 @@
  * @property {Kind} kind
  * @property {number} row the id of the label that it counts with: as in `report`, a function's
  *   inlined copies are one row with it
+ * @property {number} merged the id of the label that it becomes when tiers are merged
  * @property {boolean} isListed in the table of functions
+ * @property {boolean} canHide a switch leaves out some of its frames
  *
  * @typedef {object} Place A line in a function.
  * @property {number} caller the place where the function was inlined
@@ -22,15 +24,22 @@
  * @property {string} file
  * @property {number} line
  * @property {Label} label
- * @property {Label | undefined} plainLabel without its JIT tier, if the name has one
+ * @property {Label} mergedLabel for when tiers are merged
  *
  * @typedef {object} Run
  * @property {string} title
- * @property {number} count of samples taken, in a diff
  * @property {[value: string, label: string, isPoor: boolean][]} facts
  * @property {string[]} details
  * @property {string[]} remarks
  * @property {number} graveRemarks how many of those, from the first, are warnings
+ *
+ * @typedef {object} Diff See diff_measure.h.
+ * @property {"share" | "time" | "rate"} measure
+ * @property {string} unit
+ * @property {string} description
+ * @property {number[]} scales what a weight of 1 is worth in each run
+ * @property {number} noiseLimit
+ * @property {number} leastSamples
  *
  * @typedef {object} Embedded Times are in nanoseconds, and 0 if unknown.
  * @property {string} title
@@ -39,22 +48,28 @@
  * @property {number} period
  * @property {number} startTime
  * @property {number} sliceTime
- * @property {number} noiseLimit
- * @property {number} leastSamples
- * @property {Record<"byProcess" | "byThread" | "wholeNames" | "noInlined" | "noKernel", number>}
- *   options
+ * @property {Diff} [diff]
+ * @property {Record<"byProcess" | "byThread" | "wholeNames" | "noInlined" | "noKernel"
+ *   | "showsRuntime" | "mergeTiers", number>} options
  * @property {string[]} strings
  * @property {Packed} functions
  * @property {Packed} places
+ * @property {Packed} frames
  * @property {Packed} stacks
  * @property {Packed} threads
  * @property {Packed} samples
+ * @property {Packed} spans
+ * @property {Packed} source
  */
 
 export const FLAG_SLEEPING = 1;
 export const FLAG_RUNNABLE = 2;
 export const FLAG_TRUNCATED = 4;
 const FLAG_AFTER = 8;
+
+// As in enum profile_frame_kind.
+export const FRAME_RUNTIME = 1;
+const FRAME_SCRIPT = 2;
 
 /** @type {Kind[]} */
 const CODE_KINDS = ["native", "jit", "kernel"];
@@ -69,7 +84,7 @@ const DIGIT_VALUES = new Uint8Array(128);
  * @param {number} width
  * @returns {Float64Array[]} its columns
  */
-function unpack({ count, digits }, width) {
+export function unpack({ count, digits }, width) {
   const columns = Array.from({ length: width }, () => new Float64Array(count + 1));
   for (let row = 1, at = 0; row <= count; row++) {
     for (let column = 0; column < width; column++) {
@@ -93,23 +108,26 @@ export class Profile {
   /** @param {Embedded} data */
   constructor(data) {
     this.data = data;
-    this.isDiff = data.runs.length === 2;
+    this.isDiff = data.diff !== undefined;
     this.label("task", "all");
     this.truncated = this.label("truncated", "[truncated]");
     this.sleeping = this.label("sleeping", "[sleeping]");
     this.runnable = this.label("runnable", "[runnable]");
     this.places = this.#readPlaces();
-    for (const { kind, label, plainLabel } of this.places) {
+    for (const { kind, label, mergedLabel } of this.places) {
       this.#countWith(kind, label);
-      if (plainLabel) this.#countWith(kind, plainLabel);
+      this.#countWith(kind, mergedLabel);
+      if (mergedLabel !== label) label.merged = mergedLabel.id;
     }
     this.threads = this.#readThreads();
+    this.frames = this.#readFrames();
+    this.stacks = this.#readStacks();
+    this.source = this.#readSource();
+    /** Whether hiding a runtime's frames would change anything. */
+    this.hasRuntime =
+      this.frames.kind.includes(FRAME_RUNTIME) && this.frames.kind.includes(FRAME_SCRIPT);
 
-    const [distance, place] = unpack(data.stacks, 2);
-    this.stacks = { caller: new Int32Array(distance), place: new Int32Array(place) };
-    for (let row = 1; row < distance.length; row++) this.stacks.caller[row] = row - distance[row];
-
-    const [slice, thread, stack, flags, weight] = unpack(data.samples, 5);
+    const [slice, thread, stack, flags, weight, step] = unpack(data.samples, this.isDiff ? 6 : 5);
     // Weights are kept in two parts: before and after in a diff, or else on and off the CPU.
     const secondPart = this.isDiff ? FLAG_AFTER : FLAG_SLEEPING | FLAG_RUNNABLE;
     this.samples = {
@@ -120,6 +138,8 @@ export class Profile {
       flags: new Uint8Array(flags),
       part: new Uint8Array(flags).map((bits) => (bits & secondPart ? 1 : 0)),
       weight,
+      /** In a diff, the sum of the squares of its observations, divided by its weight. */
+      step,
       whole: [0, 0],
     };
     this.samples.part.forEach((part, row) => (this.samples.whole[part] += weight[row]));
@@ -144,7 +164,7 @@ export class Profile {
     let label = this.#labelsByKey.get(key);
     if (!label) {
       const id = this.labels.length;
-      label = { id, name, kind, row: id, isListed: kind !== "task" };
+      label = { id, name, kind, row: id, merged: id, isListed: kind !== "task", canHide: false };
       this.labels.push(label);
       this.#labelsByKey.set(key, label);
     }
@@ -169,6 +189,7 @@ export class Profile {
       const kind = CODE_KINDS[kinds[id]];
       const shownAs = callers[row] ? "inlined" : kind;
       const wholeName = strings[wholeNames[id] || names[id]];
+      const name = options.wholeNames ? wholeName : strings[names[id]];
       return {
         caller: callers[row],
         kind,
@@ -176,10 +197,45 @@ export class Profile {
         object: strings[objects[id]],
         file: strings[files[row]],
         line: lines[row],
-        label: this.label(shownAs, options.wholeNames ? wholeName : strings[names[id]]),
-        plainLabel: plainNames[id] ? this.label(shownAs, strings[plainNames[id]]) : undefined,
+        label: this.label(shownAs, name),
+        mergedLabel: this.label(kind === "jit" ? kind : shownAs, strings[plainNames[id]] || name),
       };
     });
+  }
+
+  #readFrames() {
+    const [place, kind, tier] = unpack(this.data.frames, 3);
+    place.forEach((id, row) => {
+      const { label, caller } = this.places[id];
+      label.canHide ||= kind[row] === FRAME_RUNTIME || caller > 0;
+    });
+    return { place: new Int32Array(place), kind: new Uint8Array(kind), tier: new Int32Array(tier) };
+  }
+
+  #readStacks() {
+    const [distance, frame] = unpack(this.data.stacks, 2);
+    const caller = new Int32Array(distance.length);
+    const hasScript = new Uint8Array(distance.length);
+    for (let row = 1; row < distance.length; row++) {
+      caller[row] = row - distance[row];
+      hasScript[row] = this.frames.kind[frame[row]] === FRAME_SCRIPT ? 1 : hasScript[caller[row]];
+    }
+    return { caller, frame: new Int32Array(frame), hasScript };
+  }
+
+  /** The lines that `flame --with-source` added, by file and then by number. */
+  #readSource() {
+    const { strings, source } = this.data;
+    const [files, lines, texts, areNewer] = unpack(source, 4);
+    /** @type {Map<string, {isNewer: boolean, lines: Map<number, string>}>} */
+    const byFile = new Map();
+    for (let row = 1; row <= source.count; row++) {
+      const name = strings[files[row]];
+      const file = byFile.get(name) ?? { isNewer: areNewer[row] > 0, lines: new Map() };
+      file.lines.set(lines[row], strings[texts[row]]);
+      byFile.set(name, file);
+    }
+    return byFile;
   }
 
   #readThreads() {

@@ -1,4 +1,4 @@
-// Finding frames by name.
+// Where a search's matches lie in the tree and in the graph.
 
 import { bySize } from "./boxes.js";
 
@@ -8,47 +8,76 @@ import { bySize } from "./boxes.js";
 
 export const MOST_MATCHES = 1000;
 
-/**
- * Case matters only once a capital is typed. What is no regular expression, such as "operator[",
- * is taken as it stands.
- * @param {string} text
- */
-function compilePattern(text) {
-  const flags = /[A-Z]/.test(text) ? "" : "i";
-  try {
-    return new RegExp(text, flags);
-  } catch {
-    return new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), flags);
+/** A binary heap, with the widest box on top. */
+class BoxHeap {
+  /** @type {Box[]} */
+  #boxes = [];
+
+  /** @param {Box} box */
+  push(box) {
+    const boxes = this.#boxes;
+    let at = boxes.length;
+    for (; at && bySize(box, boxes[(at - 1) >> 1]) < 0; at = (at - 1) >> 1)
+      boxes[at] = boxes[(at - 1) >> 1];
+    boxes[at] = box;
+  }
+
+  pop() {
+    const boxes = this.#boxes;
+    const [top, last] = [boxes.at(0), boxes.pop()];
+    if (!last || !boxes.length) return top;
+    let at = 0;
+    for (let child; (child = 2 * at + 1) < boxes.length; at = child) {
+      if (child + 1 < boxes.length && bySize(boxes[child + 1], boxes[child]) < 0) child++;
+      if (bySize(last, boxes[child]) <= 0) break;
+      boxes[at] = boxes[child];
+    }
+    boxes[at] = last;
+    return top;
   }
 }
 
 export class Search {
   /**
    * @param {CallTree} tree
-   * @param {string} text
+   * @param {Uint8Array} matches for each label, whether it matches
    */
-  constructor(tree, text) {
-    const pattern = compilePattern(text);
-    const { count, parent, label, self } = tree;
-    /** For each label, whether it matches. A pasted name does, whatever signs are in it. */
-    this.matches = Uint8Array.from(tree.profile.labels, ({ id, name }) =>
-      Number(id > 0 && (pattern.test(name) || name.includes(text))),
-    );
+  constructor(tree, matches) {
+    const { count, parent, label } = tree;
+    this.matches = matches;
     /** For each node, whether it or one of its callers matches. */
     this.above = new Uint8Array(count);
     /** Likewise for its callees. */
     this.below = new Uint8Array(count);
-    /** Of the samples with a match anywhere in their stack. @type {Weight} */
-    this.weight = [0, 0];
-    for (let node = 1; node < count; node++) {
-      this.above[node] = this.matches[label[node]] | this.above[parent[node]];
-      this.weight[0] += this.above[node] * self[2 * node];
-      this.weight[1] += this.above[node] * self[2 * node + 1];
-    }
+    for (let node = 1; node < count; node++)
+      this.above[node] = matches[label[node]] | this.above[parent[node]];
     for (let node = count - 1; node; node--) {
-      this.below[node] |= this.matches[label[node]];
+      this.below[node] |= matches[label[node]];
       this.below[parent[node]] |= this.below[node];
     }
+  }
+
+  /**
+   * Of the samples that have a match in the part of their stack that the graph shows.
+   * @param {BoxTree} boxes
+   */
+  weight({ tree, focus, inverted, root }) {
+    /** @type {Weight} */
+    const sum = [0, 0, 0, 0];
+    if (focus && inverted) {
+      for (const node of root.nodes) if (this.above[node]) tree.total.addTo(sum, node);
+      return sum;
+    }
+    /** Whether a node is in the graph, and nothing above it there matches. */
+    const isOpen = new Uint8Array(tree.count);
+    for (const node of root.nodes) isOpen[node] = 1;
+    for (let node = 1; node < tree.count; node++) {
+      isOpen[node] |= isOpen[tree.parent[node]];
+      if (!isOpen[node] || !this.matches[tree.label[node]]) continue;
+      tree.total.addTo(sum, node);
+      isOpen[node] = 0;
+    }
+    return sum;
   }
 
   /**
@@ -62,20 +91,20 @@ export class Search {
   }
 
   /**
-   * The matching boxes that lie within no other, widest first.
+   * The widest matching boxes that lie within no other, widest first. No box is wider than its
+   * parent, so taking the widest each time finds them in order.
    * @param {BoxTree} boxes
    */
   list(boxes) {
     const found = [];
-    const pending = [boxes.root];
+    const pending = new BoxHeap();
+    pending.push(boxes.root);
     for (let box; found.length < MOST_MATCHES && (box = pending.pop());) {
-      if (this.matches[box.label.id]) {
-        found.push(box);
-        continue;
-      }
-      const leads = boxes.children(box).filter((child) => this.leadsToMatch(boxes, child));
-      for (const child of leads.sort(bySize).reverse()) pending.push(child);
+      if (this.matches[box.label.id]) found.push(box);
+      else
+        for (const child of boxes.children(box))
+          if (this.leadsToMatch(boxes, child)) pending.push(child);
     }
-    return found.sort(bySize);
+    return found;
   }
 }

@@ -12,6 +12,10 @@ function defaultState({ data: { options }, isDiff }) {
     focus: "",
     search: "",
     inverted: false,
+    /** Whether the flame chart is shown in place of the flame graph. */
+    chart: false,
+    /** The time that the chart is zoomed to: "START-END", in microseconds. */
+    window: "",
     /** "program:NAME", "pid:NUMBER" or "tid:NUMBER". */
     task: "",
     split: options.byThread ? "thread" : options.byProcess ? "process" : "program",
@@ -21,7 +25,8 @@ function defaultState({ data: { options }, isDiff }) {
     show: "",
     inlined: !options.noInlined,
     kernel: !options.noKernel,
-    merge: false,
+    runtime: Boolean(options.showsRuntime),
+    merge: Boolean(options.mergeTiers),
     sorted: false,
     table: innerWidth > 900,
     /** A column of the table, with "-" before it for the reverse order. */
@@ -39,6 +44,7 @@ export class Store {
    * @param {() => void} onChange
    */
   constructor(profile, onChange) {
+    this.hasChart = profile.data.spans.count > 0;
     this.defaults = defaultState(profile);
     this.state = this.#readFragment();
     this.onChange = onChange;
@@ -54,7 +60,8 @@ export class Store {
    */
   update(changes, kind = "step") {
     const old = this.#fragment();
-    this.state = { ...this.state, ...changes };
+    // The chart follows a new span.
+    this.state = { ...this.state, ...("span" in changes && { window: "" }), ...changes };
     const fragment = this.#fragment();
     if (fragment === old) return;
     this.onChange();
@@ -78,8 +85,18 @@ export class Store {
       const given = fields.get(key);
       return [key, given === null ? usual : typeof usual === "boolean" ? given === "1" : given];
     });
-    return Object.fromEntries(entries);
+    const state = Object.fromEntries(entries);
+    return { ...state, chart: state.chart && this.hasChart };
   }
+}
+
+/**
+ * @param {string} text such as "3-12"
+ * @returns {[number, number] | undefined}
+ */
+export function parseRange(text) {
+  const [, first, end] = /^(\d{1,15})-(\d{1,15})$/.exec(text)?.map(Number) ?? [];
+  return first < end ? [first, end] : undefined;
 }
 
 /**
@@ -88,8 +105,7 @@ export class Store {
  * @returns {[number, number]}
  */
 export function selectedSpan({ span }) {
-  const bounds = /^(\d+)-(\d+)$/.exec(span);
-  return bounds ? [Number(bounds[1]), Number(bounds[2])] : [0, Infinity];
+  return parseRange(span) ?? [0, Infinity];
 }
 
 /**

@@ -1,9 +1,8 @@
 // The table of functions. A search narrows it, and a click on a row focuses the graph on it.
 
 import { element, make, prepareCanvas, swatch } from "./dom.js";
-import { changeClass, formatChange, formatCount, formatShare } from "./measure.js";
+import { changeClass, formatAmount, formatCount, formatShare } from "./measure.js";
 import { fitName } from "./names.js";
-import { weightAt } from "./tree.js";
 
 /** @import { Measure, Weight } from "./measure.js" */
 /** @import { Scene } from "./painter.js" */
@@ -24,6 +23,8 @@ const ROWS_AT_A_TIME = 100;
 
 // In pixels, as page.css has them.
 const FIGURE_WIDTH = 62;
+const DIFF_FIGURE_WIDTH = 76;
+const FATE_WIDTH = 40;
 const NAME_MARGINS = 36;
 
 /**
@@ -43,7 +44,7 @@ function shareColumn(measure, key, heading, hint) {
       rank(entry) ? "" : "faint",
       rank(entry) ? formatShare(rank(entry)) : "–",
     );
-    made.title = `${formatCount(measure.size(entry[key]))} ${measure.profile.data.unit}`;
+    made.title = formatAmount(measure.size(entry[key]), measure.profile.data.unit);
     return made;
   };
   return { key, heading, hint, rank, cell };
@@ -58,22 +59,28 @@ function diffColumns(measure) {
   const share = (key, heading) => ({
     key,
     heading,
-    hint: "The function's own share of that run",
+    hint: "While the function itself was running, in that run",
     rank: ({ self }) => measure.compare(self)[key],
-    cell: ({ self }) => make("td", "", formatShare(measure.compare(self)[key])),
+    cell: ({ self }) =>
+      make(
+        "td",
+        "",
+        self[Number(key === "after")] ? measure.formatValue(measure.compare(self)[key]) : "–",
+      ),
   });
   /** @type {(key: string, part: "self" | "total", heading: string) => Column} */
   const change = (key, part, heading) => ({
     key,
     heading,
-    hint: `The change in its ${part} share, in points; ~ marks sampling noise`,
+    hint: `The change in its ${part}; ~ marks sampling noise`,
     rank: (entry) => {
       const { difference, isNoise } = measure.compare(entry[part]);
-      return Math.abs(difference) + (isNoise ? 0 : 1);
+      // Noise comes after every other change.
+      return isNoise ? -1 / (1 + Math.abs(difference)) : Math.abs(difference);
     },
     cell: (entry) => {
       const compared = measure.compare(entry[part]);
-      return make("td", changeClass(compared), formatChange(compared));
+      return make("td", changeClass(compared), measure.formatChange(compared));
     },
   });
   return [
@@ -82,6 +89,16 @@ function diffColumns(measure) {
     change("change", "self", "Self"),
     change("total", "total", "Total"),
   ];
+}
+
+/**
+ * A function that was seen once or twice may just have been missed in the other run.
+ * @param {Measure} measure
+ * @param {Weight} total
+ */
+function fateOf(measure, total) {
+  if (!measure.profile.isDiff || measure.compare(total).isNoise) return "";
+  return !total[1] ? "gone" : !total[0] ? "new" : "";
 }
 
 /**
@@ -96,14 +113,17 @@ function tableColumns({ boxes: { measure }, palette }) {
         shareColumn(measure, "total", "Total", "While it was anywhere on the stack"),
       ];
   const ruler = prepareCanvas(document.createElement("canvas"), 0, 0);
-  const room = element("functions").clientWidth - figures.length * FIGURE_WIDTH - NAME_MARGINS;
+  const figureWidth = measure.profile.isDiff ? DIFF_FIGURE_WIDTH : FIGURE_WIDTH;
+  const room = element("functions").clientWidth - figures.length * figureWidth - NAME_MARGINS;
   /** @param {Entry} entry */
-  const cell = ({ label }) => {
+  const cell = ({ label, total }) => {
+    const fate = fateOf(measure, total);
     const made = make(
       "td",
       "name",
       swatch(palette.colour(label.kind)),
-      fitName(ruler, label.name, room),
+      fitName(ruler, label.name, room - (fate ? FATE_WIDTH : 0)),
+      make("span", "faint", fate && ` (${fate})`),
     );
     made.title = label.name;
     return made;
@@ -122,6 +142,28 @@ export class FunctionTable {
     this.store = store;
     this.onPoint = onPoint;
     element("rows").addEventListener("pointerleave", () => onPoint(undefined));
+    element("rows").addEventListener("focusout", () => onPoint(undefined));
+    element("rows").addEventListener("keydown", (event) => this.#onKey(event));
+  }
+
+  /** @param {KeyboardEvent} event */
+  #onKey(event) {
+    const rows = /** @type {HTMLElement[]} */ ([...element("rows").children]);
+    const at = rows.findIndex((row) => row === event.target);
+    const targets = {
+      ArrowUp: at - 1,
+      ArrowDown: at + 1,
+      PageUp: at - 10,
+      PageDown: at + 10,
+      Home: 0,
+      End: rows.length,
+    };
+    const to = targets[/** @type {keyof targets} */ (event.key)];
+    if (event.key === "Enter") rows[at].click();
+    else if (to === undefined) return;
+    else rows[Math.max(0, Math.min(rows.length - 1, to))].focus();
+    event.preventDefault();
+    event.stopPropagation();
   }
 
   /**
@@ -135,10 +177,16 @@ export class FunctionTable {
     const entries = this.#rank(scene, column);
     if (key !== state.order) entries.reverse();
 
+    // The keyboard keeps its place, although the elements are made anew.
+    const { activeElement } = document;
+    const active = element("functions").contains(activeElement) ? activeElement?.id : undefined;
     element("columns").replaceChildren(...columns.map((each) => this.#heading(each, state.order)));
     element("rows").replaceChildren(
       ...entries.slice(0, this.#limit).map((entry) => this.#row(entry, columns, scene)),
     );
+    // Tab stops at one row, and the arrow keys lead to the others.
+    element("rows").firstElementChild?.setAttribute("tabindex", "0");
+    if (active) document.getElementById(active)?.focus({ preventScroll: true });
     const more = element("more");
     more.hidden = entries.length <= this.#limit;
     more.textContent = `${formatCount(entries.length - this.#limit)} more`;
@@ -155,10 +203,9 @@ export class FunctionTable {
   #rank({ boxes: { tree, measure }, search }, column) {
     const entries = [];
     for (const label of tree.profile.labels) {
-      const total = weightAt(tree.labelTotal, label.id);
-      if (!label.isListed || !measure.size(total) || search?.matches[label.id] === 0)
-        continue;
-      const entry = { label, total, self: weightAt(tree.labelSelf, label.id), rank: 0 };
+      const total = tree.labelTotal.at(label.id);
+      if (!label.isListed || !measure.size(total) || search?.matches[label.id] === 0) continue;
+      const entry = { label, total, self: tree.labelSelf.at(label.id), rank: 0 };
       entry.rank = column.rank(entry);
       entries.push(entry);
     }
@@ -175,6 +222,7 @@ export class FunctionTable {
    */
   #heading({ key, heading, hint }, order) {
     const button = make("button", "", heading);
+    button.id = `order-${key}`;
     button.title = hint;
     button.onclick = () => this.store.update({ order: order === key ? `-${key}` : key }, "amend");
     const cell = make("th", key === "name" ? "name" : "", button);
@@ -192,13 +240,9 @@ export class FunctionTable {
     const row = make("tr", "", ...columns.map((column) => column.cell(entry)));
     const isFocus = entry.label === scene.boxes.focus;
     if (isFocus) row.ariaCurrent = "true";
-    row.onpointerenter = () => this.onPoint(entry.label);
-    row.tabIndex = 0;
-    row.onkeydown = (event) => {
-      if (event.key !== "Enter") return;
-      event.stopPropagation();
-      row.click();
-    };
+    row.id = `function-${entry.label.id}`;
+    row.tabIndex = -1;
+    row.onpointerenter = row.onfocus = () => this.onPoint(entry.label);
     row.onclick = () =>
       this.store.update({ focus: isFocus ? "" : entry.label.id.toString(36), zoom: "" });
     return row;

@@ -1,15 +1,16 @@
-// Samples over time. A drag selects a span, and a click selects everything again.
+// Samples over time. A drag or the arrow keys select a span, and a click selects everything again.
 
+import { AXIS_HEIGHT, drawAxis } from "./axis.js";
 import { prepareCanvas, typedElement } from "./dom.js";
-import { formatTime } from "./measure.js";
 import { FLAG_RUNNABLE } from "./profile.js";
-import { selectedSpan, selectedThreads } from "./state.js";
+import { parseRange, selectedSpan, selectedThreads } from "./state.js";
 
 /** @import { Scene } from "./painter.js" */
 /** @import { Kind, Profile } from "./profile.js" */
 /** @import { State, Store } from "./state.js" */
 
-const AXIS_HEIGHT = 15;
+// An arrow key moves by this part of the whole.
+const KEY_STEP = 1 / 20;
 
 // From the bottom up: what the search matches, and then the rest by what was running.
 const LAYERS = /** @type {const} */ (["match", "native", "jit", "kernel", "runnable", "sleeping"]);
@@ -40,7 +41,7 @@ export class Timeline {
     canvas.addEventListener("pointermove", (event) => {
       if (!this.#drag) return;
       this.#drag[1] = event.offsetX;
-      this.#draw();
+      this.draw();
     });
     canvas.addEventListener("pointerup", () => {
       if (!this.#drag) return;
@@ -49,32 +50,59 @@ export class Timeline {
     });
     canvas.addEventListener("lostpointercapture", () => {
       this.#drag = undefined;
-      this.#draw();
+      this.draw();
     });
-    new ResizeObserver(() => this.#draw()).observe(canvas);
+    canvas.addEventListener("keydown", (event) => this.#onKey(event));
+    new ResizeObserver(() => this.draw()).observe(canvas);
   }
 
   /**
+   * The left and right arrows move the span, or with Shift its end.
+   * @param {KeyboardEvent} event
+   */
+  #onKey(event) {
+    const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    if (!direction || event.altKey) return;
+    event.preventDefault();
+    event.stopPropagation();
+    const count = this.profile.sliceCount;
+    const step = Math.ceil(count * KEY_STEP);
+    const old = parseRange(this.store.state.span);
+    let [first, end] = old ?? (direction > 0 ? [0, step] : [count - step, count]);
+    if (old && event.shiftKey) {
+      end = Math.max(first + 1, Math.min(count, end + direction * step));
+    } else if (old) {
+      const shift = Math.max(-first, Math.min(count - end, direction * step));
+      [first, end] = [first + shift, end + shift];
+    }
+    this.store.update({ span: `${first}-${end}` }, old ? "amend" : "step");
+  }
+
+  /**
+   * Adds the samples up for `draw`.
    * @param {Scene} scene
    * @param {State} state
    */
-  show(scene, state) {
+  count(scene, state) {
     if (this.#canvas.hidden) return;
-    const { samples, stacks, places, sliceCount } = this.profile;
+    const { samples, stacks, frames, places, sliceCount } = this.profile;
     const { tree, measure } = scene.boxes;
     const isSelected = selectedThreads(this.profile, state);
     this.#series = LAYERS.map(() => new Float64Array(sliceCount));
+    const layerNumbers = Object.fromEntries(LAYERS.map((layer, i) => [layer, i]));
     for (let id = 1; id <= samples.count; id++) {
       if (!isSelected[samples.thread[id]]) continue;
       const size = samples.weight[id] * measure.scales[samples.part[id]];
+      // As in the graph, hidden frames count with the one that remains.
+      const call = tree.leafCalls[id];
+      const leaf = call ? tree.calls.place[call] : frames.place[stacks.frame[samples.stack[id]]];
       /** @type {Kind | "match"} */
-      let layer = places[stacks.place[samples.stack[id]]].kind;
+      let layer = places[leaf].kind;
       if (samples.part[id]) layer = samples.flags[id] & FLAG_RUNNABLE ? "runnable" : "sleeping";
-      if (scene.search?.above[tree.leaves[id]]) layer = "match";
-      this.#series[LAYERS.findIndex((each) => each === layer)][samples.slice[id]] += size;
+      if (scene.search?.above[tree.calls.node[call]]) layer = "match";
+      this.#series[layerNumbers[layer]][samples.slice[id]] += size;
     }
     this.#scene = scene;
-    this.#draw();
   }
 
   /** The slices being dragged over, or else those that are selected. */
@@ -87,8 +115,8 @@ export class Timeline {
     return [Math.min(...slices), Math.max(...slices) + 1];
   }
 
-  #draw() {
-    if (!this.#scene) return;
+  draw() {
+    if (!this.#scene || this.#canvas.hidden) return;
     const { palette } = this.#scene;
     const { clientWidth: width, clientHeight: height } = this.#canvas;
     const context = prepareCanvas(this.#canvas, width, height);
@@ -111,33 +139,20 @@ export class Timeline {
       });
     });
     context.globalAlpha = 1;
-    this.#drawAxis(context, palette.faint, width, floor);
+    const { startTime: start, sliceTime } = this.profile.data;
+    const times = { start, end: start + sliceTime * this.profile.sliceCount };
+    drawAxis(context, palette.faint, times, width, floor);
+    const zoom = this.store.state.chart && parseRange(this.store.state.window);
+    if (zoom) {
+      const [left, right] = zoom.map((time) => edge((1000 * time - start) / sliceTime));
+      context.lineWidth = 1;
+      context.strokeStyle = palette.text;
+      context.strokeRect(left + 0.5, 0.5, Math.max(1, right - left - 1), floor - 1);
+    }
     if (end - first < this.profile.sliceCount) {
       context.lineWidth = 2;
       context.strokeStyle = palette.accent;
       context.strokeRect(edge(first), 1, edge(end) - edge(first), floor - 1);
-    }
-  }
-
-  /**
-   * @param {CanvasRenderingContext2D} context
-   * @param {string} colour
-   * @param {number} width
-   * @param {number} y
-   */
-  #drawAxis(context, colour, width, y) {
-    const { startTime, sliceTime } = this.profile.data;
-    const duration = sliceTime * this.profile.sliceCount;
-    const least = (duration * 90) / width;
-    const power = 10 ** Math.floor(Math.log10(least));
-    const step = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
-    context.font = context.font.replace("12px", "10px");
-    context.fillStyle = colour;
-    for (let time = Math.ceil(startTime / step) * step; time < startTime + duration; time += step) {
-      const x = Math.round(((time - startTime) * width) / duration);
-      const text = time < 1e9 && step < 1e8 ? formatTime(time) : `${time / 1e9} s`;
-      context.fillRect(x, y, 1, 5);
-      if (x + 45 < width) context.fillText(text, x + 4, y + 12);
     }
   }
 }

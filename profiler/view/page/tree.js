@@ -1,128 +1,75 @@
 // The selected samples' stacks, merged by label. It may have millions of nodes and be thousands
 // deep, so it is kept in typed arrays and nothing recurses over it.
 
+import { Weights } from "./measure.js";
+import { NodeTable } from "./nodes.js";
 import { FLAG_RUNNABLE, FLAG_SLEEPING, FLAG_TRUNCATED } from "./profile.js";
 import { selectedSpan, selectedThreads } from "./state.js";
 
 /** @import { Profile } from "./profile.js" */
+/** @import { Shape } from "./shape.js" */
 /** @import { State } from "./state.js" */
-/** @import { Weight } from "./measure.js" */
 
-// Makes one node for each parent and label. Most nodes are an only child, so a first child is found
-// through its parent, and only later ones through the hash table.
-class NodeTable {
+// The same tree before it is merged by label, which keeps each call's line and tier. Call 0 is the
+// root, and a call comes after its parent.
+export class Calls {
   count = 1;
-  #slots = new Int32Array(1024);
-  #slotsUsed = 0;
 
   /** @param {number} capacity at first */
   constructor(capacity) {
     this.parent = new Int32Array(capacity);
-    this.label = new Int32Array(capacity);
-    this.firstChild = new Int32Array(capacity);
-    this.nextSibling = new Int32Array(capacity);
+    this.node = new Int32Array(capacity);
     this.place = new Int32Array(capacity);
-    this.placeWeight = new Float32Array(capacity);
+    this.frame = new Int32Array(capacity);
   }
 
   /**
    * @param {number} parent
-   * @param {number} label
+   * @param {number} node
+   * @param {number} place 0 for a marker, as is `frame`
+   * @param {number} frame
    */
-  child(parent, label) {
-    if (this.count === this.parent.length) this.#growNodes();
-    const first = this.firstChild[parent];
-    if (!first) return (this.firstChild[parent] = this.#add(parent, label));
-    if (this.label[first] === label) return first;
-
-    if (2 * this.#slotsUsed > this.#slots.length) this.#growSlots();
-    const slot = this.#findSlot(parent, label);
-    if (!this.#slots[slot]) {
-      const node = (this.#slots[slot] = this.#add(parent, label));
-      this.#slotsUsed++;
-      this.nextSibling[node] = this.nextSibling[first];
-      this.nextSibling[first] = node;
+  add(parent, node, place, frame) {
+    if (this.count === this.parent.length) {
+      for (const column of /** @type {const} */ (["parent", "node", "place", "frame"])) {
+        const old = this[column];
+        (this[column] = new Int32Array(2 * this.count)).set(old);
+      }
     }
-    return this.#slots[slot];
-  }
-
-  /**
-   * @param {number} parent
-   * @param {number} label
-   */
-  #add(parent, label) {
     this.parent[this.count] = parent;
-    this.label[this.count] = label;
+    this.node[this.count] = node;
+    this.place[this.count] = place;
+    this.frame[this.count] = frame;
     return this.count++;
-  }
-
-  /**
-   * @param {number} parent
-   * @param {number} label
-   */
-  #findSlot(parent, label) {
-    const mask = this.#slots.length - 1;
-    const hash = Math.imul(parent, 0x9e3779b1) ^ Math.imul(label, 0x85ebca6b);
-    for (let slot = (hash ^ (hash >>> 15)) & mask; ; slot = (slot + 1) & mask) {
-      const node = this.#slots[slot];
-      if (!node || (this.parent[node] === parent && this.label[node] === label)) return slot;
-    }
-  }
-
-  #growSlots() {
-    const old = this.#slots;
-    this.#slots = new Int32Array(4 * old.length);
-    for (const node of old)
-      if (node) this.#slots[this.#findSlot(this.parent[node], this.label[node])] = node;
-  }
-
-  #growNodes() {
-    const larger = new NodeTable(2 * this.count);
-    const columns = /** @type {const} */ ([
-      "parent",
-      "label",
-      "firstChild",
-      "nextSibling",
-      "place",
-      "placeWeight",
-    ]);
-    for (const column of columns) larger[column].set(this[column]);
-    Object.assign(this, larger, { count: this.count });
   }
 }
 
 class TreeBuilder {
+  /** @type {number[]} */
+  #pending = [];
+
   /**
-   * @param {Profile} profile
+   * @param {Shape} shape
    * @param {State} state
    */
-  constructor(profile, state) {
+  constructor(shape, state) {
+    const { profile } = shape;
     const stackCount = profile.stacks.caller.length;
     this.profile = profile;
+    this.shape = shape;
     this.nodes = new NodeTable(stackCount + 16);
-    /** For each sample, the node that has its weight; or 0 if it is not selected. */
-    this.leaves = new Int32Array(profile.samples.count + 1);
-    this.stackNodes = new Int32Array(stackCount);
-    this.stackWeights = new Float64Array(stackCount);
-    /** For each stack, the last node that it was hung from. */
-    this.stackBases = new Int32Array(stackCount);
-    this.placeLabels = Int32Array.from(
-      profile.places,
-      ({ label, plainLabel }) => ((state.merge && plainLabel) || label).id,
-    );
-
-    /** For each place, those that are shown for it, outermost first. @type {number[][]} */
-    this.shownPlaces = [];
-    profile.places.forEach(({ caller, kind }, id) => {
-      const outer = caller ? this.shownPlaces[caller] : [];
-      const isHidden = (caller && !state.inlined) || (kind === "kernel" && !state.kernel);
-      this.shownPlaces.push(isHidden ? outer : [...outer, id]);
-    });
-    for (const [base, samples] of this.#groupSamples(state)) this.#addSamples(base, samples);
+    this.calls = new Calls(stackCount + 16);
+    /** For each sample, the call that has its weight; or 0 if it is not selected. */
+    this.leafCalls = new Int32Array(profile.samples.count + 1);
+    /** For each stack, the last group that it was added for, and its call in that group. */
+    this.stackGroups = new Int32Array(stackCount);
+    this.stackCalls = new Int32Array(stackCount);
+    for (const [group, samples] of this.#groupSamples(state)) this.#addSamples(group, samples);
   }
 
   /**
-   * The selected samples, by the node that their stacks hang from.
+   * The selected samples, in groups whose stacks are treated alike. A group's number is twice the
+   * node that its stacks hang from, plus 1 if they lose their runtime's frames.
    * @param {State} state
    */
   #groupSamples(state) {
@@ -138,108 +85,97 @@ class TreeBuilder {
       let base = this.nodes.child(0, (state.split === "program" ? programLabel : processLabel).id);
       if (state.split === "thread") base = this.nodes.child(base, threadLabel.id);
       if (samples.flags[id] & FLAG_TRUNCATED) base = this.nodes.child(base, truncated.id);
-      if (!groups.get(base)?.push(id)) groups.set(base, [id]);
+      const group = 2 * base + Number(this.shape.hidesRuntime(samples.stack[id]));
+      if (!groups.get(group)?.push(id)) groups.set(group, [id]);
     }
     return groups;
   }
 
   /**
-   * @param {number} base
+   * @param {number} group
    * @param {number[]} ids of samples
    */
-  #addSamples(base, ids) {
-    const { samples, stacks, sleeping, runnable } = this.profile;
-    const { stackNodes, stackWeights, stackBases, nodes } = this;
-    const used = [];
+  #addSamples(group, ids) {
+    const { samples, sleeping, runnable } = this.profile;
+    this.stackGroups[0] = group;
+    this.stackCalls[0] = this.calls.add(0, group >> 1, 0, 0);
     for (const id of ids) {
-      for (let stack = samples.stack[id]; stack && stackBases[stack] !== base;) {
-        stackBases[stack] = base;
-        stackWeights[stack] = 0;
-        used.push(stack);
-        stack = stacks.caller[stack];
-      }
-      stackWeights[samples.stack[id]] += samples.weight[id];
-    }
-    const callersFirst = new Int32Array(used).sort();
-    for (let i = callersFirst.length; i--;)
-      stackWeights[stacks.caller[callersFirst[i]]] += stackWeights[callersFirst[i]];
-
-    stackNodes[0] = base;
-    for (let i = 0; i < callersFirst.length; i++) this.#addStack(callersFirst[i]);
-    for (const id of ids) {
-      let node = stackNodes[samples.stack[id]];
-      if (samples.flags[id] & FLAG_SLEEPING) node = nodes.child(node, sleeping.id);
-      if (samples.flags[id] & FLAG_RUNNABLE) node = nodes.child(node, runnable.id);
-      this.leaves[id] = node;
+      let call = this.#addStack(group, samples.stack[id]);
+      if (samples.flags[id] & FLAG_SLEEPING) call = this.#addCall(call, sleeping.id, 0, 0);
+      if (samples.flags[id] & FLAG_RUNNABLE) call = this.#addCall(call, runnable.id, 0, 0);
+      this.leafCalls[id] = call;
     }
   }
 
   /**
-   * Of the places that merge into a node, it keeps that of the heaviest stack.
-   * @param {number} stack whose caller has been added
+   * @param {number} group
+   * @param {number} leaf
    */
-  #addStack(stack) {
-    const {
-      nodes,
-      profile: { stacks },
-    } = this;
-    let node = this.stackNodes[stacks.caller[stack]];
-    for (const place of this.shownPlaces[stacks.place[stack]]) {
-      node = nodes.child(node, this.placeLabels[place]);
-      if (this.stackWeights[stack] > nodes.placeWeight[node]) {
-        nodes.placeWeight[node] = this.stackWeights[stack];
-        nodes.place[node] = place;
-      }
+  #addStack(group, leaf) {
+    const { shape, stackGroups, stackCalls } = this;
+    const { caller, frame } = this.profile.stacks;
+    for (let stack = leaf; stackGroups[stack] !== group; stack = caller[stack])
+      this.#pending.push(stack);
+    for (let stack; (stack = this.#pending.pop());) {
+      let call = stackCalls[caller[stack]];
+      for (const place of shape.places(frame[stack], group % 2 === 1))
+        call = this.#addCall(call, shape.labels[place], place, frame[stack]);
+      stackGroups[stack] = group;
+      stackCalls[stack] = call;
     }
-    this.stackNodes[stack] = node;
+    return stackCalls[leaf];
+  }
+
+  /**
+   * @param {number} parent a call
+   * @param {number} label
+   * @param {number} place
+   * @param {number} frame
+   */
+  #addCall(parent, label, place, frame) {
+    return this.calls.add(parent, this.nodes.child(this.calls.node[parent], label), place, frame);
   }
 }
 
-/**
- * @param {Float64Array} weights both parts of each, side by side
- * @param {number} index
- * @returns {Weight}
- */
-export function weightAt(weights, index) {
-  return [weights[2 * index], weights[2 * index + 1]];
-}
-
-// Node 0 is the root, and a node comes after its parent.
 export class CallTree {
   /**
-   * @param {Profile} profile
+   * @param {Shape} shape
    * @param {State} state
    */
-  constructor(profile, state) {
-    const { nodes, leaves } = new TreeBuilder(profile, state);
+  constructor(shape, state) {
+    const { profile, nodes, calls, leafCalls } = new TreeBuilder(shape, state);
+    /** @type {Profile} */
     this.profile = profile;
-    this.leaves = leaves;
+    this.calls = calls;
+    this.leafCalls = leafCalls;
     this.count = nodes.count;
     this.parent = nodes.parent;
     this.label = nodes.label;
-    this.place = nodes.place;
     this.firstChild = nodes.firstChild;
     this.nextSibling = nodes.nextSibling;
-    this.self = new Float64Array(2 * this.count);
-    const { part, weight } = profile.samples;
-    leaves.forEach((node, id) => node && (this.self[2 * node + part[id]] += weight[id]));
-    this.total = this.self.slice();
-    this.#addUpTotals();
+    this.self = new Weights(profile, this.count);
+    this.total = new Weights(profile, this.count);
+    this.#weighNodes();
 
     /** Whether a node has no ancestor of its function, so that recursion can count once. */
     this.isOutermost = new Uint8Array(this.count);
-    this.labelSelf = new Float64Array(2 * profile.labels.length);
-    this.labelTotal = new Float64Array(2 * profile.labels.length);
+    this.labelSelf = new Weights(profile, profile.labels.length);
+    this.labelTotal = new Weights(profile, profile.labels.length);
     this.#weighLabels();
   }
 
-  #addUpTotals() {
-    const { total } = this;
-    for (let node = this.count - 1; node; node--) {
-      const parent = this.parent[node];
-      total[2 * parent] += total[2 * node];
-      total[2 * parent + 1] += total[2 * node + 1];
+  #weighNodes() {
+    const { count, part, weight, step } = this.profile.samples;
+    const { width, values } = this.self;
+    for (let id = 1; id <= count; id++) {
+      if (!this.leafCalls[id]) continue;
+      const at = width * this.calls.node[this.leafCalls[id]] + part[id];
+      values[at] += weight[id];
+      if (step) values[at + 2] += weight[id] * step[id];
     }
+    this.total.values.set(values);
+    for (let node = this.count - 1; node; node--)
+      this.total.add(this.parent[node], this.total, node);
   }
 
   #weighLabels() {
@@ -248,10 +184,10 @@ export class CallTree {
     const callsOpen = new Int32Array(this.profile.labels.length);
     for (let node = firstChild[0]; node;) {
       const row = rows[label[node]];
-      this.isOutermost[node] = callsOpen[row]++ ? 0 : 1;
-      for (let part = 0; part < 2; part++) {
-        labelSelf[2 * row + part] += this.self[2 * node + part];
-        labelTotal[2 * row + part] += this.isOutermost[node] * this.total[2 * node + part];
+      labelSelf.add(row, this.self, node);
+      if (!callsOpen[row]++) {
+        this.isOutermost[node] = 1;
+        labelTotal.add(row, this.total, node);
       }
       let next = firstChild[node];
       for (; !next && node; node = this.parent[node]) {

@@ -1,6 +1,5 @@
 #include "view/terminal/diff_table.h"
 
-#include <math.h>
 #include <sys/param.h>
 
 #include "base/text.h"
@@ -8,25 +7,10 @@
 #include "view/terminal/summary.h"
 
 enum {
-    SHARE_WIDTH = 7, // with the gap before it
-    CHANGE_WIDTH = 8,
-    FIGURES_WIDTH = 2 * SHARE_WIDTH + CHANGE_WIDTH + 1, // the last column is for "~"
+    NARROWEST_VALUE = 7, // with the gap before it
+    LEAST_NAME_ROOM = 32,
     GAP = 2,
 };
-
-struct row {
-    uint32_t label;
-    const char *name;
-    struct diff_change change;
-};
-
-static int compare_rows(const void *a, const void *b)
-{
-    const struct row *left = a, *right = b;
-    return COMPARE(left->change.is_noise, right->change.is_noise)
-               ?: COMPARE(fabs(right->change.difference), fabs(left->change.difference))
-               ?: strcmp(left->name, right->name);
-}
 
 static void write_run(const struct terminal *terminal, const struct diff_side *side,
                       const char *role)
@@ -38,35 +22,36 @@ static void write_run(const struct terminal *terminal, const struct diff_side *s
                           caption->quality.grave_remarks, GAP, terminal);
 }
 
+// A change takes one more column than a value, for its sign, and then one for "~".
 static void write_figures(const struct terminal *terminal, const struct diff *diff,
-                          const uint64_t weights[DIFF_SIDES])
+                          const struct diff_amount *amount, int width)
 {
+    struct diff_change change = diff_compare(diff, amount);
     for (int side = 0; side < DIFF_SIDES; side++)
-        fprintf(terminal->stream, "%*s", SHARE_WIDTH,
-                weights[side] ? text_percent(weights[side], diff->sides[side].weight).text : "-");
-    struct diff_change change = diff_compare(diff, weights);
+        fprintf(terminal->stream, "%*s", width,
+                amount->weight[side] ? diff_value_text(diff, change.values[side]).text : "-");
     enum terminal_style style = change.is_noise         ? TERMINAL_DIM
                                 : change.difference > 0 ? TERMINAL_RED
                                                         : TERMINAL_BLUE;
     if (change.difference)
-        fprintf(terminal->stream, "%s%+*.1f%c%s", terminal_style(terminal, style), CHANGE_WIDTH,
-                100 * change.difference, change.is_noise ? '~' : ' ',
+        fprintf(terminal->stream, "%s%*s%c%s", terminal_style(terminal, style), width + 1,
+                diff_difference_text(diff, change.difference).text, change.is_noise ? '~' : ' ',
                 terminal_style(terminal, TERMINAL_PLAIN));
     else
-        fprintf(terminal->stream, "%*s ", CHANGE_WIDTH, "");
+        fprintf(terminal->stream, "%*s ", width + 1, "");
 }
 
 static void write_name(const struct terminal *terminal, const struct diff *diff,
-                       const struct row *row, size_t used)
+                       const struct diff_row *row, size_t used)
 {
-    const uint64_t *totals = diff->labels[row->label].total;
+    const struct diff_amount *total = &diff->labels[row->label].total;
     const char *inlined =
         diff->tree.labels.items[row->label].kind == TREE_INLINED ? " (inlined)" : "";
     // A function that was seen once or twice may just have been missed in the other run.
-    const char *fate = diff_compare(diff, totals).is_noise ? ""
-                       : !totals[DIFF_AFTER]               ? " (gone)"
-                       : !totals[DIFF_BEFORE]              ? " (new)"
-                                                           : "";
+    const char *fate = diff_compare(diff, total).is_noise ? ""
+                       : !total->weight[DIFF_AFTER]       ? " (gone)"
+                       : !total->weight[DIFF_BEFORE]      ? " (new)"
+                                                          : "";
     fprintf(terminal->stream, "%*s", GAP, "");
     abbreviation_write(terminal, row->name,
                        terminal_room(terminal, used + GAP + strlen(inlined) + strlen(fate)));
@@ -74,56 +59,63 @@ static void write_name(const struct terminal *terminal, const struct diff *diff,
             terminal_style(terminal, TERMINAL_PLAIN));
 }
 
-static void write_rows(const struct terminal *terminal, const struct diff *diff, bool by_total,
-                       const struct row *rows, size_t count)
+static int value_width(const struct diff *diff)
 {
+    if (diff->measure == DIFF_SHARE)
+        return NARROWEST_VALUE;
+    struct diff_change whole = diff_compare_runs(diff);
+    size_t widest = strlen(diff_value_text(diff, MAX(whole.values[0], whole.values[1])).text);
+    return GAP + MAX(widest, strlen("1.03 ms"));
+}
+
+static void write_rows(const struct terminal *terminal, const struct diff *diff, bool by_total,
+                       const struct diff_row *rows, size_t count)
+{
+    int width = value_width(diff);
+    size_t figures_width = 3 * width + 2;
     // A narrow terminal has room only for the figures that the rows are ranked by.
-    bool has_both = terminal->width >= 80;
+    bool has_both = terminal->width >= 2 * figures_width + GAP + LEAST_NAME_ROOM;
     bool has_self = has_both || !by_total, has_total = has_both || by_total;
     FILE *stream = terminal->stream;
     fputs(terminal_style(terminal, TERMINAL_BOLD), stream);
     for (int is_total = !has_self; is_total <= has_total; is_total++)
-        fprintf(stream, "%*s%*s%*s ", SHARE_WIDTH, "Before", SHARE_WIDTH, "After", CHANGE_WIDTH,
+        fprintf(stream, "%*s%*s%*s ", width, "Before", width, "After", width + 1,
                 is_total ? "Total" : "Self");
     fprintf(stream, "%*sFunction%s\n", GAP, "", terminal_style(terminal, TERMINAL_PLAIN));
 
-    for (const struct row *row = rows; row < rows + count; row++) {
+    for (const struct diff_row *row = rows; row < rows + count; row++) {
         if (has_self)
-            write_figures(terminal, diff, diff->labels[row->label].self);
+            write_figures(terminal, diff, &diff->labels[row->label].self, width);
         if (has_total)
-            write_figures(terminal, diff, diff->labels[row->label].total);
-        write_name(terminal, diff, row, (has_self + has_total) * FIGURES_WIDTH);
+            write_figures(terminal, diff, &diff->labels[row->label].total, width);
+        write_name(terminal, diff, row, (has_self + has_total) * figures_width);
     }
 }
 
 void diff_table_write(const struct diff *diff, bool by_total, size_t limit,
                       const struct terminal *terminal)
 {
-    VECTOR(struct row) rows = {0};
-    size_t beyond_noise = 0;
-    for (uint32_t label = 1; label < diff->tree.labels.count; label++) {
-        const struct diff_weights *weights = &diff->labels[label];
-        struct diff_change change = diff_compare(diff, by_total ? weights->total : weights->self);
-        if (diff->functions[label] == label && change.difference) {
-            vector_push(&rows, (struct row){label, tree_label_name(&diff->tree, label), change});
-            beyond_noise += !change.is_noise;
-        }
+    diff_rows rows = {0};
+    diff_rank(diff, by_total, &rows);
+    size_t changed = 0, beyond_noise = 0;
+    vector_for_each (row, &rows) {
+        changed += row->change.difference != 0;
+        beyond_noise += !row->change.is_noise;
     }
-    vector_sort(&rows, compare_rows);
 
     write_run(terminal, &diff->sides[DIFF_BEFORE], "Before");
     write_run(terminal, &diff->sides[DIFF_AFTER], "After");
     fputc('\n', terminal->stream);
-    if (rows.count) {
-        write_rows(terminal, diff, by_total, rows.items, MIN(rows.count, limit));
+    if (changed) {
+        write_rows(terminal, diff, by_total, rows.items, MIN(changed, limit));
         fputc('\n', terminal->stream);
-        AUTO_FREE char *key =
-            must_format("Changes are in points of each run's total; ~ marks sampling noise. "
-                        "Beyond noise: %s of %s.",
-                        text_count(beyond_noise).text, text_count(rows.count).text);
-        terminal_write_wrapped(terminal, key, 0);
-    } else {
-        terminal_write_wrapped(terminal, "No function's share changed.", 0);
     }
+    AUTO_FREE char *description = diff_describe(diff);
+    terminal_write_wrapped(terminal, description, 0);
+    AUTO_FREE char *key =
+        changed ? must_format("~ marks sampling noise. Beyond noise: %s of %s.",
+                              text_count(beyond_noise).text, text_count(changed).text)
+                : must_format("No function's %s changed.", diff_measure_names[diff->measure]);
+    terminal_write_wrapped(terminal, key, 0);
     vector_deinit(&rows);
 }
