@@ -93,7 +93,7 @@ static void report_journal(struct interval_files *files, int failure)
     struct error error;
     errno = failure;
     if (files->recording)
-        output_blame(files->recording, &error);
+        output_set_error(files->recording, &error);
     else
         error_set(&error, "cannot write a temporary file: %m");
     report(files, &error);

@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "view/export/json.h"
 
-bool output_blame(const struct output *output, struct error *error)
+bool output_set_error(const struct output *output, struct error *error)
 {
     int cause = errno;
     error_set(error, "cannot write %s: %m", output->path);
@@ -117,7 +117,7 @@ bool output_init(struct output *output, const char *path, const char *format_nam
     output->path = must_duplicate(path);
     if (prepare(output))
         return true;
-    output_blame(output, error);
+    output_set_error(output, error);
     output_deinit(output);
     return false;
 }
@@ -143,7 +143,8 @@ bool output_is_same(const struct output *a, const struct output *b)
 
 bool output_open(struct output *output, struct error *error)
 {
-    return output->stream || adopt(output, create_temporary(output)) || output_blame(output, error);
+    return output->stream || adopt(output, create_temporary(output)) ||
+           output_set_error(output, error);
 }
 
 static bool keep_earlier_recording(const struct output *output)
@@ -158,7 +159,7 @@ static bool keep_earlier_recording(const struct output *output)
 bool output_publish(struct output *output, struct error *error)
 {
     if (fflush(output->stream) != 0 || ferror(output->stream))
-        return output_blame(output, error);
+        return output_set_error(output, error);
     if (!output->temporary)
         return true;
     if (output->format->is_recording && !keep_earlier_recording(output))
@@ -166,7 +167,7 @@ bool output_publish(struct output *output, struct error *error)
                          output->path) ||
                error_suggest(error, "move one of them away");
     if (rename(output->temporary, output->destination) != 0)
-        return output_blame(output, error);
+        return output_set_error(output, error);
     free(output->temporary);
     output->temporary = NULL;
     return true;

@@ -38,7 +38,7 @@ bool output_is_same(const struct output *a, const struct output *b);
 bool output_open(struct output *output, struct error *error);
 
 // Describes the failure in errno, and returns false.
-bool output_blame(const struct output *output, struct error *error);
+bool output_set_error(const struct output *output, struct error *error);
 
 // Flushes the stream, checks it for errors, and gives the file its name. An earlier recording of
 // that name becomes NAME.old. The stream stays open.

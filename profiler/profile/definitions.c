@@ -142,7 +142,7 @@ static void read_place(struct definitions *definitions, const uint64_t *row)
         .line = row[3],
         .caller = translate(&definitions->places, row[4]),
     };
-    // Without its caller, an inlined function would pass for the one that holds it.
+    // Without its caller, an inlined function would be mistaken for the one that holds it.
     if (place.function && (place.caller || !row[4]))
         define(&definitions->places, row[0], profile_add_place(definitions->profile, place));
 }

@@ -11,7 +11,7 @@ enum {
     COMPRESSION_LEVEL = 3,
 };
 
-// Readers take a name that ends in a space and a number for a second count.
+// Other tools would read a space and a number at the end of a name as a second count.
 static void join_trailing_number(char *name, size_t length)
 {
     size_t at = length;

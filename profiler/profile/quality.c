@@ -51,9 +51,9 @@ static struct quantity amount_text(const struct profile_info *info, uint64_t amo
     return info->period ? text_duration(amount) : text_count(amount);
 }
 
-// Takes its share of `*left`, and returns whether that was worth a word.
-static bool blame(struct buffer *text, const struct profile_info *info, uint64_t *left,
-                  uint64_t amount, const char *before, const char *after)
+// Subtracts one cause from `*left`. Returns whether it was large enough to be mentioned.
+static bool explain(struct buffer *text, const struct profile_info *info, uint64_t *left,
+                    uint64_t amount, const char *before, const char *after)
 {
     amount = MIN(amount, *left);
     *left -= amount;
@@ -77,7 +77,7 @@ static void remark_on_unsampled(struct quality *quality, const struct profile *p
                                 "--unwind fp would help.",
                                 text_count(info->dropped_samples).text));
 
-    // Each thread leaves up to a period unsampled on each CPU, which is not worth a word.
+    // Each thread leaves up to a period unsampled on each CPU, which is too little to mention.
     uint64_t missing = info->event_total - MIN(info->sampled_total, info->event_total);
     if (missing < info->event_total / 50 || missing < MAX(8 * info->period, 1000))
         return;
@@ -88,27 +88,27 @@ static void remark_on_unsampled(struct quality *quality, const struct profile *p
         info->period ? "CPU time" : profile_unit(profile), amount_text(info, missing).text,
         amount_text(info, info->event_total).text);
     uint64_t left = missing;
-    blame(&text, info, &left, quality->lost * info->period, "", "in lost samples");
-    blame(&text, info, &left, info->throttled_time, "",
-          "while the kernel throttled sampling (a lower -F would help)");
-    blame(&text, info, &left, info->multiplexed_total, "an estimated ",
-          "while other events had the hardware counter");
+    explain(&text, info, &left, quality->lost * info->period, "", "in lost samples");
+    explain(&text, info, &left, info->throttled_time, "",
+            "while the kernel throttled sampling (a lower -F would help)");
+    explain(&text, info, &left, info->multiplexed_total, "an estimated ",
+            "while other events had the hardware counter");
     const char *otherwise =
         info->excludes_kernel ? "in the kernel, which this user may not sample (root, "
                                 "CAP_PERFMON or kernel.perf_event_paranoid=1 would help)"
         : info->period        ? "in runs too short to interrupt, or with interrupts held off"
                               : "after each thread's last sample";
     bool is_bound =
-        blame(&text, info, &left, info->short_thread_time, "up to ",
-              "in threads that ended before their next sample (a higher -F would help)");
-    if (!blame(&text, info, &left, left, is_bound ? "at least " : "", otherwise) && is_bound &&
+        explain(&text, info, &left, info->short_thread_time, "up to ",
+                "in threads that ended before their next sample (a higher -F would help)");
+    if (!explain(&text, info, &left, left, is_bound ? "at least " : "", otherwise) && is_bound &&
         info->excludes_kernel)
         buffer_append_format(&text, " the rest %s;", otherwise);
     text.bytes[text.size - 1] = '.';
     vector_push(&quality->remarks, buffer_text(&text));
 }
 
-// A binary is worth a word if a tenth of the running time is in its functions that have no name.
+// A binary is mentioned if a tenth of the running time is in its functions that have no name.
 static void remark_on_stripped(struct quality *quality, const struct profile *profile)
 {
     AUTO_FREE uint64_t *unnamed = must_allocate(profile->objects.count, sizeof *unnamed);

@@ -6,7 +6,7 @@
 
 static bool fits(const char *text, size_t columns)
 {
-    // The first test spares measuring a huge name once for each of its parts.
+    // The first test avoids measuring a huge name once for each of its parts.
     return strlen(text) / 4 <= columns && terminal_text_width(text) <= columns;
 }
 

@@ -38,7 +38,7 @@ static int compare_tracks(const void *a, const void *b)
     return order ? order : COMPARE(left->samples, right->samples);
 }
 
-// The host is named only among several.
+// The host is named only if the profile has several.
 static uint32_t add_title(struct profile *profile, uint32_t name, uint32_t number, uint32_t host)
 {
     CLEANUP(buffer_deinit) struct buffer title = {0};

@@ -14,6 +14,9 @@ export function launch() {
   if (isFirefox) {
     const extraPrefsFirefox = {
       "ui.prefersReducedMotion": 1,
+      "gfx.canvas.accelerated": false,
+      "fission.autostart": false,
+      "dom.ipc.processPrelaunch.enabled": false,
       "network.dns.disabled": true,
       "dom.w3c_touch_events.enabled": 1,
     };

@@ -69,6 +69,8 @@ test("the chart follows the span, the thread, the switches and the search", asyn
   await open(service, "#chart=1&span=100-300&task=tid:11&search=wait");
   assert.equal(await pointAt(0.4, MAIN, 1), "100 ms from 0.1 s wait");
   await expectHueAt("#chart", 0.4, MAIN + ROW + 14, 318);
+  await page.select("#show", "on");
+  assert.equal(await pointAt(0.3, MAIN, 1), "");
   await open(script, "#chart=1");
   assert.equal(await pointAt(0.1, MAIN, 1), "700 ms from 0 s App.hot");
   await press("r");

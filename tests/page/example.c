@@ -1,4 +1,4 @@
-// example NAME FILE: writes a made-up profile for tests, in the format of FILE's
+// example NAME FILE [SAMPLES]: writes a made-up profile for tests, in the format of FILE's
 // ending.
 
 #include "tests/unit/example_profiles.h"
@@ -6,7 +6,7 @@
 
 int main(int argc, char **argv)
 {
-    if (argc != 3)
+    if (argc != 3 && argc != 4)
         return EXIT_USAGE;
     CLEANUP(profile_deinit) struct profile profile;
     profile_init(&profile);
@@ -19,7 +19,7 @@ int main(int argc, char **argv)
     else if (!strcmp(argv[1], "awkward"))
         example_awkward(&profile);
     else if (!strcmp(argv[1], "large"))
-        example_large(&profile, 100000);
+        example_large(&profile, argc == 4 ? strtoul(argv[3], NULL, 10) : 100000);
     else if (!strcmp(argv[1], "deep"))
         example_deep(&profile, 3000);
     else if (strcmp(argv[1], "empty") != 0)

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { statSync, writeFileSync } from "node:fs";
 import { after, afterEach } from "node:test";
 import { address, example, launch } from "./browser.js";
 
@@ -16,6 +16,7 @@ export const page = await browser.newPage();
 await page.setViewport(WINDOW);
 let faults = [];
 let visits = 0;
+let openVersion;
 page.on("pageerror", (error) => faults.push(error.stack));
 page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
 page.on("request", (sent) => /^(file|data|blob):/.test(sent.url()) || faults.push(sent.url()));
@@ -39,10 +40,19 @@ export function pageOf(lines) {
 export const settled = () =>
   page.waitForFunction(() => !document.querySelector("[aria-busy=true]"), { polling: 10 });
 
+function followLink(hash) {
+  history.pushState(null, "", hash || "#");
+  dispatchEvent(new PopStateEvent("popstate"));
+  document.querySelector("#scroller:not([hidden]), #chart-scroller:not([hidden])").focus();
+}
+
+// Loading takes most of a test's time, so a page that is open already is only sent to the new view.
 export async function open(file, hash = "") {
+  const version = `${file} ${statSync(file).mtimeMs}`;
   await page.mouse.move(0, 0);
-  // A new query loads the file afresh, where a new fragment alone would not.
-  await page.goto(address(file, `?${visits++}${hash}`));
+  if (version === openVersion) await page.evaluate(followLink, hash);
+  else await page.goto(address(file, `?${visits++}${hash}`));
+  openVersion = version;
   if (hash.includes("search=")) await settled();
 }
 

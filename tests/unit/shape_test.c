@@ -18,7 +18,7 @@ static void assert_hides_as(const char *stack, const char *expected)
 
 TEST(runtime_frames_go_only_from_stacks_with_a_script)
 {
-    assert_hides_as("eval_[r]|f@1@|eval_[r]|g@2@|add_[r]|fast_[i]", "p;f_[j];g_[j] 1\n");
+    assert_hides_as("eval_[r]|f@1@|eval_[r]|g@2@|add_[r]|fast_[r]_[i]", "p;f_[j];g_[j] 1\n");
     assert_hides_as("eval_[r]|f@1@|call_[r]|deflate|read_[k]", "p;f_[j];deflate;read_[k] 1\n");
     assert_hides_as("eval_[r]|py::f_[j]|eval_[r]", "p;py::f_[j] 1\n");
     assert_hides_as("start_[r]|collect_[r]", "p;start;collect 1\n");

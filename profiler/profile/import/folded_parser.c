@@ -9,7 +9,7 @@
 #include "profile/merge.h"
 #include "profile/outline.h"
 
-// Of all counts together. It leaves room to add profiles up.
+// The limit on the sum of all counts. It is low enough for profiles to be merged without overflow.
 #define MAX_TOTAL (UINT64_C(1) << 60)
 
 // The share of the total weight that rounding may move.
@@ -276,7 +276,7 @@ bool folded_parser_add(struct folded_parser *reader, struct lines *lines,
     map_deinit(&file.threads);
     buffer_deinit(&file.last_names);
     vector_deinit(&file.landmarks);
-    // One line cannot tell, since a name may end in a number.
+    // One line is not enough to recognise a differential file, since a name may end in a number.
     if (!lines->failed && file.stacks && file.twice_counted == file.stacks) {
         error_set(error, "%s is a differential folded file: every line ends in two counts",
                   lines->name);

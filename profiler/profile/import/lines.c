@@ -147,6 +147,6 @@ char *lines_next(struct lines *lines, struct error *error)
     while (length && strchr(" \t\r", line[length - 1]))
         length--;
     line[length] = '\0';
-    // Files joined with cat have a mark at the start of each.
+    // Files joined with cat have a byte-order mark at the start of each.
     return text_starts_with(line, "\xef\xbb\xbf") ? line + 3 : line;
 }

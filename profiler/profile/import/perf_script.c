@@ -230,7 +230,7 @@ static bool check_events(struct reader *reader, struct error *error)
                          profile_string(reader->profile, reader->events.items[0]));
 }
 
-// A COMM that ends in a number passes for ids, so a header may seem to have gained them.
+// A COMM that ends in a number can be mistaken for ids, so a header may seem to have extra fields.
 static bool has_same_fields(const struct perf_header *header, const struct perf_header *first)
 {
     return header->has_time == first->has_time && header->has_ids >= first->has_ids &&
@@ -326,7 +326,7 @@ static void read_line(struct reader *reader, const char *line, struct error *err
 {
     struct perf_header header = perf_line_header(line);
     struct perf_frame frame;
-    // Where frames are indented, a stray line such as "2 chunks lost" must not pass for one.
+    // Where frames are indented, a stray line such as "2 chunks lost" must not be read as one.
     bool is_indented = isblank((unsigned char)line[0]);
     bool is_frame = !(header.has_time && header.has_ids && header.comm.length) &&
                     perf_line_frame(line, &frame) &&

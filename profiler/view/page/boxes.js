@@ -124,7 +124,7 @@ export class BoxTree {
    * @param {(label: Label) => boolean} fits
    */
   #findStep(box, fits) {
-    for (let parents = [box]; parents.length; ) {
+    for (let parents = [box]; parents.length;) {
       const row = parents.flatMap((parent) => this.children(parent)).sort(bySize);
       const found = row.find((child) => fits(child.label));
       if (found) return found;

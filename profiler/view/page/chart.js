@@ -16,8 +16,9 @@ import { parseRange, selectedThreads } from "./state.js";
 /** @import { Tooltip } from "./tooltip.js" */
 /** @import { ChartFrame, Track, Tracks } from "./tracks.js" */
 
-/** @typedef {{track: Track, top: number, bottom: number}} Lane A track and its pixels. */
+/** @typedef {{track: Track, rows: number, top: number, bottom: number}} Lane In pixels. */
 
+const SPARE_ROWS = 4;
 const SHORTEST_WINDOW = 100; // microseconds
 
 // Browsers limit how often a page may rewrite its address.
@@ -53,7 +54,10 @@ export class Chart {
     this.tooltip = tooltip;
     const canvas = this.#canvas;
     followPointer(canvas, {
-      find: (event) => (this.#hasDragged ? undefined : this.#frameUnder(event)),
+      find: (event) => {
+        const isDrag = this.#hasDragged && (this.#grip || event.type === "click");
+        return isDrag ? undefined : this.#frameUnder(event);
+      },
       point: (frame, x, y) => this.#hover(frame, x, y),
       choose: (frame) => this.#zoomTo(frame),
     });
@@ -85,13 +89,14 @@ export class Chart {
     this.#shown = { scene, tracks };
     const isSelected = selectedThreads(profile, state);
     let bottom = AXIS_HEIGHT;
-    this.#lanes = tracks.list
-      .filter(({ thread }) => isSelected[thread])
-      .map((track) => ({
-        track,
-        top: bottom,
-        bottom: (bottom += LANE_HEADING + track.depth * ROW),
-      }));
+    const selected = tracks.list.filter(({ thread }) => isSelected[thread]);
+    this.#lanes = selected.map((track) => {
+      // A few deep stacks would push the other threads out of sight.
+      const most = selected.length > 1 ? track.usualDepth + SPARE_ROWS : Infinity;
+      const [top, rows] = [bottom, Math.min(track.depth, most)];
+      bottom += LANE_HEADING + rows * ROW;
+      return { track, rows, top, bottom };
+    });
     this.#extent.style.height = `max(100%, ${bottom}px)`;
 
     const { startTime, sliceTime } = profile.data;
@@ -165,7 +170,6 @@ export class Chart {
   /** @param {PointerEvent} event */
   #drag({ clientX: x, clientY: y, pointerId, pointerType }) {
     const grip = this.#grip;
-    if (!grip) this.#hasDragged = false;
     if (!grip || (!this.#hasDragged && Math.hypot(x - grip.x, y - grip.y) < 4)) return;
     this.#hasDragged = true;
     this.#canvas.setPointerCapture(pointerId);
@@ -193,11 +197,11 @@ export class Chart {
     const y = offsetY + this.#scroller.scrollTop;
     const lane = this.#lanes.find(({ top, bottom }) => y >= top + LANE_HEADING && y < bottom);
     if (!this.#shown || !lane) return undefined;
-    const { tracks } = this.#shown;
+    const { scene, tracks } = this.#shown;
     const depth = 1 + Math.floor((y - lane.top - LANE_HEADING) / ROW);
     const pixel = (this.#end - this.#start) / this.#extent.clientWidth;
     const time = this.#start + Math.floor(offsetX) * pixel;
-    const span = tracks.spanWithin(lane.track, time, time + pixel);
+    const span = tracks.spanWithin(lane.track, time, time + pixel, scene.boxes.measure.scales);
     const [old, start] = [this.#hovered, tracks.spans.start[span]];
     if (!span) return undefined;
     if (old?.track === lane.track && old.depth === depth && start >= old.start && start < old.end)
@@ -234,13 +238,11 @@ export class Chart {
   #requestDraw() {
     if (this.#isDrawDue) return;
     this.#isDrawDue = true;
-    requestAnimationFrame(() => {
-      this.#isDrawDue = false;
-      this.#draw();
-    });
+    requestAnimationFrame(() => this.#isDrawDue && this.#draw());
   }
 
   #draw() {
+    this.#isDrawDue = false;
     if (!this.#shown || this.#scroller.hidden) return;
     const { scene, tracks } = this.#shown;
     const width = this.#extent.clientWidth;
@@ -250,8 +252,9 @@ export class Chart {
     const window = { start: this.#start, end: this.#end, width, height };
     const marked = this.#marked ?? this.#hovered?.label ?? scene.boxes.focus;
     const painter = new ChartPainter(context, scene, tracks, window, marked);
-    for (const { track, top, bottom } of this.#lanes)
-      if (bottom > scrollTop && top < scrollTop + height) painter.paint(track, top - scrollTop);
+    for (const { track, rows, top, bottom } of this.#lanes)
+      if (bottom > scrollTop && top < scrollTop + height)
+        painter.paint(track, rows, top - scrollTop);
     context.fillStyle = scene.palette.page;
     context.fillRect(0, 0, width, AXIS_HEIGHT);
     const times = { start: 1000 * this.#start, end: 1000 * this.#end };

@@ -186,6 +186,15 @@ static void gather_sample(struct packer *packer, const struct profile_sample *sa
     }
 }
 
+static int compare_rows(const void *a, const void *b)
+{
+    const struct sample_row *left = a, *right = b;
+    return COMPARE(left->stack, right->stack)
+               ?: memcmp(left, right, offsetof(struct sample_row, weight));
+}
+
+// In order of stack, so that the page reads its large tables from start to end. A row's stack is
+// given as a distance from the previous row's.
 static void pack_samples(struct packer *packer, const struct diff *diff)
 {
     table_init(&packer->gathered);
@@ -193,11 +202,13 @@ static void pack_samples(struct packer *packer, const struct diff *diff)
         gather_sample(packer, &packer->profile->samples.items[i],
                       diff && i >= diff->sides[DIFF_AFTER].first_sample,
                       diff ? diff->squares[i] : 0);
+    qsort(packer->gathered.items + 1, packer->gathered.count - 1, sizeof(struct sample_row),
+          compare_rows);
     for (size_t id = 1; id < packer->gathered.count; id++) {
         const struct sample_row *row = &packer->gathered.items[id];
-        uint64_t numbers[] = {row->slice,  row->thread,
-                              row->stack,  row->flags,
-                              row->weight, fmin(round(row->squares / row->weight), 0x1p63)};
+        uint64_t numbers[] = {
+            row->slice, row->thread, row->stack - row[-1].stack,
+            row->flags, row->weight, fmin(round(row->squares / row->weight), 0x1p63)};
         packed_add_row(&packer->samples, numbers, ARRAY_LENGTH(numbers) - !diff);
     }
     table_deinit(&packer->gathered);

@@ -128,6 +128,7 @@ export class Profile {
       this.frames.kind.includes(FRAME_RUNTIME) && this.frames.kind.includes(FRAME_SCRIPT);
 
     const [slice, thread, stack, flags, weight, step] = unpack(data.samples, this.isDiff ? 6 : 5);
+    for (let row = 1; row < stack.length; row++) stack[row] += stack[row - 1];
     // Weights are kept in two parts: before and after in a diff, or else on and off the CPU.
     const secondPart = this.isDiff ? FLAG_AFTER : FLAG_SLEEPING | FLAG_RUNNABLE;
     this.samples = {
@@ -136,19 +137,24 @@ export class Profile {
       thread: new Int32Array(thread),
       stack: new Int32Array(stack),
       flags: new Uint8Array(flags),
-      part: new Uint8Array(flags).map((bits) => (bits & secondPart ? 1 : 0)),
+      part: new Uint8Array(flags.length),
       weight,
       /** In a diff, the sum of the squares of its observations, divided by its weight. */
       step,
       whole: [0, 0],
     };
-    this.samples.part.forEach((part, row) => (this.samples.whole[part] += weight[row]));
-    this.sliceCount = slice.reduce((last, each) => Math.max(last, each)) + 1;
+    let [lastSlice, allFlags] = [0, 0];
+    for (let row = 1; row < weight.length; row++) {
+      this.samples.part[row] = flags[row] & secondPart ? 1 : 0;
+      this.samples.whole[this.samples.part[row]] += weight[row];
+      lastSlice = Math.max(lastSlice, slice[row]);
+      allFlags |= flags[row];
+    }
+    this.sliceCount = lastSlice + 1;
     this.hasTwoParts = this.samples.part.includes(1);
 
     /** The kinds of frame that occur. */
     this.kinds = new Set(this.places.slice(1).map((each) => each.label.kind));
-    const allFlags = this.samples.flags.reduce((all, bits) => all | bits);
     if (allFlags & FLAG_TRUNCATED) this.kinds.add("truncated");
     if (allFlags & FLAG_SLEEPING) this.kinds.add("sleeping");
     if (allFlags & FLAG_RUNNABLE) this.kinds.add("runnable");

@@ -8,31 +8,37 @@ import { bySize } from "./boxes.js";
 
 export const MOST_MATCHES = 1000;
 
-/** A binary heap, with the widest box on top. */
-class BoxHeap {
-  /** @type {Box[]} */
-  #boxes = [];
+/** @typedef {{box: Box, bound: number}} Candidate No match in the box is wider than `bound`. */
 
-  /** @param {Box} box */
-  push(box) {
-    const boxes = this.#boxes;
-    let at = boxes.length;
-    for (; at && bySize(box, boxes[(at - 1) >> 1]) < 0; at = (at - 1) >> 1)
-      boxes[at] = boxes[(at - 1) >> 1];
-    boxes[at] = box;
+/** Among equals the deeper goes first, since it is nearer to its match. */
+const isBefore = (/** @type {Candidate} */ a, /** @type {Candidate} */ b) =>
+  (a.bound - b.bound || a.box.depth - b.box.depth) > 0;
+
+/** A binary heap, with the highest bound on top. */
+class CandidateHeap {
+  /** @type {Candidate[]} */
+  #items = [];
+
+  /** @param {Candidate} item */
+  push(item) {
+    const items = this.#items;
+    let at = items.length;
+    for (; at && isBefore(item, items[(at - 1) >> 1]); at = (at - 1) >> 1)
+      items[at] = items[(at - 1) >> 1];
+    items[at] = item;
   }
 
   pop() {
-    const boxes = this.#boxes;
-    const [top, last] = [boxes.at(0), boxes.pop()];
-    if (!last || !boxes.length) return top;
+    const items = this.#items;
+    const [top, last] = [items.at(0), items.pop()];
+    if (!last || !items.length) return top;
     let at = 0;
-    for (let child; (child = 2 * at + 1) < boxes.length; at = child) {
-      if (child + 1 < boxes.length && bySize(boxes[child + 1], boxes[child]) < 0) child++;
-      if (bySize(last, boxes[child]) <= 0) break;
-      boxes[at] = boxes[child];
+    for (let child; (child = 2 * at + 1) < items.length; at = child) {
+      if (child + 1 < items.length && isBefore(items[child + 1], items[child])) child++;
+      if (!isBefore(items[child], last)) break;
+      items[at] = items[child];
     }
-    boxes[at] = last;
+    items[at] = last;
     return top;
   }
 }
@@ -91,20 +97,44 @@ export class Search {
   }
 
   /**
-   * The widest matching boxes that lie within no other, widest first. No box is wider than its
-   * parent, so taking the widest each time finds them in order.
+   * For each node, the size of the widest match that is it or lies below it.
+   * @param {BoxTree} boxes
+   */
+  #widestBelow({ tree, measure }) {
+    const widest = new Float64Array(tree.count);
+    for (let node = tree.count - 1; node; node--) {
+      if (this.matches[tree.label[node]]) widest[node] = measure.size(tree.total.at(node));
+      widest[tree.parent[node]] = Math.max(widest[tree.parent[node]], widest[node]);
+    }
+    return widest;
+  }
+
+  /**
+   * The widest matching boxes that lie within no other, widest first. It opens only the boxes that
+   * could hold one of them.
    * @param {BoxTree} boxes
    */
   list(boxes) {
+    const widest = boxes.inverted ? undefined : this.#widestBelow(boxes);
+    /** @type {(box: Box) => number} */
+    const boundOf = (box) => {
+      if (this.matches[box.label.id]) return box.size;
+      if (widest) return box.nodes.reduce((sum, node) => sum + widest[node], 0);
+      return this.leadsToMatch(boxes, box) ? box.size : 0;
+    };
     const found = [];
-    const pending = new BoxHeap();
-    pending.push(boxes.root);
-    for (let box; found.length < MOST_MATCHES && (box = pending.pop());) {
-      if (this.matches[box.label.id]) found.push(box);
-      else
-        for (const child of boxes.children(box))
-          if (this.leadsToMatch(boxes, child)) pending.push(child);
+    const pending = new CandidateHeap();
+    pending.push({ box: boxes.root, bound: Infinity });
+    for (let box; found.length < MOST_MATCHES && (box = pending.pop()?.box);) {
+      if (this.matches[box.label.id]) {
+        found.push(box);
+        continue;
+      }
+      for (const child of boxes.children(box)) {
+        const bound = boundOf(child);
+        if (bound) pending.push({ box: child, bound });
+      }
     }
-    return found;
+    return found.sort(bySize);
   }
 }

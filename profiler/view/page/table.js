@@ -23,7 +23,7 @@ const ROWS_AT_A_TIME = 100;
 
 // In pixels, as page.css has them.
 const FIGURE_WIDTH = 62;
-const DIFF_FIGURE_WIDTH = 76;
+const DIFF_FIGURE_WIDTH = 88;
 const FATE_WIDTH = 40;
 const NAME_MARGINS = 36;
 

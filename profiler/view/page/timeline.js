@@ -6,7 +6,7 @@ import { FLAG_RUNNABLE } from "./profile.js";
 import { parseRange, selectedSpan, selectedThreads } from "./state.js";
 
 /** @import { Scene } from "./painter.js" */
-/** @import { Kind, Profile } from "./profile.js" */
+/** @import { Profile } from "./profile.js" */
 /** @import { State, Store } from "./state.js" */
 
 // An arrow key moves by this part of the whole.
@@ -89,18 +89,19 @@ export class Timeline {
     const { tree, measure } = scene.boxes;
     const isSelected = selectedThreads(this.profile, state);
     this.#series = LAYERS.map(() => new Float64Array(sliceCount));
-    const layerNumbers = Object.fromEntries(LAYERS.map((layer, i) => [layer, i]));
+    const layers = Object.fromEntries(LAYERS.map((layer, i) => [layer, i]));
+    const placeLayers = Uint8Array.from(places, ({ kind }) => layers[kind]);
     for (let id = 1; id <= samples.count; id++) {
       if (!isSelected[samples.thread[id]]) continue;
-      const size = samples.weight[id] * measure.scales[samples.part[id]];
       // As in the graph, hidden frames count with the one that remains.
       const call = tree.leafCalls[id];
       const leaf = call ? tree.calls.place[call] : frames.place[stacks.frame[samples.stack[id]]];
-      /** @type {Kind | "match"} */
-      let layer = places[leaf].kind;
-      if (samples.part[id]) layer = samples.flags[id] & FLAG_RUNNABLE ? "runnable" : "sleeping";
-      if (scene.search?.above[tree.calls.node[call]]) layer = "match";
-      this.#series[layerNumbers[layer]][samples.slice[id]] += size;
+      let layer = placeLayers[leaf];
+      if (samples.part[id])
+        layer = samples.flags[id] & FLAG_RUNNABLE ? layers.runnable : layers.sleeping;
+      if (scene.search?.above[tree.calls.node[call]]) layer = layers.match;
+      this.#series[layer][samples.slice[id]] +=
+        samples.weight[id] * measure.scales[samples.part[id]];
     }
     this.#scene = scene;
   }

@@ -12,6 +12,8 @@ import { FLAG_RUNNABLE, FLAG_SLEEPING, FLAG_TRUNCATED, unpack } from "./profile.
  * @property {number} first
  * @property {number} end
  * @property {number} depth of its deepest stack
+ * @property {number} usualDepth that nearly all of its time stays within
+ * @property {number} runningTime
  *
  * @typedef {object} ChartFrame A function's unbroken stay on a thread's stack.
  * @property {Track} track
@@ -24,7 +26,9 @@ import { FLAG_RUNNABLE, FLAG_SLEEPING, FLAG_TRUNCATED, unpack } from "./profile.
 // Where several spans share a pixel, the longest of the first so many stands for them.
 const SPANS_COMPARED = 8;
 
-/** The stretches of time that a thread spent in one stack. The busiest thread comes first. */
+const USUAL_SHARE = 0.95; // see Track
+
+/** The stretches of time that a thread spent in one stack. */
 export class Spans {
   /** @param {Profile} profile */
   constructor({ data: { spans } }) {
@@ -41,10 +45,15 @@ export class Spans {
       this.last = Math.max(this.last, this.end[row]);
     }
   }
+
+  /** @param {number} row */
+  isWaiting(row) {
+    return (this.flags[row] & (FLAG_SLEEPING | FLAG_RUNNABLE)) !== 0;
+  }
 }
 
 export class Tracks {
-  /** @type {Track[]} */
+  /** The one that ran longest comes first. @type {Track[]} */
   list = [];
   /** For each kind of root, and with and without a runtime's frames: each stack's node, plus 1. */
   #stackNodes = /** @type {Int32Array[]} */ ([]);
@@ -58,25 +67,61 @@ export class Tracks {
   constructor(spans, shape) {
     this.spans = spans;
     this.shape = shape;
-    this.nodes = new NodeTable(shape.profile.stacks.caller.length + 16);
-    /** For each span, the node of its stack. */
-    this.leaves = new Int32Array(spans.thread.length);
-    for (let row = 1; row < this.leaves.length; row++) {
-      const thread = spans.thread[row];
-      if (thread !== spans.thread[row - 1])
-        this.list.push({ thread, first: row, end: 0, depth: 1 });
-      const track = this.list[this.list.length - 1];
-      this.leaves[row] = this.#addStack(spans.stack[row], spans.flags[row]);
-      track.end = row + 1;
-      track.depth = Math.max(track.depth, this.nodes.depth[this.leaves[row]]);
+    /** Of the spans that have been looked at. */
+    this.nodes = new NodeTable(1024);
+    const depths = [this.#stackDepths(false), shape.showsRuntime ? [] : this.#stackDepths(true)];
+    /** For each span. */
+    this.depths = new Int32Array(spans.thread.length);
+    for (let first = 1, row = 1; row < spans.thread.length; row++) {
+      const stack = spans.stack[row];
+      const markers = (spans.flags[row] & FLAG_TRUNCATED ? 1 : 0) + Number(spans.isWaiting(row));
+      this.depths[row] = depths[Number(shape.hidesRuntime(stack))][stack] + markers;
+      if (spans.thread[row + 1] === spans.thread[row]) continue;
+      this.list.push(this.#makeTrack(first, row + 1));
+      first = row + 1;
     }
+    this.list.sort((a, b) => b.runningTime - a.runningTime);
+  }
+
+  /** @param {boolean} hidesRuntime */
+  #stackDepths(hidesRuntime) {
+    const { caller, frame } = this.shape.profile.stacks;
+    const depths = new Int32Array(caller.length);
+    for (let stack = 1; stack < caller.length; stack++)
+      depths[stack] = depths[caller[stack]] + this.shape.places(frame[stack], hidesRuntime).length;
+    return depths;
   }
 
   /**
-   * @param {number} leaf
-   * @param {number} flags
+   * @param {number} first
+   * @param {number} end
+   * @returns {Track}
    */
-  #addStack(leaf, flags) {
+  #makeTrack(first, end) {
+    const { spans } = this;
+    const timeByDepth = [0];
+    let [time, runningTime] = [0, 0];
+    for (let row = first; row < end; row++) {
+      const depth = this.depths[row];
+      const length = spans.end[row] - spans.start[row];
+      while (timeByDepth.length <= depth) timeByDepth.push(0);
+      timeByDepth[depth] += length;
+      time += length;
+      runningTime += spans.isWaiting(row) ? 0 : length;
+    }
+    let usualDepth = 0;
+    for (let within = timeByDepth[0]; within < USUAL_SHARE * time;)
+      within += timeByDepth[++usualDepth];
+    const depth = timeByDepth.length - 1;
+    return { thread: spans.thread[first], first, end, depth, usualDepth, runningTime };
+  }
+
+  /**
+   * The node of a span's stack. This may replace the arrays of `nodes`.
+   * @param {number} span
+   */
+  leaf(span) {
+    const [leaf, flags] = [this.spans.stack[span], this.spans.flags[span]];
     const { nodes, shape } = this;
     const { stacks, truncated, sleeping, runnable } = shape.profile;
     const hidesRuntime = shape.hidesRuntime(leaf);
@@ -99,8 +144,9 @@ export class Tracks {
    * @param {Track} track
    * @param {number} from
    * @param {number} to
+   * @param {number[]} scales as Measure has them: 0 leaves out time on, or off, the CPU
    */
-  spanWithin(track, from, to) {
+  spanWithin(track, from, to, scales) {
     const { start, end } = this.spans;
     let low = track.first;
     for (let high = track.end; low < high;) {
@@ -112,7 +158,8 @@ export class Tracks {
     for (let row = low; row < Math.min(track.end, low + SPANS_COMPARED); row++) {
       const overlap = Math.min(to, end[row]) - Math.max(from, start[row]);
       if (overlap <= 0) break;
-      if (overlap > longest) [best, longest] = [row, overlap];
+      if (overlap > longest && scales[Number(this.spans.isWaiting(row))])
+        [best, longest] = [row, overlap];
     }
     return best;
   }
@@ -128,7 +175,7 @@ export class Tracks {
     const { nodes } = this;
     /** @param {number} row */
     const nodeOf = (row) => {
-      let node = this.leaves[row];
+      let node = this.leaf(row);
       while (nodes.depth[node] > depth) node = nodes.parent[node];
       return node;
     };
