@@ -20,6 +20,8 @@ cost() {
     awk '{ print $1 + $2, $3 / 1024 }' cost
 }
 
+calculate 'The larger file is %.1f times the size of the smaller.' \
+    "$(stat -c %s large.zst) / $(stat -c %s small.zst)"
 printf '%-44s %17s %19s %13s\n' '' '200,000 samples' '2,000,000 samples' 'ratios'
 while read -ra words; do
     read -r small_time small_memory < <(cost small.zst "${words[@]}")
@@ -31,7 +33,6 @@ done <<'END'
 report FILE
 report FILE --callers module_1::function_1001
 diff FILE FILE
-export FILE --format folded -o -
 export FILE --format html -o -
 export FILE --format pprof -o -
 export FILE --format speedscope -o -

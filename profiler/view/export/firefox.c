@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <stddef.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/map.h"
@@ -86,12 +87,13 @@ static uint32_t add_stack(struct thread_tables *tables, uint32_t prefix, uint32_
 static uint32_t add_path(struct thread_tables *tables)
 {
     const struct path *path = tables->path;
-    tables->path_stacks.count = path->shared;
-    for (size_t i = path->shared; i < path->labels.count; i++)
-        vector_push(&tables->path_stacks,
-                    add_stack(tables, i ? tables->path_stacks.items[i - 1] : 0,
-                              add_function(tables, path->labels.items[i])));
-    return vector_last(&tables->path_stacks) - 1;
+    tables->path_stacks.count = MIN(tables->path_stacks.count, path->shared);
+    uint32_t stack = tables->path_stacks.count ? vector_last(&tables->path_stacks) : 0;
+    for (size_t i = tables->path_stacks.count; i < path->labels.count; i++) {
+        stack = add_stack(tables, stack, add_function(tables, path->labels.items[i]));
+        vector_push(&tables->path_stacks, stack);
+    }
+    return stack - 1;
 }
 
 static void write_index(FILE *stream, size_t position, uint32_t index)
