@@ -3,6 +3,7 @@
 #pragma once
 
 int record_main(int argc, char **argv);
+int top_main(int argc, char **argv);
 int report_main(int argc, char **argv);
 int flame_main(int argc, char **argv);
 int export_main(int argc, char **argv);

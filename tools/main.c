@@ -14,6 +14,7 @@ static const struct command {
     const char *purpose;
 } commands[] = {
     {"record", record_main, "profile a command or running processes"},
+    {"top", top_main, "show the hottest functions, live"},
     {"report", report_main, "show the hottest functions, their callers, or the call tree"},
     {"flame", flame_main, "draw a flame graph"},
     {"export", export_main, "write a profile for pprof, speedscope and other tools"},

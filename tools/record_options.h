@@ -1,18 +1,13 @@
 // The command line of `flamewalk record`.
 #pragma once
 
-#include "record/recorder.h"
+#include "run_options.h"
 
 struct record_options {
-    struct recorder_options recorder;
-    struct sampler_target target; // for a command, without its pid
-    char **command;
-    VECTOR(pid_t) pids;
-
-    uint64_t duration, keep; // 0 if not given
-    VECTOR(char *) outputs;  // never empty
+    struct run_options run;
+    uint64_t keep;          // 0 if not given
+    VECTOR(char *) outputs; // never empty
     const char *format_name;
-    bool is_quiet;
 };
 
 // Exits if the command line is wrong, or asks for help.

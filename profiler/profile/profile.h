@@ -151,6 +151,7 @@ struct profile_info {
     uint64_t is_wall_clock; // nonzero if time off the CPU was recorded too
     uint64_t ran_to_end;    // nonzero if the target was a command, and sampling covered all of it
 
+    uint64_t paused_time;        // of `duration`, what --delay or --control left out
     uint64_t event_total;        // the event's own count: nanoseconds, for a clock
     uint64_t sampled_total;      // how much of that the samples stand for, before any filter
     uint64_t excludes_kernel;    // nonzero if time in the kernel could not be sampled
@@ -243,6 +244,12 @@ void profile_coarsen(struct profile *profile, uint64_t time_step);
 
 // What weights count: "samples" for a clock, else the event's name.
 const char *profile_unit(const struct profile *profile);
+
+// For how long samples were kept.
+static inline uint64_t profile_recorded_time(const struct profile_info *info)
+{
+    return info->duration > info->paused_time ? info->duration - info->paused_time : 0;
+}
 
 static inline bool profile_is_truncated(const struct profile_sample *sample)
 {

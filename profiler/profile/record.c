@@ -20,6 +20,7 @@ const struct record_field record_fields[] = {
     {"ran_to_end", AT(ran_to_end), FIELD_SETTING},
     {"excludes_kernel", AT(excludes_kernel), FIELD_SETTING},
     {"duration", AT(duration), FIELD_COUNTER},
+    {"paused_time", AT(paused_time), FIELD_COUNTER},
     {"event_total", AT(event_total), FIELD_COUNTER},
     {"sampled_total", AT(sampled_total), FIELD_COUNTER},
     {"short_thread_time", AT(short_thread_time), FIELD_COUNTER},

@@ -176,6 +176,10 @@ static bool read_blocks(struct reader *reader, struct error *error)
         return false;
     uint64_t end = request->to ? MIN(request->to, info->duration) : info->duration;
     info->ran_to_end = info->ran_to_end && !request->from && end == info->duration;
+    // When the pauses were is not known, so a part of the time gets its share of them.
+    if (info->duration)
+        info->paused_time =
+            (double)info->paused_time / info->duration * (end - MIN(request->from, end));
     info->duration = end - MIN(request->from, end);
     if (request->time_slices == 1 && !profile->samples.count)
         profile_coarsen(profile, PROFILE_TIMELESS);

@@ -1,5 +1,7 @@
 #include "record/event_handler.h"
 
+#include <sys/param.h>
+
 #include "base/clock.h"
 #include "elf/frame_tables.h"
 #include "process/status.h"
@@ -131,6 +133,11 @@ static void take_sample(struct event_handler *handler, struct thread *thread,
                         const struct event *event)
 {
     uint64_t pc = event_user_pc(&event->sample);
+    handler->sampled += event->sample.period;
+    if (handler->options->is_wall_clock)
+        waits_note_running(&handler->waits, thread, event->time + event->sample.held_time);
+    if (handler->paused_since)
+        return;
     if (pc)
         thread = process_table_check_exec(&handler->processes, thread, pc, event->time);
     struct call_stack stack = walk(handler, thread, event);
@@ -144,7 +151,6 @@ static void take_sample(struct event_handler *handler, struct thread *thread,
         .weight = handler->options->counter->is_clock ? 1 : event->sample.period,
     };
     profile_builder_add_sample(handler->builder, thread, sample);
-    handler->sampled += event->sample.period;
     handler->statistics.samples++;
     if (event->sample.held_time && event->sample.hold != HOLD_LATE) {
         handler->statistics.held_samples++;
@@ -154,8 +160,6 @@ static void take_sample(struct event_handler *handler, struct thread *thread,
         handler->unheld[event->sample.hold == HOLD_DONE && stack.end == PROFILE_END_NO_SCRIPT
                             ? HOLD_INCONSISTENT
                             : event->sample.hold]++;
-    if (handler->options->is_wall_clock)
-        waits_note_running(&handler->waits, thread, event->time + event->sample.held_time);
     if (profile_is_truncated(&sample) && thread->process->machine == EM_386)
         profile_warn(profile_builder_profile(handler->builder),
                      "A 32-bit process can be walked only by its frame pointers, under "
@@ -237,6 +241,25 @@ static void take_thread_event(struct event_handler *handler, const struct event 
     }
 }
 
+static void count_paused_time(struct event_handler *handler, uint64_t time)
+{
+    if (!handler->paused_since || time < handler->paused_since)
+        return;
+    profile_builder_profile(handler->builder)->info.paused_time += time - handler->paused_since;
+    handler->paused_since = time;
+}
+
+static void take_pauses(struct event_handler *handler, uint64_t time)
+{
+    for (struct pause_change change;
+         handler->options->pauses && pauses_take(handler->options->pauses, time, &change);) {
+        change.time = MAX(change.time, handler->horizon);
+        count_paused_time(handler, change.time);
+        handler->paused_since = change.is_paused ? change.time : 0;
+        waits_set_paused(&handler->waits, change.is_paused, change.time);
+    }
+}
+
 void event_handler_take_round(struct event_handler *handler, const struct round *round)
 {
     handler->walk.round++;
@@ -244,6 +267,7 @@ void event_handler_take_round(struct event_handler *handler, const struct round 
     if (round->has_gap)
         process_table_mark_stale(&handler->processes);
     vector_for_each (event, &round->events) {
+        take_pauses(handler, event->time);
         if (event->kind == EVENT_FORK)
             take_fork(handler, event);
         else if (event->kind == EVENT_EXEC)
@@ -253,6 +277,9 @@ void event_handler_take_round(struct event_handler *handler, const struct round 
         else
             take_thread_event(handler, event);
     }
+    take_pauses(handler, round->horizon);
+    count_paused_time(handler, round->horizon);
+    handler->horizon = MAX(handler->horizon, round->horizon);
 }
 
 void event_handler_sweep(struct event_handler *handler, uint64_t time)

@@ -18,12 +18,14 @@ struct event_handler {
     struct profile_builder *builder; // see event_handler_set_builder
     bool follows_processes;          // the target is a command or pids, not a cgroup or the machine
 
+    uint64_t horizon; // all events up to this time have been handled; set it to the start
     struct recorder_statistics statistics;
     uint64_t sampled;                    // the periods of all samples
     uint64_t unheld[HOLD_OUTCOME_COUNT]; // samples that holding would have made whole; the caller
                                          // may zero it
 
     // Private.
+    uint64_t paused_since; // or 0
     struct walk_buffer walk, chain_walk;
     bool lacks_record[WALKER_MAX_DEPTH];
 };

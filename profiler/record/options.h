@@ -3,6 +3,7 @@
 
 #include "elf/binary.h"
 #include "record/call_stack.h"
+#include "record/pauses.h"
 #include "sample/counter.h"
 
 // Two walks of one sample.
@@ -17,7 +18,8 @@ struct recorder_options {
     uint32_t stack_size; // 0 for as much as can be had
     enum unwind_mode unwind_mode;
     bool is_wall_clock;
-    uint64_t interval; // how long each is; 0 for a single one
+    uint64_t interval;     // how long each is; 0 for a single one
+    struct pauses *pauses; // may be null
     bool keeps_no_code;
     bool leaves_runtimes_alone;
     struct debug_search debug_search;

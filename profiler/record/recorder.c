@@ -251,7 +251,7 @@ bool recorder_start(struct recorder *recorder, const struct sampler_target *targ
     handler->follows_processes = target->kind <= TARGET_PROCESSES;
     recorder->cgroup = target->cgroup;
     recorder->command = target->kind == TARGET_COMMAND ? target->pids[0] : 0;
-    recorder->start_time = recorder->horizon = clock_now();
+    recorder->start_time = recorder->horizon = handler->horizon = clock_now();
     if (!begin_interval(recorder))
         return error_set(error, "cannot write the recording: %m");
     if (!sampler_start(handler->sampler, target, error))

@@ -103,7 +103,7 @@ static void add_sample(struct waits *waits, const struct waiter *waiter, uint32_
         .count = periods,
         .weight = periods,
     };
-    if (periods)
+    if (periods && !waits->is_paused)
         profile_builder_add_sample(waits->builder, waiter->thread, sample);
 }
 
@@ -328,4 +328,11 @@ void waits_catch_up(struct waits *waits, uint64_t time, bool is_last)
 {
     map_for_each (entry, &waits->waiters)
         settle(waits, entry->pointer, time, is_last);
+}
+
+void waits_set_paused(struct waits *waits, bool is_paused, uint64_t time)
+{
+    if (is_paused != waits->is_paused)
+        waits_catch_up(waits, time, true);
+    waits->is_paused = is_paused;
 }

@@ -13,6 +13,7 @@
 struct waits {
     uint64_t period;
     struct profile_builder *builder;
+    bool is_paused;
     struct map waiters; // by thread serial
 };
 
@@ -46,3 +47,6 @@ void waits_keep_only(struct waits *waits, const struct map *pids);
 
 // Charges the waits that are still open, up to `time`. With `is_last`, nothing is left owed.
 void waits_catch_up(struct waits *waits, uint64_t time, bool is_last);
+
+// Waiting time is left out while it is paused.
+void waits_set_paused(struct waits *waits, bool is_paused, uint64_t time);

@@ -24,6 +24,8 @@
 #define STARTING_TICK (4 * MILLISECOND)
 #define STARTING_TIME (40 * MILLISECOND)
 
+#define LONGEST_ALERT_DELAY (200 * MICROSECOND)
+
 // Mere samples are left to gather for this long, or up to this size, unless the other side wants
 // them at once. Handling many together saves it wake-ups, and keeps its caches warm.
 #define GATHERING_TIME (350 * MILLISECOND)
@@ -236,7 +238,8 @@ static void *run(void *context)
             holding_set_inspected(&reader->holding, reader->inspected, has_new);
             // The sample that raised a holder's alert must be within the horizon.
             uint64_t now = clock_now();
-            usleep((now - holding_horizon(&reader->holding, now)) / MICROSECOND);
+            usleep(MIN(now - holding_horizon(&reader->holding, now), LONGEST_ALERT_DELAY) /
+                   MICROSECOND);
         }
         is_last = reader->is_stopping;
         if (watched.items[1].revents)

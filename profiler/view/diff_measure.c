@@ -11,7 +11,8 @@ const char *const diff_measure_names[] = {
 enum diff_measure diff_choose_measure(const struct diff *diff)
 {
     const struct diff_side *before = &diff->sides[DIFF_BEFORE], *after = &diff->sides[DIFF_AFTER];
-    if (!before->unit || !after->unit || !before->info.duration || !after->info.duration)
+    if (!before->unit || !after->unit || !profile_recorded_time(&before->info) ||
+        !profile_recorded_time(&after->info))
         return DIFF_SHARE;
     return before->info.ran_to_end && after->info.ran_to_end ? DIFF_TIME : DIFF_RATE;
 }
@@ -20,7 +21,7 @@ bool diff_set_measure(struct diff *diff, enum diff_measure measure, struct error
 {
     for (int i = 0; i < DIFF_SIDES && measure != DIFF_SHARE; i++) {
         const struct diff_side *side = &diff->sides[i];
-        if (measure == DIFF_RATE && !side->info.duration)
+        if (measure == DIFF_RATE && !profile_recorded_time(&side->info))
             error_set(error, "%s does not say how long it ran, so it has no rate",
                       side->caption.title);
         else if (!side->unit && diff->sides[!i].unit)
@@ -39,7 +40,7 @@ double diff_scale(const struct diff *diff, int side)
     if (diff->measure == DIFF_SHARE)
         return 1.0 / run->weight;
     double worth = run->info.period ? (double)run->info.period / SECOND : 1;
-    return diff->measure == DIFF_RATE ? worth * SECOND / run->info.duration : worth;
+    return diff->measure == DIFF_RATE ? worth * SECOND / profile_recorded_time(&run->info) : worth;
 }
 
 static bool is_clock(const struct diff *diff)

@@ -20,7 +20,9 @@ static void write_size(const struct profile *profile, const struct quality *qual
                          quality->samples ? text_count(quality->samples).text : "no",
                          quality->samples == 1 ? "" : "s");
     if (info->duration)
-        buffer_append_format(&line, " in %s", text_duration(info->duration).text);
+        buffer_append_format(&line, " in %s", text_duration(profile_recorded_time(info)).text);
+    if (info->paused_time)
+        buffer_append_format(&line, " of %s", text_duration(info->duration).text);
     if (info->period && info->frequency)
         buffer_append_format(&line, " at %s Hz", text_count(info->frequency).text);
     if (info->is_wall_clock)
