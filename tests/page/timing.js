@@ -29,6 +29,7 @@ async function measure(makeSteps, file, pattern) {
   const best = { MiB: Number((statSync(file).size / 2 ** 20).toFixed(1)) };
   for (let i = 0; i < TRIES; i++) {
     const page = await browser.newPage();
+    page.setDefaultTimeout(0);
     await page.setViewport({ width: 1400, height: 800 });
     const session = await page.createCDPSession();
     await session.send("Performance.enable", { timeDomain: "threadTicks" });
