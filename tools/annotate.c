@@ -177,6 +177,12 @@ static bool show_excerpt(struct annotator *annotator, struct excerpt *excerpt, u
     if (!disassembler ||
         (is_first && annotator->raw_path && !write_raw(annotator, excerpt, disassembler, error)))
         return false;
+    if (!disassembler->decode && disassembler->load) {
+        error_set(error, "cannot disassemble: the %s library cannot be loaded",
+                  disassembler->library);
+        error_suggest(error, "install %s, or use --raw FILE and objdump", disassembler->package);
+        return annotator->raw_path;
+    }
     if (!disassembler->decode) {
         error_set(error, "this flamewalk was built without %s, so it cannot disassemble",
                   disassembler->library);

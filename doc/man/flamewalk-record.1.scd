@@ -32,6 +32,14 @@ the same name becomes _NAME.old_. A summary goes to standard error.
 *-d*, *--duration* _DURATION_
 	Stop sampling after this long, such as 500ms, 30s or 2m.
 
+*--delay* _DURATION_
+	Leave out this much at the start; *-d* counts from then. With *-1*, record
+	nothing until *--control* says so.
+
+*--control* _FIFO_[,_ACK_]
+	Take the lines *enable* and *disable* from this FIFO, and answer each with
+	*ack* on the second. A FIFO that does not exist is made, and later removed.
+
 *-F*, *--frequency* _HZ_
 	Samples a second, for each busy thread. The default is 999. A clock's rate is
 	moved by up to 4%, to keep out of step with loops that have round periods.

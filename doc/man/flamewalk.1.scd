@@ -20,6 +20,9 @@ flame graph. It needs neither root nor frame pointers.
 *flamewalk-record*(1)
 	Profile a command, running processes, a cgroup or the machine.
 
+*flamewalk-top*(1)
+	Show the hottest functions, live.
+
 *flamewalk-report*(1)
 	Show the hottest functions, their callers, or the call tree.
 

@@ -199,7 +199,8 @@ static uint32_t add_walked_frame(struct profile_builder *builder, struct process
         return id;
     }
     frame.address -= region->bias;
-    frame.kind = builder->runtimes.items[frame.object] ? PROFILE_FRAME_RUNTIME : PROFILE_FRAME_CODE;
+    frame.kind = runtime_runs_scripts(builder->runtimes.items[frame.object]) ? PROFILE_FRAME_RUNTIME
+                                                                             : PROFILE_FRAME_CODE;
     return region->object->binary ? add_frame_to_name(builder, frame, region->object->binary)
                                   : profile_add_frame(profile, frame);
 }

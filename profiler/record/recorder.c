@@ -350,9 +350,9 @@ void recorder_finish(struct recorder *recorder)
         profile_warn(profile_of(recorder),
                      "The command ended, but processes that it started run on, unsampled from "
                      "then. To follow a daemon, keep it in the foreground or attach with -p.");
-    profile_of(recorder)->info.ran_to_end = recorder->command &&
-                                            !recorder_follows(recorder, recorder->command) &&
-                                            !recorder->options->interval;
+    profile_of(recorder)->info.ran_to_end =
+        recorder->command && !recorder_follows(recorder, recorder->command) &&
+        !recorder->options->interval && !profile_of(recorder)->info.paused_time;
     end_interval(recorder);
     wait_for_names(recorder);
     // The last of a series of intervals waits for downloads no more than the others did.

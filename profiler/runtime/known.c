@@ -19,10 +19,11 @@ static const struct {
                       {"node", "nodejs", "node[-0-9]*", "libnode.so*"},
                       "start it with --perf-basic-prof-only-functions "
                       "--interpreted-frames-native-stack"},
-    [RUNTIME_PYTHON] = {"CPython",
-                        {"python", "python3*", "libpython3*"},
-                        "that needs 3.10 to 3.14, permission to read its memory, and an --unwind other than fp",
-                        .interprets = true},
+    [RUNTIME_PYTHON] =
+        {"CPython",
+         {"python", "python3*", "libpython3*"},
+         "that needs 3.10 to 3.14, permission to read its memory, and an --unwind other than fp",
+         .interprets = true},
     [RUNTIME_DOTNET] = {".NET", {"libcoreclr.so"}, "start it with DOTNET_PerfMapEnabled=3"},
     [RUNTIME_ONEDNN] = {"oneDNN",
                         {"libdnnl.so*", "libtorch_cpu.so", "libtensorflow_cc.so*"},
@@ -61,6 +62,11 @@ enum runtime_id runtime_of_file(const char *path)
             if (**pattern == *name && !fnmatch(*pattern, name, 0))
                 return runtime;
     return RUNTIME_UNKNOWN;
+}
+
+bool runtime_runs_scripts(enum runtime_id runtime)
+{
+    return runtime && runtime != RUNTIME_ONEDNN && runtime != RUNTIME_POSTGRESQL;
 }
 
 bool runtime_interprets(enum runtime_id runtime)

@@ -27,6 +27,9 @@ enum runtime_id {
 // The runtime that a mapping of this file shows.
 enum runtime_id runtime_of_file(const char *path);
 
+// Whether it is that of a language, and not a library that a script may call.
+bool runtime_runs_scripts(enum runtime_id runtime);
+
 // Whether scripts run in its own binary, where they leave no unnamed frame to be noticed by.
 bool runtime_interprets(enum runtime_id runtime);
 

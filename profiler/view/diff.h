@@ -1,27 +1,8 @@
-// Two runs compared. Both are read into one profile, so that they share names and one call tree.
+// Compares two runs.
 #pragma once
 
 #include "base/error.h"
-#include "profile/tree.h"
 #include "view/diff_measure.h"
-
-struct diff_weights {
-    struct diff_amount self, total;
-};
-
-struct diff {
-    struct profile *profile;
-    struct diff_side sides[DIFF_SIDES];
-    enum diff_measure measure;
-    struct tree tree;
-    double *squares;             // for each sample, its part of a `struct diff_amount`'s
-    struct diff_weights *nodes;  // for each of the tree's nodes
-    struct diff_weights *labels; // for each of its labels; a recursive call counts once
-
-    // For each label, the one whose weights include it, or 0 if it is only a process or a thread.
-    // As in a ranking, a function's inlined copies count with it, and so does a folded line's root.
-    uint32_t *functions;
-};
 
 // To compare: read one run into `profile` with exact times and take it as DIFF_BEFORE, read the
 // other and take it as DIFF_AFTER, choose a measure, and match them. `profile` must outlive the

@@ -1,7 +1,7 @@
 // Gives what is the same code in two runs the same name in both.
 #pragma once
 
-#include "view/diff.h"
+#include "view/diff_runs.h"
 
 // Rewrites process and thread ids, the main program's name, the tiers and addresses in JIT
 // functions' names, the paths and positions in those, and the addresses that stand in for names in

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "view/diff.h"
 
 const char *const diff_measure_names[] = {
     [DIFF_SHARE] = "share", [DIFF_TIME] = "time", [DIFF_RATE] = "rate"};

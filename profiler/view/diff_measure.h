@@ -3,22 +3,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "view/caption.h"
-
-struct diff;
-
-enum {
-    DIFF_BEFORE,
-    DIFF_AFTER,
-    DIFF_SIDES
-};
-
-enum diff_measure {
-    DIFF_SHARE, // of each run's own total
-    DIFF_TIME,  // seconds, or the count of an event that is not a clock
-    DIFF_RATE,  // the same, for each second of the run
-    DIFF_MEASURES,
-};
+#include "view/diff_runs.h"
 
 extern const char *const diff_measure_names[DIFF_MEASURES];
 
@@ -29,22 +14,6 @@ extern const char *const diff_measure_names[DIFF_MEASURES];
 // So is any change in a function with fewer observations than this in the two runs together, where
 // the test's normal approximation fails.
 #define DIFF_LEAST_SAMPLES 10
-
-struct diff_side {
-    struct caption caption;
-    struct profile_info info;
-    uint32_t unit; // string: what its weights count; 0 if the input does not say
-    uint64_t weight;
-    double squares; // as in struct diff_amount
-    size_t first_sample, end_sample;
-};
-
-// An observation is one sample of running code, or one whole wait. The sum of the squares of
-// observations' weights estimates the variance of the sum of their weights.
-struct diff_amount {
-    uint64_t weight[DIFF_SIDES];
-    double squares[DIFF_SIDES];
-};
 
 struct diff_change {
     double values[DIFF_SIDES]; // in the measure

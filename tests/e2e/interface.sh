@@ -14,12 +14,13 @@ test_version_and_usage() {
 }
 
 test_every_option_is_in_its_man_page() {
-    expect_equal "$(commands | wc -l)" 8
+    expect_equal "$(commands | wc -l)" 9
     for command in $(commands); do
         expect_text <(flamewalk "$command" --help) '^Examples:'
         expect_text "$TESTS/../doc/man/flamewalk.1.scd" "flamewalk-$command"
         # A page may leave the options that commands share to the page of one of them.
         cat "$TESTS/../doc/man/flamewalk-"{"$command",report}.1.scd >page
+        [[ $command != top ]] || cat "$TESTS/../doc/man/flamewalk-record.1.scd" >>page
         for option in $(flamewalk "$command" --usage | grep -oE -- '--[a-z][a-z-]+'); do
             [[ $option =~ --help|--usage ]] || expect_text page "$option"
         done

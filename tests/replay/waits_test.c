@@ -52,6 +52,30 @@ TEST(a_wait_is_charged_to_its_stack_and_state)
                         "one;_start;a;[sleeping] 30\none;_start;b;[runnable] 5\n");
 }
 
+TEST(a_pause_leaves_out_its_samples_and_its_part_of_a_wait)
+{
+    struct pauses pauses = PAUSES_NONE;
+    machine_reset();
+    replay_start((struct recorder_options){.is_wall_clock = true, .pauses = &pauses}, 0);
+    pauses_add(&pauses, true, 0);
+    pauses_add(&pauses, false, 30 * MILLISECOND);
+    replay_exec(0, 100, "one");
+    replay_sample(5, 100, "03");
+    block(10, "01");
+    wake(50);
+    replay_sample(51, 100, "02");
+    block(55, "02");
+    replay_round(60);
+    pauses_add(&pauses, true, 0);
+    wake(80);
+    replay_sample(81, 100, "03");
+    replay_finish(100);
+    assert_string_equal(replay_folded(0),
+                        "one;_start;a;[sleeping] 20\none;_start;b 1\none;_start;b;[sleeping] 5\n");
+    assert_int_equal(replay_info(0)->paused_time, 70 * MILLISECOND);
+    pauses_deinit(&pauses);
+}
+
 TEST(a_wait_is_split_at_the_end_of_an_interval)
 {
     start(100 * MILLISECOND);
@@ -162,6 +186,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_wait_is_charged_to_its_stack_and_state),
+        cmocka_unit_test(a_pause_leaves_out_its_samples_and_its_part_of_a_wait),
         cmocka_unit_test(a_wait_is_split_at_the_end_of_an_interval),
         cmocka_unit_test(a_visit_gives_a_wait_its_stack),
         cmocka_unit_test(a_visit_is_not_believed_if_the_thread_ran_meanwhile),

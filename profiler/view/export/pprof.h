@@ -1,6 +1,6 @@
 // pprof's profile.proto, compressed with gzip.
 #pragma once
 
-#include "view/format.h"
+#include "view/options.h"
 
 void pprof_write(struct profile *profile, const struct view_options *options, FILE *stream);

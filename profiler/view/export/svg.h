@@ -2,7 +2,7 @@
 #pragma once
 
 #include "view/diff.h"
-#include "view/format.h"
+#include "view/options.h"
 
 void svg_write(struct profile *profile, const struct view_options *options, FILE *stream);
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "view/diff.h"
-#include "view/format.h"
+#include "view/options.h"
 
 // `diff` may be null. `options` are the switches' first positions. What is written holds no "<".
 void html_data_write(struct profile *profile, const struct diff *diff,

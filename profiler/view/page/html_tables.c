@@ -9,7 +9,6 @@
 #include "base/map.h"
 #include "profile/shape.h"
 #include "profile/tier.h"
-#include "view/page/html.h"
 #include "view/page/packed.h"
 #include "view/tracks.h"
 

@@ -4,6 +4,9 @@
 #include "view/diff.h"
 #include "view/source.h"
 
+// About how many slices of time the page's timeline shows.
+#define HTML_TIME_SLICES 400
+
 // Writes them as members of an object, each after a comma. `diff` and `sources` may be null.
 void html_tables_write(struct profile *profile, const struct diff *diff,
                        struct source_files *sources, FILE *stream);
