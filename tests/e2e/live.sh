@@ -4,9 +4,10 @@
 test_top_on_a_terminal() {
     need_program python3
     build chain.c
-    TERM=xterm python3 "$TESTS/workloads/terminal.py" flamewalk top --every 200ms -- \
+    TERM=xterm python3 "$TESTS/workloads/terminal.py" flamewalk top -F 5000 --every 200ms -- \
         sh -c 'echo said meanwhile; exec ./chain plain 60000' >result <<'END'
 size 20 80
+see \n[1-9][0-9,]{2,} samples
 see By self\n.*Self.*\n>.* leaf +chain\n
 type c
 see Callers of leaf\n.*\n>.* middle
