@@ -90,6 +90,16 @@ test_forked_worker() {
     expect_turns
 }
 
+test_in_a_container_through_its_cgroup() {
+    prepare
+    make_cgroup
+    unshare --pid --mount --fork true 2>/dev/null || skip "namespaces are not allowed"
+    start_recording --cgroup "$cgroup"
+    sh -c "$JOIN" "$cgroup" unshare --pid --fork --mount-proc "$python" script.py turns 400 >output
+    finish_recording
+    expect_turns
+}
+
 test_embedded() {
     prepare
     build python_host.c

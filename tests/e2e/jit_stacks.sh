@@ -13,6 +13,14 @@ test_frameless_code_has_its_callers() {
     expect_share "$MAIN;outer_\[j\];inner_\[j\];callback$" 97 100 'callback$'
 }
 
+test_generated_code_of_children_that_live_for_milliseconds() { # timed
+    need_machine x86_64
+    need_feature ZYDIS
+    build brief_children.c -fomit-frame-pointer
+    record -- ./brief_children
+    expect_share '^brief_children;_start;.*;main;child;\[jit\]' 70 100 '\[jit\]'
+}
+
 test_tables_alone_mark_the_stack_and_invent_nothing() {
     need_machine x86_64
     build frameless.cpp -O0 -fomit-frame-pointer

@@ -1,22 +1,6 @@
 # shellcheck shell=bash
 # Cgroups, and recordings cut into intervals.
 
-# Sets `cgroup` to a new one, which goes when the test ends.
-make_cgroup() {
-    need_root
-    local root
-    root=$(awk '$3 == "cgroup" && $4 ~ /perf_event/ { v1 = $2 } $3 == "cgroup2" { v2 = $2 }
-        END { print v1 ? v1 : v2 }' /proc/self/mounts)
-    cgroup=$root/flamewalk-test-$$
-    if [[ ! $root ]] || ! mkdir "$cgroup"; then
-        skip "cannot make a cgroup"
-    fi
-    at_exit "wait_until rmdir '$cgroup'"
-}
-
-# shellcheck disable=SC2016 # for the inner shell
-JOIN='echo $$ >"$0/cgroup.procs" && exec "$@"'
-
 test_cgroup_with_processes_coming_and_going() { # timed
     make_cgroup
     build chain.c
