@@ -10,6 +10,15 @@
 // A holder that slept for its turn would let its thread run on, so it spins, for this long at most.
 #define TURN_PATIENCE (300 * MICROSECOND)
 
+// A walk that needs more than the copy earns its process credit, and any other spends one. Holding
+// for depth starts and stops by that, so a process pays for it only if some 1% of its walks need
+// it.
+enum {
+    CREDIT_FOR_WALK = 100,
+    CREDIT_TO_START = 150,
+    MOST_CREDIT = 5000,
+};
+
 // What is read is this, then each runtime's part, and then pieces of stack.
 struct held_header {
     uint32_t serial; // of the process, which may have exec'ed meanwhile
@@ -200,10 +209,18 @@ static void set_listed(struct inspection *inspection, bool is_listed)
         sampler_set_inspected(all->sampler, count);
 }
 
+static void update_listing(struct inspection *inspection)
+{
+    bool is_wanted = inspection->wants_depth || inspection->is_always_held;
+    if (is_wanted)
+        open_memory(inspection);
+    set_listed(inspection, is_wanted);
+}
+
 void inspection_watch_closely(struct inspection *inspection)
 {
-    open_memory(inspection);
-    set_listed(inspection, true);
+    inspection->is_always_held = true;
+    update_listing(inspection);
 }
 
 static size_t read_memory(void *memory, uint64_t address, void *bytes, size_t size)
@@ -233,7 +250,7 @@ static void attach(struct inspection *inspection, size_t index, struct object *o
     inspection->runtime_count++;
     open_memory(inspection);
     if (runtimes[index]->read)
-        set_listed(inspection, true);
+        inspection_watch_closely(inspection);
 }
 
 static void attach_all(struct inspection *inspection, struct object *object, uint64_t bias)
@@ -273,10 +290,11 @@ struct inspection *inspection_create(struct inspections *all, const struct proce
     if (!parent)
         return inspection;
     inspection->wants_depth = parent->wants_depth;
+    inspection->credit = parent->credit;
+    inspection->is_always_held = parent->is_always_held;
     for (size_t i = 0; i < parent->runtime_count; i++)
         attach_all(inspection, parent->runtimes[i].object, parent->runtimes[i].bias);
-    if (parent->is_listed)
-        inspection_watch_closely(inspection);
+    update_listing(inspection);
     return inspection;
 }
 
@@ -288,15 +306,24 @@ void inspection_destroy(struct inspection *inspection)
     release(inspection);
 }
 
-void inspection_note_walk(struct inspection *inspection, pid_t tid,
+void inspection_note_walk(struct inspection *inspection, const struct event *event,
                           const struct unwind_frame *frames, size_t depth, enum unwind_end end)
 {
     // A runtime's frames cannot be placed among those of the kernel's chain.
     bool is_short =
         end == UNWIND_END_STACK_COPY || (frames[depth - 1].method == UNWIND_BY_CHAIN &&
                                          (end == UNWIND_END_TOO_DEEP || inspection->runtime_count));
-    if (!frames[0].sp || (!is_short && !inspection->wants_depth))
+    if (!frames[0].sp || (!is_short && !inspection->credit))
         return;
+    // A blocked thread is read only once, so it is enough by itself.
+    uint64_t top = frames[depth - 1].sp;
+    if (is_short || (top && top - frames[0].sp > event->sample.stack_size))
+        inspection->credit =
+            MIN(inspection->credit + CREDIT_FOR_WALK * (event->kind == EVENT_SAMPLE ? 1 : 2),
+                MOST_CREDIT);
+    else
+        inspection->credit--;
+    pid_t tid = event->tid;
     // Only this thread changes them, so it may read them without the lock.
     struct stack_reach *kept = map_get_pointer(&inspection->reaches, tid);
     struct stack_reach reach = kept ? *kept : (struct stack_reach){0};
@@ -307,8 +334,8 @@ void inspection_note_walk(struct inspection *inspection, pid_t tid,
         *kept = reach;
         map_put_pointer(&inspection->reaches, tid, kept);
     }
-    inspection->wants_depth = true;
-    inspection_watch_closely(inspection);
+    inspection->wants_depth = inspection->credit >= (inspection->wants_depth ? 1 : CREDIT_TO_START);
+    update_listing(inspection);
 }
 
 void inspection_forget_thread(struct inspection *inspection, pid_t tid)

@@ -52,7 +52,8 @@ struct inspection {
     struct inspections *all;
     const struct process *process; // only for the walking thread
     uint32_t serial;
-    unsigned references;
+    unsigned references, credit;
+    bool is_always_held;
     struct target_memory memory;
     struct map reaches;   // by tid
     pthread_mutex_t turn; // guards what follows, and the runtimes' `read`
@@ -70,7 +71,7 @@ void inspection_destroy(struct inspection *inspection);
 void inspection_note_region(struct inspection *inspection, const struct region *region);
 
 // Tells what a walk found. If the copy did not serve, later samples are held.
-void inspection_note_walk(struct inspection *inspection, pid_t tid,
+void inspection_note_walk(struct inspection *inspection, const struct event *event,
                           const struct unwind_frame *frames, size_t depth, enum unwind_end end);
 void inspection_forget_thread(struct inspection *inspection, pid_t tid);
 

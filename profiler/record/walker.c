@@ -144,8 +144,7 @@ static struct unwind_result walk(struct thread *thread, const struct event *even
         buffer->frames[result.depth - 1].method == UNWIND_BY_CHAIN)
         result.end = UNWIND_END_TOO_DEEP;
     if (mode != UNWIND_MODE_CHAIN)
-        inspection_note_walk(walker->inspection, thread->tid, buffer->frames, result.depth,
-                             result.end);
+        inspection_note_walk(walker->inspection, event, buffer->frames, result.depth, result.end);
     return result;
 }
 
