@@ -67,8 +67,10 @@ static bool is_start(struct unwinder *unwinder, const struct unwind_site *site)
 
 bool unwind_note_planted(struct unwinder *unwinder, struct unwind_site *site)
 {
-    if (!(site->flags & UNWIND_SITE_GENERATED) && unwind_site_is_return_address(site) &&
-        unwind_is_planted(unwinder, unwind_site_pc(site)))
+    if (unwind_site_is_return_address(site) &&
+        (site->flags & UNWIND_SITE_GENERATED
+             ? unwind_code_at(unwinder, unwind_site_address(site)).is_before_planted
+             : unwind_is_planted(unwinder, unwind_site_pc(site))))
         site->flags |= UNWIND_SITE_PLANTED;
     return site->flags & UNWIND_SITE_PLANTED;
 }

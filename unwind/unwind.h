@@ -63,6 +63,9 @@ struct unwind_code {
     // pointer to the caller's, just below which lies the return address; and how far below it the
     // caller's frame pointer is saved, or 0 if that register still holds it.
     uint32_t frame_size, saved_fp_depth;
+
+    // The runtime plants the next address at the bottom of its stacks, as if a call returned there.
+    bool is_before_planted;
 };
 
 struct unwind_target {

@@ -105,7 +105,8 @@ static void open_compilation(struct debug_info *info, struct compilation *compil
     struct dwarf_unit *unit = dwarf_file_unit(&info->dwarf, compilation->offset, NULL);
     if (!unit)
         return;
-    struct dwarf_unit *split = unit->split_id ? dwarf_split_find(&info->split, unit) : NULL;
+    struct dwarf_unit *split =
+        unit->split_id && info->split.binary ? dwarf_split_find(&info->split, unit) : NULL;
     compilation->unit = split ? split : unit;
     compilation->lines = dwarf_lines_create(unit);
 }

@@ -7,7 +7,8 @@
 struct debug_info;
 
 // `file` is the binary or its debug file, and `shared` a descriptor of its dwz file, or -1. All
-// must outlive the result. Returns null if `file` is null or has no DWARF.
+// must outlive the result. Returns null if `file` is null or has no DWARF. Split units are not
+// looked for if `binary` is null.
 struct debug_info *debug_info_create(const struct binary *binary, struct elf_file *file,
                                      int shared);
 

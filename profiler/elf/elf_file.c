@@ -49,6 +49,18 @@ static void read_section_headers(struct elf_file *file)
     }
 }
 
+static bool read_headers(struct elf_file *file)
+{
+    GElf_Ehdr header;
+    if (!gelf_getehdr(file->elf, &header) || header.e_ident[EI_DATA] != ELFDATA2LSB)
+        return false;
+    file->type = header.e_type;
+    file->machine = header.e_machine;
+    file->word_size = header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+    read_section_headers(file);
+    return true;
+}
+
 struct elf_file *elf_file_create(int descriptor, const struct file_stamp *stamp)
 {
     struct elf_file *file = must_allocate(1, sizeof *file);
@@ -60,15 +72,20 @@ struct elf_file *elf_file_create(int descriptor, const struct file_stamp *stamp)
     // Read, not mapped: a mapped file that its owner truncates would kill us with SIGBUS.
     elf_version(EV_CURRENT);
     file->elf = elf_begin(descriptor, ELF_C_READ, NULL);
-    GElf_Ehdr header;
-    if (gelf_getehdr(file->elf, &header) && header.e_ident[EI_DATA] == ELFDATA2LSB) {
-        file->type = header.e_type;
-        file->machine = header.e_machine;
-        file->word_size = header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
-        read_section_headers(file);
-        if (file_stamp_matches(&file->stamp, descriptor))
-            return file;
-    }
+    if (read_headers(file) && file_stamp_matches(&file->stamp, descriptor))
+        return file;
+    elf_file_destroy(file);
+    return NULL;
+}
+
+struct elf_file *elf_file_over(void *image, size_t size)
+{
+    struct elf_file *file = must_allocate(1, sizeof *file);
+    *file = (struct elf_file){.descriptor = -1, .image = image, .stamp.status.st_size = size};
+    elf_version(EV_CURRENT);
+    file->elf = elf_memory(image, size);
+    if (read_headers(file))
+        return file;
     elf_file_destroy(file);
     return NULL;
 }
@@ -88,7 +105,7 @@ void elf_file_destroy(struct elf_file *file)
     if (!file)
         return;
     vector_for_each (section, &file->sections) {
-        if (section->bytes)
+        if (section->inflater ? section->bytes != NULL : section->has_block != NULL)
             munmap(section->bytes, section->size);
         inflater_destroy(section->inflater);
         free(section->has_block);
@@ -167,6 +184,8 @@ bool section_copy(struct section *section, uint64_t offset, void *bytes, size_t 
 {
     if (!section || offset > section->header.sh_size || size > section->header.sh_size - offset)
         return false;
+    if (section->file->image)
+        return memcpy(bytes, section->file->image + section->header.sh_offset + offset, size);
     for (size_t done = 0; done < size;) {
         ssize_t got = pread(section->file->descriptor, (uint8_t *)bytes + done, size - done,
                             section->header.sh_offset + offset + done);
@@ -217,6 +236,10 @@ uint64_t section_size(struct section *section)
     section->is_open = true;
     bool is_compressed =
         (section->header.sh_flags & SHF_COMPRESSED) || has_gnu_compression(section);
+    if (section->file->image && !is_compressed) {
+        section->bytes = section->file->image + section->header.sh_offset;
+        return section->size = section->header.sh_size;
+    }
     uint64_t size = is_compressed ? open_compressed(section) : section->header.sh_size;
     void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -232,7 +255,8 @@ uint64_t section_size(struct section *section)
 
 static bool fill_plain(struct section *section, uint64_t from, uint64_t to)
 {
-    for (uint64_t block = from / BLOCK_SIZE; block * BLOCK_SIZE < to; block++) {
+    for (uint64_t block = from / BLOCK_SIZE; section->has_block && block * BLOCK_SIZE < to;
+         block++) {
         uint64_t end = block;
         while (end * BLOCK_SIZE < to && !section->has_block[end])
             end++;

@@ -34,6 +34,7 @@ struct section {
 struct elf_file {
     int descriptor;
     bool owns_descriptor;
+    uint8_t *image; // instead of a descriptor
     struct file_stamp stamp;
     Elf *elf;                        // only for unwind/, which takes a libelf handle
     int type, machine;               // ET_DYN, EM_X86_64, ...
@@ -47,6 +48,9 @@ struct elf_file *elf_file_create(int descriptor, const struct file_stamp *stamp)
 
 // Likewise, but takes `descriptor`, which may be -1.
 struct elf_file *elf_file_adopt(int descriptor);
+
+// Likewise, for a file in memory, which must outlive the result.
+struct elf_file *elf_file_over(void *image, size_t size);
 
 // Takes null. Closes the descriptor if it was adopted.
 void elf_file_destroy(struct elf_file *file);

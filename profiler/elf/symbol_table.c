@@ -250,3 +250,27 @@ const char *symbol_table_name_at(struct elf_file *file, struct section *symbols,
     uint32_t name = section_number(symbols, index * symbol_size(file), sizeof name);
     return name ? section_text(elf_file_section_at(file, symbols->header.sh_link), name) : NULL;
 }
+
+uint64_t symbol_table_find_variable(struct elf_file *file, const char *name, const char *section,
+                                    size_t size)
+{
+    struct section *symbols = elf_file_section(file, ".symtab"),
+                   *home = elf_file_section(file, section);
+    if (!symbols || !home || symbols->header.sh_size > TABLE_LIMIT)
+        return 0;
+    size_t each = symbol_size(file), count = symbols->header.sh_size / each;
+    uint8_t block[SYMBOLS_PER_READ * sizeof(Elf64_Sym)];
+    for (size_t i = 0; i < count; i++) {
+        if (i % SYMBOLS_PER_READ == 0 &&
+            !section_copy(symbols, i * each, block, MIN(count - i, SYMBOLS_PER_READ) * each))
+            break;
+        GElf_Sym symbol = decode_symbol(file, block + i % SYMBOLS_PER_READ * each);
+        if (symbol.st_size != size || symbol.st_shndx != home - file->sections.items)
+            continue;
+        const char *found =
+            section_text(elf_file_section_at(file, symbols->header.sh_link), symbol.st_name);
+        if (found && !strcmp(found, name))
+            return symbol.st_value;
+    }
+    return 0;
+}

@@ -28,3 +28,8 @@ const char *symbol_table_find_indirect(struct symbol_table *table, uint64_t addr
 
 // The name of entry `index` of an ELF symbol table, or null.
 const char *symbol_table_name_at(struct elf_file *file, struct section *symbols, size_t index);
+
+// The address of a variable in .symtab, or 0. Knowing its section and size spares reading the names
+// of nearly all others.
+uint64_t symbol_table_find_variable(struct elf_file *file, const char *name, const char *section,
+                                    size_t size);

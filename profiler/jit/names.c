@@ -57,7 +57,7 @@ struct jit_names {
     VECTOR(struct dump) dumps;
     const char *refusal; // why its perf map is not used
     struct jit_attach *jvm;
-    uint64_t unnamed_samples, sample_time;
+    uint64_t unnamed_samples, read_samples, sample_time;
     bool has_prepared_attach, has_added_notes;
 };
 
@@ -226,7 +226,7 @@ static void add_notes(struct jit_names *names)
         return;
     if (names->interpreter_samples >= SAMPLES_TO_ADVISE)
         notes->unnamed |= RUNTIME_BIT(names->interpreter);
-    if (names->unnamed_samples >= SAMPLES_TO_ADVISE) {
+    if (names->unnamed_samples >= SAMPLES_TO_ADVISE + names->read_samples / 4) {
         // CPython makes no code unless it also names it.
         unsigned candidates = names->runtimes & ~RUNTIME_BIT(RUNTIME_PYTHON) &
                               ~(has_jvm(names) ? 0 : RUNTIME_BIT(RUNTIME_JVM));
@@ -331,6 +331,11 @@ void jit_names_note_sample(struct jit_names *names, bool is_named, uint64_t time
         prepare_attach(names);
     if (names->jvm)
         jit_attach_note_sample(names->jvm, is_named);
+}
+
+void jit_names_note_read_sample(struct jit_names *names)
+{
+    names->read_samples++;
 }
 
 void jit_names_note_runtime_sample(struct jit_names *names, enum runtime_id runtime)

@@ -19,6 +19,9 @@ enum {
     MOST_CREDIT = 5000,
 };
 
+// How often a runtime is asked whether it wants its samples held.
+#define WALKS_PER_QUESTION 16
+
 // What is read is this, then each runtime's part, and then pieces of stack.
 struct held_header {
     uint32_t serial; // of the process, which may have exec'ed meanwhile
@@ -28,6 +31,7 @@ struct held_header {
 // Its frames and then its text follow, padded to 8 bytes.
 struct script_header {
     uint32_t is_read, depth, text_size, padding;
+    uint64_t evidence;
 };
 
 // ---- On the sampler's threads ----
@@ -111,7 +115,8 @@ static enum hold_outcome read_scripts(struct inspection *inspection, size_t coun
         while (stack->text.size % sizeof(uint64_t))
             buffer_append_byte(&stack->text, 0);
         buffer_append(out,
-                      &(struct script_header){is_read, stack->frames.count, stack->text.size, 0},
+                      &(struct script_header){is_read, stack->frames.count, stack->text.size, 0,
+                                              stack->evidence},
                       sizeof(struct script_header));
         buffer_append(out, stack->frames.items, stack->frames.count * sizeof *stack->frames.items);
         buffer_append(out, stack->text.bytes, stack->text.size);
@@ -249,8 +254,22 @@ static void attach(struct inspection *inspection, size_t index, struct object *o
         object, bias};
     inspection->runtime_count++;
     open_memory(inspection);
-    if (runtimes[index]->read)
+    inspection->has_scripts |= !runtimes[index]->only_names;
+    if (runtimes[index]->read && !runtimes[index]->wants_holding)
         inspection_watch_closely(inspection);
+}
+
+static void hold_if_wanted(struct inspection *inspection)
+{
+    for (size_t i = 0; i < inspection->runtime_count && !inspection->is_always_held; i++) {
+        const struct attached_runtime *attached = &inspection->runtimes[i];
+        if (!attached->runtime->wants_holding || !inspection->is_readable)
+            continue;
+        struct remote memory = {.read = read_memory, .context = &inspection->memory};
+        remote_reset(&memory, UINT64_MAX);
+        if (attached->runtime->wants_holding(attached->state, &memory))
+            inspection_watch_closely(inspection);
+    }
 }
 
 static void attach_all(struct inspection *inspection, struct object *object, uint64_t bias)
@@ -276,6 +295,7 @@ void inspection_note_region(struct inspection *inspection, const struct region *
         elf_file_destroy(file);
     }
     attach_all(inspection, object, region->bias);
+    hold_if_wanted(inspection);
 }
 
 struct inspection *inspection_create(struct inspections *all, const struct process *process,
@@ -309,10 +329,12 @@ void inspection_destroy(struct inspection *inspection)
 void inspection_note_walk(struct inspection *inspection, const struct event *event,
                           const struct unwind_frame *frames, size_t depth, enum unwind_end end)
 {
+    if (++inspection->walks % WALKS_PER_QUESTION == 0)
+        hold_if_wanted(inspection);
     // A runtime's frames cannot be placed among those of the kernel's chain.
     bool is_short =
         end == UNWIND_END_STACK_COPY || (frames[depth - 1].method == UNWIND_BY_CHAIN &&
-                                         (end == UNWIND_END_TOO_DEEP || inspection->runtime_count));
+                                         (end == UNWIND_END_TOO_DEEP || inspection->has_scripts));
     if (!frames[0].sp || (!is_short && !inspection->credit))
         return;
     // A blocked thread is read only once, so it is enough by itself.
@@ -374,6 +396,7 @@ void inspection_unpack(const struct inspection *inspection, const struct event_s
         const struct script_header *script = cursor_bytes(&cursor, sizeof *script);
         struct script_stack *stack = &held->scripts[i];
         held->has_scripts[i] = script->is_read;
+        stack->evidence = script->evidence;
         const struct script_frame *frames = cursor_bytes(&cursor, script->depth * sizeof *frames);
         for (size_t j = 0; j < script->depth; j++)
             vector_push(&stack->frames, frames[j]);

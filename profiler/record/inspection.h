@@ -13,7 +13,7 @@
 #include "runtime/runtime.h"
 #include "sample/sampler.h"
 
-#define INSPECTION_MAX_RUNTIMES 4 // in one process
+#define INSPECTION_MAX_RUNTIMES 8 // in one process
 
 // For a whole recording.
 struct inspections {
@@ -45,6 +45,7 @@ struct inspection {
     struct attached_runtime runtimes[INSPECTION_MAX_RUNTIMES];
     atomic_size_t runtime_count;
     atomic_bool wants_depth;
+    bool has_scripts; // one of its runtimes does more than name generated code
     bool is_listed;   // its samples are held
     bool is_readable; // known once it has a runtime or is listed
 
@@ -52,7 +53,7 @@ struct inspection {
     struct inspections *all;
     const struct process *process; // only for the walking thread
     uint32_t serial;
-    unsigned references, credit;
+    unsigned references, credit, walks;
     bool is_always_held;
     struct target_memory memory;
     struct map reaches;   // by tid

@@ -234,6 +234,11 @@ static uint32_t add_user_frames(struct profile_builder *builder, const struct th
         if (!generated && scripts_left == stack->script_depth)
             vector_push(&recent->frames, (struct recent_frame){address, id});
     }
+    size_t innermost = 0;
+    while (innermost < stack->script_depth && scripts[innermost].is_inlined)
+        innermost++;
+    if (innermost < stack->script_depth && scripts[innermost].is_host)
+        jit_names_note_read_sample(process->walker->jit);
     if (generated)
         jit_names_note_sample(process->walker->jit, !unnamed, stack->time);
     uint32_t leaf = builder->profile.frames.items[builder->profile.stacks.items[id].frame].object;

@@ -43,6 +43,20 @@ static bool read_stack(void *context, uint64_t address, uint64_t *word)
         address, word);
 }
 
+static bool note_resident(void *found, uint64_t address, size_t size)
+{
+    (void)address, (void)size;
+    return *(bool *)found = true;
+}
+
+static bool is_resident(void *context, uint64_t address)
+{
+    bool found = false;
+    target_memory_visit_present(&((struct walked *)context)->process->memory, address, address + 1,
+                                note_resident, &found);
+    return found;
+}
+
 static size_t read_memory(void *memory, uint64_t address, void *bytes, size_t size)
 {
     return target_memory_read(memory, address, bytes, size);
@@ -54,6 +68,19 @@ static struct remote *fresh_memory(struct script_frames *frames, struct process 
     frames->remote.context = &process->memory;
     remote_reset(&frames->remote, clock_now() + LONGEST_COMPLETION);
     return &frames->remote;
+}
+
+void script_frames_begin(struct script_frames *frames, const struct inspection *inspection,
+                         const struct event *event)
+{
+    for (size_t i = 0; i < inspection->runtime_count && event->sample.registers; i++) {
+        const struct attached_runtime *attached = &inspection->runtimes[i];
+        if (!attached->runtime->begin_walk)
+            continue;
+        struct runtime_thread thread = inspection_describe_thread(event);
+        thread.was_read = frames->held.has_scripts[i];
+        attached->runtime->begin_walk(attached->state, &thread, &frames->held.scripts[i]);
+    }
 }
 
 bool script_frames_find_code(struct script_frames *frames, struct process *process,
@@ -78,7 +105,9 @@ static bool place(struct script_stack *script, const struct runtime *runtime,
     size_t host = 0, placed = 0;
     for (size_t i = 0; i < script->frames.count; i++) {
         frames[i].runtime = runtime->name;
-        if (frames[i].is_inlined || !frames[i].anchor)
+        if (frames[i].is_placed)
+            placed = i + 1;
+        if (frames[i].is_placed || frames[i].is_inlined || !frames[i].anchor)
             continue;
         if (host < walk->depth)
             host = runtime_find_host(walk, host, frames[i].anchor);
@@ -148,7 +177,8 @@ void script_frames_add(struct script_frames *frames, struct process *process,
     struct walked walked = {process, &event->sample, &frames->held};
     struct runtime_walk walk = {
         stack->user_frames, stack->user_depth, stack->end == PROFILE_END_ROOT,
-        is_generated,       read_stack,        &walked};
+        is_generated,       read_stack,        &walked,
+        is_resident,        &frames->merged};
     struct runtime_thread thread = inspection_describe_thread(event);
     script_stack_clear(&frames->merged);
     for (size_t i = 0; i < inspection->runtime_count; i++) {
@@ -163,11 +193,12 @@ void script_frames_add(struct script_frames *frames, struct process *process,
         if (is_good && (thread.was_read || !runtime->read || script->frames.count) &&
             place(script, runtime, &walk))
             merge(&frames->merged, script);
-        else if (walk.is_complete && runs_in(process, attached->object, &walk))
+        else if (!runtime->only_names && walk.is_complete &&
+                 runs_in(process, attached->object, &walk))
             stack->end = PROFILE_END_NO_SCRIPT;
     }
     cut_to_limit(&frames->merged, stack);
-    stack->has_runtime = inspection->is_readable;
+    stack->has_runtime = inspection->is_readable && inspection->has_scripts;
     stack->script_frames = frames->merged.frames.items;
     stack->script_depth = frames->merged.frames.count;
     stack->script_text = (const char *)frames->merged.text.bytes;

@@ -25,3 +25,7 @@ void script_frames_add(struct script_frames *frames, struct process *process,
 bool script_frames_find_code(struct script_frames *frames, struct process *process,
                              const struct inspection *inspection, uint64_t address,
                              struct unwind_code *code);
+
+// Tells the runtimes which sample is about to be walked. `frames->held` must be that sample's.
+void script_frames_begin(struct script_frames *frames, const struct inspection *inspection,
+                         const struct event *event);

@@ -136,6 +136,7 @@ static struct unwind_result walk(struct thread *thread, const struct event *even
     sample.piece_count = buffer->scripts.held.pieces.count;
     walker->time = event->time;
     walker->scripts = &buffer->scripts;
+    script_frames_begin(&buffer->scripts, walker->inspection, event);
     sample.code_epoch = code_epoch(walker, buffer->round);
     struct unwind_result result =
         unwind_walk(walker->unwinder, mode, &sample, buffer->frames, WALKER_MAX_DEPTH);

@@ -49,7 +49,7 @@ static const struct {
          {"luajit*", "libluajit*"},
          "a build with XCFLAGS=-DLUAJIT_USE_PERFTOOLS shows the trace that is running",
          .interprets = true},
-    [RUNTIME_JULIA] = {"Julia", {"libjulia*"}, "start it with ENABLE_JITPROFILING=1"},
+    [RUNTIME_JULIA] = {"Julia", {"libjulia*"}, "start it with ENABLE_GDBLISTENER=1"},
     [RUNTIME_MONO] = {"Mono", {"mono", "mono-sgen", "libmono*"}, "start it with --jitmap"},
     [RUNTIME_POSTGRESQL] = {"PostgreSQL", {"llvmjit.so"}, "set jit_profiling_support=on"},
 };

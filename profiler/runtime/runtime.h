@@ -43,6 +43,12 @@ struct runtime_walk {
     bool (*read_stack)(void *context, uint64_t address, uint64_t *word);
 
     void *context;
+
+    // Whether the page of an address is in memory, so that reading it disturbs nothing.
+    bool (*is_resident)(void *context, uint64_t address);
+
+    // What other runtimes have made of this sample so far, with hosts; may be null.
+    const struct script_stack *others;
 };
 
 struct runtime {
@@ -77,6 +83,17 @@ struct runtime {
     // keeps the answer until the code changes, and reads the code itself where it gets none.
     bool (*find_code)(void *state, struct remote *memory, uint64_t address,
                       struct unwind_code *code);
+
+    // Before each walk, on the thread of `complete`; may be null. `stack` is what `read` gave.
+    void (*begin_walk)(void *state, const struct runtime_thread *thread,
+                       const struct script_stack *stack);
+
+    // Whether `read` is worth holding samples for yet. Asked on the thread of `complete`, until it
+    // says so. Null means always.
+    bool (*wants_holding)(void *state, struct remote *memory);
+
+    // It adds no calls to those that the walk finds, so a stack is whole without it.
+    bool only_names;
 };
 
 // Ends in null.
@@ -85,3 +102,6 @@ extern const struct runtime *const runtimes[];
 // The index of the walked frame, from `first` on, that holds an address of the stack; their number
 // if there is none.
 size_t runtime_find_host(const struct runtime_walk *walk, size_t first, uint64_t address);
+
+// Whether a walked frame is in generated code that no other runtime has named.
+bool runtime_is_unnamed(const struct runtime_walk *walk, size_t index);

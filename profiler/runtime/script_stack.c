@@ -21,7 +21,7 @@ void script_stack_deinit(struct script_stack *stack)
 
 void script_stack_clear(struct script_stack *stack)
 {
-    stack->frames.count = stack->text.size = 0;
+    stack->frames.count = stack->text.size = stack->evidence = 0;
 }
 
 static uint32_t add_text(struct script_stack *stack, const char *text)

@@ -24,6 +24,7 @@ struct script_frame {
     bool is_inlined; // in the frame after it, whose anchor, tier and code it shares
     bool is_host; // the native frame is this function's own machine code, so it is not shown apart
     bool is_stub; // it is the runtime's own code, which only the runtime has a name for
+    bool is_placed;   // the runtime has set `host` itself, and needs no anchor
     const char *tier; // a constant, or null
 
     // If it is the host: its machine code, to be kept for `annotate`; or zeros.
@@ -46,6 +47,7 @@ struct script_frame {
 struct script_stack {
     VECTOR(struct script_frame) frames;
     struct buffer text;
+    uint64_t evidence;   // whatever `read` has to tell `begin_walk` and `complete`
     uint32_t recent[64]; // private: indexes of frames, by key
 };
 

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "symbol/demangle.h"
+#include "symbol/numba.h"
 
 enum {
     ARGUMENTS_LIMIT = 24, // bytes between a template's brackets
@@ -136,7 +137,9 @@ static void spell_linked(const char *name, struct buffer *brief, struct buffer *
     AUTO_FREE char *bare = must_have(strndup(name, 1 + strcspn(name + 1, "@")));
     AUTO_FREE char *stem = must_have(strndup(bare, length_without_suffixes(bare)));
     CLEANUP(buffer_deinit) struct buffer path = {0};
-    if (demangle(&path, stem, DEMANGLE_PATH))
+    if (numba_demangle(&path, stem))
+        buffer_append_text(brief, buffer_text(&path));
+    else if (demangle(&path, stem, DEMANGLE_PATH))
         shorten_source(brief, buffer_text(&path));
     else
         buffer_append_text(brief, stem);

@@ -26,6 +26,17 @@ struct symbols *symbols_create(struct binary *binary)
     return symbols;
 }
 
+struct symbols *symbols_create_from(struct elf_file *file)
+{
+    struct symbols *symbols = must_allocate(1, sizeof *symbols);
+    symbols->is_loaded = true;
+    symbols->file = file;
+    symbols->info = debug_info_create(NULL, file, -1);
+    symbols->table = symbol_table_create(&file, 1);
+    symbols->plt = plt_create(file, symbols->table);
+    return symbols;
+}
+
 void symbols_destroy(struct symbols *symbols)
 {
     if (symbols->file) {

@@ -21,6 +21,9 @@ struct symbols;
 
 // `binary` must outlive the result. Uses only what is safe on any thread.
 struct symbols *symbols_create(struct binary *binary);
+
+// For a file that is no binary's, and has all that there is to know. Takes `file`.
+struct symbols *symbols_create_from(struct elf_file *file);
 void symbols_destroy(struct symbols *symbols);
 
 // `address` is the binary's own. Returns false if it has no name.

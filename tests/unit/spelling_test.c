@@ -113,6 +113,23 @@ TEST(go_keeps_its_dots)
     expect("sort.By[go.shape.struct { X []int }].Less", NAME_GO, "sort.By[...].Less", NULL);
 }
 
+#define NUMBA_TAGS "B2v2B38c8tJTIeFIjxB2IKSgI4CrvQClQZ6FczSBAA_3dEx"
+
+TEST(numba_names_are_python_paths)
+{
+    expect("_ZN8__main__5inner" NUMBA_TAGS, NAME_LINKED, "__main__.inner", NULL);
+    expect("_ZN7cpython3app3run" NUMBA_TAGS, NAME_LINKED, "app.run [from Python]", NULL);
+    expect("__ufunc__._ZN3app3run" NUMBA_TAGS, NAME_LINKED, "app.run [as ufunc]", NULL);
+    expect("cfunc._ZN3app3run" NUMBA_TAGS, NAME_LINKED, "app.run [from C]", NULL);
+    expect("_ZN5numba7cpython3sum12_3clocals_3e4impl" NUMBA_TAGS, NAME_LINKED,
+           "numba.cpython.sum.<locals>.impl", NULL);
+    expect("_ZN3app9caf_c3_a9" NUMBA_TAGS, NAME_LINKED, "app.caf\xc3\xa9", NULL);
+    expect("_ZN3app13is_fast_3d_df" NUMBA_TAGS, NAME_LINKED, "app.is_fast_3d_df", NULL);
+    expect("_ZN3app99cut", NAME_LINKED, "_ZN3app99cut", NULL);
+    need_demangler();
+    expect("_ZN3std4swapB7v160006Ev", NAME_LINKED, "std::swap", NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -123,6 +140,7 @@ int main(void)
         cmocka_unit_test(brackets_that_are_not_arguments),
         cmocka_unit_test(long_arguments_and_parameters_go),
         cmocka_unit_test(go_keeps_its_dots),
+        cmocka_unit_test(numba_names_are_python_paths),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,68 @@
+// Runs two kinds of oneDNN kernel in turns, and makes each anew, so that they share addresses.
+//
+//   onednn TURN-MILLISECONDS MILLISECONDS
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <dnnl.hpp>
+#include <unistd.h>
+
+#include "burn.h"
+
+using namespace dnnl;
+
+static memory zeros(const memory::desc &layout, const engine &cpu)
+{
+    memory block(layout, cpu);
+    memset(block.get_data_handle(), 0, layout.get_size());
+    return block;
+}
+
+static memory::desc shape(const memory::dims &size, memory::format_tag tag)
+{
+    return {size, memory::data_type::f32, tag};
+}
+
+FRAME void convolve(const engine &cpu, stream &queue, double milliseconds)
+{
+    auto any = memory::format_tag::any;
+    convolution_forward::primitive_desc plan({prop_kind::forward_inference,
+                                              algorithm::convolution_direct,
+                                              shape({1, 32, 28, 28}, any),
+                                              shape({32, 32, 3, 3}, any),
+                                              shape({1, 32, 28, 28}, any),
+                                              {1, 1},
+                                              {1, 1},
+                                              {1, 1}},
+                                             cpu);
+    convolution_forward operation(plan);
+    std::unordered_map<int, memory> arguments = {
+        {DNNL_ARG_SRC, zeros(plan.src_desc(), cpu)},
+        {DNNL_ARG_WEIGHTS, zeros(plan.weights_desc(), cpu)},
+        {DNNL_ARG_DST, zeros(plan.dst_desc(), cpu)}};
+    FOR_MILLISECONDS(milliseconds) operation.execute(queue, arguments);
+}
+
+FRAME void activate(const engine &cpu, stream &queue, double milliseconds)
+{
+    memory::desc layout = shape({1, 32, 28, 28}, memory::format_tag::nchw);
+    eltwise_forward operation(
+        {{prop_kind::forward_inference, algorithm::eltwise_tanh, layout}, cpu});
+    memory data = zeros(layout, cpu);
+    std::unordered_map<int, memory> arguments = {{DNNL_ARG_SRC, data}, {DNNL_ARG_DST, data}};
+    FOR_MILLISECONDS(milliseconds) operation.execute(queue, arguments);
+}
+
+int main(int, char **arguments)
+{
+    printf("%d\n", getpid());
+    set_primitive_cache_capacity(0);
+    engine cpu(engine::kind::cpu, 0);
+    stream queue(cpu);
+    double turn = strtod(arguments[1], nullptr);
+    FOR_MILLISECONDS(strtod(arguments[2], nullptr))
+    {
+        convolve(cpu, queue, turn);
+        activate(cpu, queue, turn);
+    }
+}
