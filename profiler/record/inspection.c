@@ -349,7 +349,7 @@ void inspection_note_walk(struct inspection *inspection, const struct event *eve
     // Only this thread changes them, so it may read them without the lock.
     struct stack_reach *kept = map_get_pointer(&inspection->reaches, tid);
     struct stack_reach reach = kept ? *kept : (struct stack_reach){0};
-    stack_reach_learn(&reach, frames, depth, end);
+    stack_reach_learn(&reach, frames, depth, end, inspection->wants_depth && event->sample.hold == HOLD_DONE);
     if (!kept || memcmp(kept, &reach, sizeof reach) != 0) {
         kept = kept ?: must_allocate(1, sizeof *kept);
         LOCK(&inspection->all->lock);

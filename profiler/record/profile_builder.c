@@ -239,8 +239,10 @@ static uint32_t add_user_frames(struct profile_builder *builder, const struct th
         innermost++;
     if (innermost < stack->script_depth && scripts[innermost].is_host)
         jit_names_note_read_sample(process->walker->jit);
+    // A runtime's reader would have named this code, had the sample been held.
+    bool is_missed = stack->has_runtime && stack->end == PROFILE_END_NO_SCRIPT;
     if (generated)
-        jit_names_note_sample(process->walker->jit, !unnamed, stack->time);
+        jit_names_note_sample(process->walker->jit, !unnamed || is_missed, stack->time);
     uint32_t leaf = builder->profile.frames.items[builder->profile.stacks.items[id].frame].object;
     if (leaf < builder->runtimes.count && builder->runtimes.items[leaf] && !stack->has_runtime)
         jit_names_note_runtime_sample(process->walker->jit, builder->runtimes.items[leaf]);

@@ -20,7 +20,7 @@ static bool is_same_stack(uint64_t inner, uint64_t outer)
 }
 
 void stack_reach_learn(struct stack_reach *reach, const struct unwind_frame *frames, size_t depth,
-                       enum unwind_end end)
+                       enum unwind_end end, bool was_read)
 {
     while (depth > 1 && !frames[depth - 1].sp) { // those from the kernel's chain
         depth--;
@@ -39,7 +39,7 @@ void stack_reach_learn(struct stack_reach *reach, const struct unwind_frame *fra
     }
     if (end == UNWIND_END_STACK_COPY) {
         // A sample that was not held says nothing against what is known, unless it got that far.
-        if (!is_same_stack(frames[depth - 1].sp, reach->root - ROOT_MARGIN))
+        if (was_read || !is_same_stack(frames[depth - 1].sp, reach->root - ROOT_MARGIN))
             reach->root = 0;
         reach->depth = reach->root ? MAX(reach->depth, reach->root - lowest) : 0;
     } else if (end == UNWIND_END_ROOT || !reach->root) {

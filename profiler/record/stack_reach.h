@@ -23,8 +23,9 @@ struct stack_reach {
     } large_frames[4];
 };
 
+// `was_read` says whether the walk had what stack_reach_read gave.
 void stack_reach_learn(struct stack_reach *reach, const struct unwind_frame *frames, size_t depth,
-                       enum unwind_end end);
+                       enum unwind_end end, bool was_read);
 
 // Appends pieces for a thread whose copy has `copied` bytes from `sp`: for each, its address, its
 // size and its bytes. Returns false if the deadline cut it short.

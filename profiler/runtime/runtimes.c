@@ -3,9 +3,11 @@
 #include "runtime/gdb_jit/gdb_jit.h"
 #include "runtime/julia/julia.h"
 #include "runtime/onednn/onednn.h"
+#include "runtime/ruby/ruby.h"
 
+// Those that only name generated code come last, and leave alone what another has named.
 const struct runtime *const runtimes[] = {
-    &cpython_runtime, &erlang_runtime, &gdb_jit_runtime, &julia_runtime, &onednn_runtime, NULL,
+    &cpython_runtime, &ruby_runtime, &erlang_runtime, &gdb_jit_runtime, &julia_runtime, &onednn_runtime, NULL,
 };
 
 // Stack pointers rise towards the root, except where a signal handler ran on a stack of its own.

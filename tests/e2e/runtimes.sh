@@ -43,12 +43,6 @@ test_node_without_its_switch_gets_advice() {
     expect_no_side_files
 }
 
-test_interpreter_gets_advice() {
-    need_program ruby
-    record -- ruby -e 'x = 0; 3_000_000.times { |i| x += i * i }'
-    expect_text log 'Ruby ran, but no function of its script is shown: .*--yjit-perf'
-}
-
 test_environment_is_unchanged() {
     env -u _ env >expected
     record -- env -u _ env >output

@@ -120,10 +120,25 @@ TEST(the_middle_of_a_large_frame_is_left_out_while_that_frame_is_there)
     memset(stack, 1, 256 * KIB);
     struct unwind_frame frames[] = {frame_at(stack, 0), frame_at(stack, 8), frame_at(stack, 208)};
     struct stack_reach reach = {0};
-    stack_reach_learn(&reach, frames, ARRAY_LENGTH(frames), UNWIND_END_ROOT);
+    stack_reach_learn(&reach, frames, ARRAY_LENGTH(frames), UNWIND_END_ROOT, true);
     expect_pieces(&reach, stack, 4 * KIB, "4+204.5 ");
     memcpy(stack + 8 * KIB - sizeof frames[1].pc, &frames[1].pc, sizeof frames[1].pc);
     expect_pieces(&reach, stack, 4 * KIB, "4+6 206+2.5 ");
+    munmap(stack, STACK_SIZE);
+}
+
+TEST(a_guessed_root_is_dropped_once_a_walk_runs_past_what_was_read)
+{
+    uint8_t *stack = map_stack();
+    memset(stack, 1, 512 * KIB);
+    struct unwind_frame frames[] = {frame_at(stack, 0), frame_at(stack, 8)};
+    struct stack_reach reach = {0};
+    stack_reach_learn(&reach, frames, ARRAY_LENGTH(frames), UNWIND_END_NO_RULE, false);
+    stack_reach_learn(&reach, frames, ARRAY_LENGTH(frames), UNWIND_END_STACK_COPY, false);
+    expect_pieces(&reach, stack, 4 * KIB, "4+132.5 ");
+    stack_reach_learn(&reach, frames, ARRAY_LENGTH(frames), UNWIND_END_STACK_COPY, true);
+    assert_int_equal(reach.root, 0);
+    assert_int_equal(reach.depth, 0);
     munmap(stack, STACK_SIZE);
 }
 
@@ -162,6 +177,7 @@ int main(void)
         cmocka_unit_test(only_the_sampled_threads_switches_count),
         cmocka_unit_test(reading_goes_from_the_copy_to_the_root_and_skips_untouched_pages),
         cmocka_unit_test(the_middle_of_a_large_frame_is_left_out_while_that_frame_is_there),
+        cmocka_unit_test(a_guessed_root_is_dropped_once_a_walk_runs_past_what_was_read),
         cmocka_unit_test(walking_an_array_reads_it_by_pages),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
