@@ -13,6 +13,7 @@ struct fifo {
     const char *path;
     int descriptor;
     bool is_ours;
+    struct stat file;
 };
 
 struct control {
@@ -29,12 +30,11 @@ struct control {
 // With both of its ends open, it has no end of file, and nobody waits to open it.
 static bool open_fifo(struct fifo *fifo, const char *path, struct error *error)
 {
-    struct stat file;
     fifo->path = path;
     fifo->is_ours = mkfifo(path, 0600) == 0;
     if (!fifo->is_ours && errno != EEXIST)
         return error_set(error, "cannot make the FIFO %s: %m", path);
-    if (stat(path, &file) == 0 && !S_ISFIFO(file.st_mode)) {
+    if (stat(path, &fifo->file) == 0 && !S_ISFIFO(fifo->file.st_mode)) {
         error_set(error, "%s is not a FIFO", path);
         return error_suggest(error, "give --control a new name, or make one with mkfifo");
     }
@@ -85,12 +85,26 @@ static void *run(void *context)
                                {control->stop, POLLIN, 0}};
     while (poll(watched, ARRAY_LENGTH(watched), -1) >= 0 && !watched[1].revents) {
         char bytes[256];
-        for (ssize_t size; (size = read(watched[0].fd, bytes, sizeof bytes)) > 0;)
-            for (ssize_t i = 0; i < size; i++)
-                take_byte(control, bytes[i]);
-        take_byte(control, '\n');
+        ssize_t size = read(watched[0].fd, bytes, sizeof bytes);
+        for (ssize_t i = 0; i < size; i++)
+            take_byte(control, bytes[i]);
+        if (size < (ssize_t)sizeof bytes)
+            take_byte(control, '\n');
     }
     return NULL;
+}
+
+static bool open_fifos(struct control *control, struct error *error)
+{
+    char *second = control->paths, *first = strsep(&second, ",");
+    if (text_starts_with(first, "fd:"))
+        return error_set(error, "--control takes the names of FIFOs, not descriptors");
+    if (!open_fifo(&control->commands, first, error) ||
+        (second && !open_fifo(&control->acknowledgements, second, error)))
+        return false;
+    const struct stat *one = &control->commands.file, *other = &control->acknowledgements.file;
+    return one->st_ino != other->st_ino || one->st_dev != other->st_dev ||
+           error_set(error, "--control needs a second FIFO for its answers, not the same one");
 }
 
 struct control *control_create(const char *argument, struct pauses *pauses, struct error *error)
@@ -102,9 +116,7 @@ struct control *control_create(const char *argument, struct pauses *pauses, stru
         {.descriptor = -1},
         pauses,
         .stop = eventfd(0, EFD_CLOEXEC)};
-    char *second = control->paths, *first = strsep(&second, ",");
-    control->is_running = open_fifo(&control->commands, first, error) &&
-                          (!second || open_fifo(&control->acknowledgements, second, error)) &&
+    control->is_running = open_fifos(control, error) &&
                           thread_start(&control->thread, "control", run, control, error);
     if (control->is_running)
         return control;

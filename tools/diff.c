@@ -230,6 +230,18 @@ static bool compare(struct diff_command *command, struct error *error)
         if (!command->is_quiet)
             say("wrote %s", output->path);
     }
+    // A run that crashed early would pass for a fast one.
+    int before = (int)diff.sides[DIFF_BEFORE].info.exit_status,
+        after = (int)diff.sides[DIFF_AFTER].info.exit_status;
+    if (before != after) {
+        error_set(error,
+                  "the command's status was %d before and %d after, so it may not have done the "
+                  "same work",
+                  before, after);
+        if (command->has_most_growth)
+            return false;
+        say("%s", error->message);
+    }
     if (command->has_most_growth)
         check_growth(command, &diff);
     return true;

@@ -1,11 +1,15 @@
 #include "history.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <sys/sendfile.h>
 
 #include "base/thread.h"
 #include "profile/recording.h"
+
+#define HISTORY_LIMIT (64 << 20)
 
 bool history_init(struct history *history, struct error *error)
 {
@@ -36,6 +40,10 @@ static bool take(void *context, struct interval *interval)
     }
     LOCK(&history->lock);
     vector_push(&history->ends, lseek(fileno(history->file), 0, SEEK_CUR));
+    while (history->oldest + 2 < history->ends.count &&
+           vector_last(&history->ends) - history->ends.items[history->oldest] > HISTORY_LIMIT)
+        fallocate(fileno(history->file), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+                  history->ends.items[++history->oldest]);
     eventfd_write(history->signal, 1);
     return true;
 }
@@ -56,10 +64,12 @@ bool history_read(struct history *history, size_t first, size_t end, uint32_t ti
 {
     for (size_t i = first; i < end; i++) {
         pthread_mutex_lock(&history->lock);
+        i = MAX(i, history->oldest);
         off_t start = history->ends.items[i], size = history->ends.items[i + 1] - start;
-        pthread_mutex_unlock(&history->lock);
         AUTO_FREE void *bytes = must_allocate(size, 1);
-        if (pread(fileno(history->file), bytes, size, start) != size)
+        bool is_read = pread(fileno(history->file), bytes, size, start) == size;
+        pthread_mutex_unlock(&history->lock);
+        if (!is_read)
             return error_set(error, "cannot read a temporary file: %m");
         if (!recording_read(profile, bytes, size, "the recording",
                             &(struct read_request){.time_slices = time_slices}, error))

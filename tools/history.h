@@ -1,4 +1,5 @@
-// The sink of `top`: keeps every interval in a file with no name, to be read on another thread.
+// The sink of `top`: keeps the last 64 MiB of intervals in a file with no name, to be read on
+// another thread.
 #pragma once
 
 #include <pthread.h>
@@ -12,6 +13,7 @@ struct history {
     FILE *file;
     pthread_mutex_t lock;
     VECTOR(off_t) ends; // of the intervals in it
+    size_t oldest;      // that is still there
 };
 
 // Leaves something to deinit even when it fails.

@@ -276,6 +276,13 @@ static bool run(struct report *report, char *const *paths, size_t count, struct 
     struct profile *profile = &report->profile;
     if (!input_read(profile, paths, count, &options->input, error))
         return false;
+    // The header is of the recording as it is, and so agrees with the summary of its run.
+    AUTO_FREE char *header = NULL;
+    size_t size;
+    struct terminal memory = report->terminal;
+    memory.stream = must_have(open_memstream(&header, &size));
+    summary_write_header(profile, &memory);
+    fclose(memory.stream);
     uint64_t hidden = 0;
     if (!options->input.shows_runtime)
         hidden = shape_apply(profile, 0, &(struct shape){.no_runtime = true});
@@ -293,7 +300,7 @@ static bool run(struct report *report, char *const *paths, size_t count, struct 
 
     vector_for_each (sample, &profile->samples)
         report->whole += sample->weight;
-    summary_write_header(profile, &report->terminal);
+    fputs(header, stdout);
     if (hidden)
         terminal_write_wrapped(&report->terminal,
                                "The runtime's own frames are charged to the script functions that "

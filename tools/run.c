@@ -169,6 +169,7 @@ bool run_record(struct run *run)
     bool is_good = keep_recording(run);
     if (run->shows_status)
         fputs("\r\033[K", stderr);
+    recorder_note_status(run->recorder, run->launch.status);
     recorder_finish(run->recorder);
     // What the recorder holds is of no more use, and the outputs can have its memory.
     recorder_destroy(run->recorder);

@@ -10,8 +10,9 @@ struct run {
     struct run_options *options;
     struct sinks *sinks; // the caller makes these; the run destroys them
 
-    // Private.
     struct signals signals;
+
+    // Private.
     struct pauses pauses;
     struct control *control;
     struct recorder *recorder;

@@ -21,12 +21,12 @@ bool screen_init(struct screen *screen, struct error *error)
     FILE *held = interval_open_scratch(error);
     if (!held)
         return false;
-    *screen = (struct screen){keep(STDIN_FILENO),
+    *screen = (struct screen){open("/dev/tty", O_RDWR | O_CLOEXEC),
                               terminal_of(must_have(fdopen(keep(STDOUT_FILENO), "w"))),
                               .held_output = held, .saved_errors = keep(STDERR_FILENO)};
     fcntl(fileno(held), F_SETFL, O_APPEND);
     AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    if (screen->input >= 0)
+    if (isatty(STDIN_FILENO))
         dup2(nothing, STDIN_FILENO);
     dup2(fileno(held), STDOUT_FILENO);
     if (screen->saved_errors >= 0)
@@ -35,24 +35,32 @@ bool screen_init(struct screen *screen, struct error *error)
     return true;
 }
 
-void screen_deinit(struct screen *screen)
+void screen_release(struct screen *screen)
 {
     if (!screen->held_output)
         return;
     char bytes[4096];
-    off_t offset = 0;
-    for (ssize_t size; (size = pread(fileno(screen->held_output), bytes, sizeof bytes, offset)) > 0;
-         offset += size)
+    for (ssize_t size;
+         (size = pread(fileno(screen->held_output), bytes, sizeof bytes, screen->printed)) > 0;
+         screen->printed += size)
         fwrite(bytes, 1, size, screen->terminal.stream);
-    fclose(screen->held_output);
-    fclose(screen->terminal.stream);
+    fflush(screen->terminal.stream);
     if (screen->saved_errors >= 0)
         dup2(screen->saved_errors, STDERR_FILENO);
+}
+
+void screen_deinit(struct screen *screen)
+{
+    if (!screen->held_output)
+        return;
+    screen_release(screen);
+    fclose(screen->held_output);
+    fclose(screen->terminal.stream);
     close_indirect(&screen->saved_errors);
     close_indirect(&screen->input);
 }
 
-// Keys make no signals, so nothing can stop us while the terminal is in this state.
+// Keys make no signals, so Ctrl-Z cannot leave the terminal in this state.
 void screen_enter(struct screen *screen)
 {
     tcgetattr(screen->input, &screen->modes);

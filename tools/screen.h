@@ -7,13 +7,14 @@
 #include "view/terminal/terminal.h"
 
 struct screen {
-    int input;                // -1 if standard input is no terminal
+    int input;                // -1 without a controlling terminal
     struct terminal terminal; // its own stream, on what standard output was
     size_t height;
 
     // Private.
     struct termios modes;
     FILE *held_output;
+    off_t printed; // of that
     int saved_errors;
 };
 
@@ -21,7 +22,8 @@ struct screen {
 // gets none of its keys. Standard output must be a terminal.
 bool screen_init(struct screen *screen, struct error *error);
 
-// Prints what was kept.
+// Each prints what was kept so far, and lets our own messages through again.
+void screen_release(struct screen *screen);
 void screen_deinit(struct screen *screen);
 
 void screen_enter(struct screen *screen);

@@ -68,7 +68,8 @@ void signals_wait(struct signals *signals, pid_t command, int descriptor, uint64
             take_signal(signals, received.ssi_signo, command);
 
     siginfo_t change = {0};
-    if (command && waitid(P_PID, command, &change, WSTOPPED | WNOHANG) == 0 && change.si_pid)
+    if (command && waitid(P_PID, command, &change, WSTOPPED | WNOHANG) == 0 && change.si_pid &&
+        !signals->never_stops)
         relay_stop(&signals->relay, change.si_status, command);
 }
 

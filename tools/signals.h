@@ -14,7 +14,8 @@ struct signals {
     struct inheritance inheritance; // for the programs that we launch
     struct relay relay;
     int descriptor;
-    int ending; // the first signal that asked us to wind up, or 0
+    bool never_stops; // with the program
+    int ending;       // the first signal that asked us to wind up, or 0
 };
 
 #define SIGNALS_NONE                          \

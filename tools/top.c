@@ -1,6 +1,7 @@
 // flamewalk top: the hottest functions, live. It draws on a thread of its own, so that a slow
 // terminal or pipe never holds up sampling.
 
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -41,6 +42,7 @@ struct top {
     struct profile profile;
     sigset_t resize;
     atomic_bool is_over;
+    bool has_failed;
 };
 
 static const struct argp_option option_list[] = {
@@ -112,8 +114,12 @@ static void *print_tables(void *context)
             load(top, printed, printed + 1);
             live_table_print(&top->table, &top->profile, &terminal, top->limit);
         }
-        if (fflush(top->pipe) != 0 && !is_over) { // its reader has gone
-            kill(getpid(), SIGINT);
+        if (fflush(top->pipe) != 0) {
+            top->has_failed = errno != EPIPE; // or else its reader has seen enough
+            if (top->has_failed)
+                say("cannot write to standard output: %m");
+            if (!is_over)
+                kill(getpid(), SIGINT);
             break;
         }
     }
@@ -203,6 +209,15 @@ static void top_deinit(struct top *top)
     run_options_deinit(&top->options);
 }
 
+// A command takes our standard output with it, so either way we keep a descriptor of our own.
+static bool take_output(struct top *top, struct error *error)
+{
+    if (isatty(STDOUT_FILENO))
+        return screen_init(&top->screen, error);
+    top->pipe = fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), "w");
+    return top->pipe || error_set(error, "cannot write to standard output: %m");
+}
+
 static int fail(const struct error *error)
 {
     error_print(error);
@@ -225,10 +240,9 @@ int top_main(int argc, char **argv)
     struct error error;
     struct sink sink = history_sink(&top.history);
     CLEANUP(run_deinit) struct run run = RUN_OF(&top.options);
-    if (!isatty(STDOUT_FILENO))
-        top.pipe = fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), "w");
+    run.signals.never_stops = isatty(STDOUT_FILENO); // which would leave the screen up
     if (!history_init(&top.history, &error) || !(run.sinks = sinks_create(&sink, 1, &error)) ||
-        (!top.pipe && !screen_init(&top.screen, &error)))
+        !take_output(&top, &error))
         return fail(&error);
     int status = run_start(&run);
     if (status)
@@ -244,6 +258,8 @@ int top_main(int argc, char **argv)
     top.is_over = true;
     eventfd_write(top.history.signal, 1);
     pthread_join(thread, NULL);
+    screen_release(&top.screen);
+    top.options.is_quiet = run.signals.never_stops = false;
     status = run_wait(&run);
-    return is_good ? status : EXIT_OWN_FAILURE;
+    return is_good && !top.has_failed ? status : EXIT_OWN_FAILURE;
 }

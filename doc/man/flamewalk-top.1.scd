@@ -57,7 +57,7 @@ options of *flamewalk-report*(1) for how stacks are shown.
 	Pause the screen. Sampling goes on.
 
 *w*
-	Save all that has been seen since the start. It is kept in *$TMPDIR* for that.
+	Save what has been seen. The last 64 MiB are kept in *$TMPDIR* for that.
 
 *q*, *Ctrl-C*
 	Quit. A command gets SIGINT.

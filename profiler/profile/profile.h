@@ -150,6 +150,7 @@ struct profile_info {
     uint64_t stack_size; // bytes copied with each sample, at most
     uint64_t is_wall_clock; // nonzero if time off the CPU was recorded too
     uint64_t ran_to_end;    // nonzero if the target was a command, and sampling covered all of it
+    uint64_t exit_status;   // of that command, as a shell gives it
 
     uint64_t paused_time;        // of `duration`, what --delay or --control left out
     uint64_t event_total;        // the event's own count: nanoseconds, for a clock

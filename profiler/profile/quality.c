@@ -39,6 +39,9 @@ static void remark_on_damage(struct quality *quality, const struct profile_info 
                     must_format("The recording is damaged: %s of its blocks could not be read, so "
                                 "samples, callers or names are missing.",
                                 text_count(info->damaged_blocks).text));
+    if (info->paused_time && !profile_recorded_time(info))
+        vector_push(&quality->remarks,
+                    must_duplicate("Recording was paused throughout, by --delay or --control."));
     if (info->rejected_jit_lines)
         vector_push(&quality->remarks,
                     must_format("Lines or records of JIT name files that had to be rejected: %s.",

@@ -18,6 +18,7 @@ const struct record_field record_fields[] = {
     {"stack_size", AT(stack_size), FIELD_SETTING},
     {"wall_clock", AT(is_wall_clock), FIELD_SETTING},
     {"ran_to_end", AT(ran_to_end), FIELD_SETTING},
+    {"exit_status", AT(exit_status), FIELD_SETTING},
     {"excludes_kernel", AT(excludes_kernel), FIELD_SETTING},
     {"duration", AT(duration), FIELD_COUNTER},
     {"paused_time", AT(paused_time), FIELD_COUNTER},

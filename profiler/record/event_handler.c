@@ -25,7 +25,7 @@ static void process_ended(void *context, struct process *process, uint64_t time)
     struct process *parent =
         map_get_pointer(&handler->processes.processes, process->walker->parent);
     if (process->walker->lacks_code && parent && parent->walker)
-        inspection_watch_closely(parent->walker->inspection);
+        inspection_hold_always(parent->walker->inspection);
     walker_destroy(process->walker);
     process->walker = NULL;
 }
@@ -136,11 +136,12 @@ static void take_sample(struct event_handler *handler, struct thread *thread,
     handler->sampled += event->sample.period;
     if (handler->options->is_wall_clock)
         waits_note_running(&handler->waits, thread, event->time + event->sample.held_time);
-    if (handler->paused_since)
-        return;
     if (pc)
         thread = process_table_check_exec(&handler->processes, thread, pc, event->time);
     struct call_stack stack = walk(handler, thread, event);
+    // Walks go on during a pause, since they show which processes need holding.
+    if (handler->paused_since)
+        return;
     if (handler->options->chain_check)
         check_chain(handler, thread, event, &stack);
     struct profile_sample sample = {
@@ -229,8 +230,9 @@ static void take_thread_event(struct event_handler *handler, const struct event 
                waits_need_stack(waits, thread, event->time - event->sample.reading_time)) {
         struct call_stack stack = walk(handler, thread, event);
         // This walk may be the one that shows that the process needs more than the copy.
-        if (stack.end == PROFILE_END_STACK_COPY && event->sample.hold == HOLD_NOT_TRIED &&
-            thread->process->walker->inspection->is_listed)
+        if (stack.end == PROFILE_END_STACK_COPY && event->sample.hold <= HOLD_DONE &&
+            !handler->walk.scripts.held.pieces.count &&
+            thread->process->walker->inspection->wants_depth)
             sampler_note_blocked(handler->sampler, event->pid, event->tid);
         waits_note_visit(waits, thread, &stack, event->sample.period);
     } else if (event->kind == EVENT_SWITCH_OUT) {

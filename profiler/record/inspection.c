@@ -140,7 +140,7 @@ static enum hold_outcome read_process(struct inspection *inspection,
     if (!inspection->is_readable)
         return HOLD_UNREADABLE;
     if (header.runtime_count && !take_turn(inspection))
-        return HOLD_TIMED_OUT;
+        return HOLD_BUSY;
     buffer_append(out, &header, sizeof header);
     enum hold_outcome outcome = HOLD_DONE;
     if (header.runtime_count) {
@@ -152,7 +152,7 @@ static enum hold_outcome read_process(struct inspection *inspection,
                           event->sample.stack_size, deadline, out))
         outcome = HOLD_TIMED_OUT;
     if (out->size == sizeof header)
-        out->size = 0; // which spares the proof
+        out->size = 0; // nothing was read, so nothing needs proving
     return outcome;
 }
 
@@ -191,20 +191,20 @@ void inspections_deinit(struct inspections *all)
 // After this, any thread may read through it.
 static void open_memory(struct inspection *inspection)
 {
-    if (inspection->is_listed || inspection->is_readable)
+    if (inspection->is_held || inspection->is_readable)
         return;
     inspection->memory.tid = inspection->process->memory.tid;
     inspection->is_readable = target_memory_open(&inspection->memory);
 }
 
-static void set_listed(struct inspection *inspection, bool is_listed)
+static void set_held(struct inspection *inspection, bool is_held)
 {
     struct inspections *all = inspection->all;
-    if (inspection->is_listed == is_listed)
+    if (inspection->is_held == is_held)
         return;
     pthread_mutex_lock(&all->lock);
-    inspection->is_listed = is_listed;
-    if (is_listed)
+    inspection->is_held = is_held;
+    if (is_held)
         map_put_pointer(&all->by_pid, inspection->process->pid, inspection);
     else
         map_remove(&all->by_pid, inspection->process->pid);
@@ -214,18 +214,18 @@ static void set_listed(struct inspection *inspection, bool is_listed)
         sampler_set_inspected(all->sampler, count);
 }
 
-static void update_listing(struct inspection *inspection)
+static void update_holding(struct inspection *inspection)
 {
     bool is_wanted = inspection->wants_depth || inspection->is_always_held;
     if (is_wanted)
         open_memory(inspection);
-    set_listed(inspection, is_wanted);
+    set_held(inspection, is_wanted);
 }
 
-void inspection_watch_closely(struct inspection *inspection)
+void inspection_hold_always(struct inspection *inspection)
 {
     inspection->is_always_held = true;
-    update_listing(inspection);
+    update_holding(inspection);
 }
 
 static size_t read_memory(void *memory, uint64_t address, void *bytes, size_t size)
@@ -256,7 +256,7 @@ static void attach(struct inspection *inspection, size_t index, struct object *o
     open_memory(inspection);
     inspection->has_scripts |= !runtimes[index]->only_names;
     if (runtimes[index]->read && !runtimes[index]->wants_holding)
-        inspection_watch_closely(inspection);
+        inspection_hold_always(inspection);
 }
 
 static void hold_if_wanted(struct inspection *inspection)
@@ -268,7 +268,7 @@ static void hold_if_wanted(struct inspection *inspection)
         struct remote memory = {.read = read_memory, .context = &inspection->memory};
         remote_reset(&memory, UINT64_MAX);
         if (attached->runtime->wants_holding(attached->state, &memory))
-            inspection_watch_closely(inspection);
+            inspection_hold_always(inspection);
     }
 }
 
@@ -314,13 +314,13 @@ struct inspection *inspection_create(struct inspections *all, const struct proce
     inspection->is_always_held = parent->is_always_held;
     for (size_t i = 0; i < parent->runtime_count; i++)
         attach_all(inspection, parent->runtimes[i].object, parent->runtimes[i].bias);
-    update_listing(inspection);
+    update_holding(inspection);
     return inspection;
 }
 
 void inspection_destroy(struct inspection *inspection)
 {
-    set_listed(inspection, false);
+    set_held(inspection, false);
     for (size_t i = 0; i < inspection->runtime_count; i++)
         inspection->runtimes[i].object->users--;
     release(inspection);
@@ -349,7 +349,8 @@ void inspection_note_walk(struct inspection *inspection, const struct event *eve
     // Only this thread changes them, so it may read them without the lock.
     struct stack_reach *kept = map_get_pointer(&inspection->reaches, tid);
     struct stack_reach reach = kept ? *kept : (struct stack_reach){0};
-    stack_reach_learn(&reach, frames, depth, end, inspection->wants_depth && event->sample.hold == HOLD_DONE);
+    stack_reach_learn(&reach, frames, depth, end,
+                      inspection->wants_depth && event->sample.hold == HOLD_DONE);
     if (!kept || memcmp(kept, &reach, sizeof reach) != 0) {
         kept = kept ?: must_allocate(1, sizeof *kept);
         LOCK(&inspection->all->lock);
@@ -357,7 +358,7 @@ void inspection_note_walk(struct inspection *inspection, const struct event *eve
         map_put_pointer(&inspection->reaches, tid, kept);
     }
     inspection->wants_depth = inspection->credit >= (inspection->wants_depth ? 1 : CREDIT_TO_START);
-    update_listing(inspection);
+    update_holding(inspection);
 }
 
 void inspection_forget_thread(struct inspection *inspection, pid_t tid)

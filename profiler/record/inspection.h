@@ -46,7 +46,7 @@ struct inspection {
     atomic_size_t runtime_count;
     atomic_bool wants_depth;
     bool has_scripts; // one of its runtimes does more than name generated code
-    bool is_listed;   // its samples are held
+    bool is_held;     // its samples are held
     bool is_readable; // known once it has a runtime or is listed
 
     // Private.
@@ -77,7 +77,7 @@ void inspection_note_walk(struct inspection *inspection, const struct event *eve
 void inspection_forget_thread(struct inspection *inspection, pid_t tid);
 
 // Has its samples held, and its later children's, which are then heard of within a millisecond.
-void inspection_watch_closely(struct inspection *inspection);
+void inspection_hold_always(struct inspection *inspection);
 
 // What was read while a sample was held. A zeroed one is empty.
 struct held_sample {

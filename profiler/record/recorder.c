@@ -339,6 +339,11 @@ static void wait_for_names(struct recorder *recorder)
     }
 }
 
+void recorder_note_status(struct recorder *recorder, int status)
+{
+    profile_of(recorder)->info.exit_status = status;
+}
+
 void recorder_finish(struct recorder *recorder)
 {
     struct event_handler *handler = &recorder->handler;
@@ -350,9 +355,9 @@ void recorder_finish(struct recorder *recorder)
         profile_warn(profile_of(recorder),
                      "The command ended, but processes that it started run on, unsampled from "
                      "then. To follow a daemon, keep it in the foreground or attach with -p.");
-    profile_of(recorder)->info.ran_to_end =
-        recorder->command && !recorder_follows(recorder, recorder->command) &&
-        !recorder->options->interval && !profile_of(recorder)->info.paused_time;
+    profile_of(recorder)->info.ran_to_end = recorder->command &&
+                                            !recorder_follows(recorder, recorder->command) &&
+                                            !recorder->options->interval;
     end_interval(recorder);
     wait_for_names(recorder);
     // The last of a series of intervals waits for downloads no more than the others did.

@@ -35,6 +35,9 @@ uint64_t recorder_deadline(const struct recorder *recorder);
 // message, unless it is a journal that failed: its interval's sinks report that.
 bool recorder_work(struct recorder *recorder, struct error *error);
 
+// Tells how the command ended, before recorder_finish.
+void recorder_note_status(struct recorder *recorder, int status);
+
 // Stops sampling, waits for every name, and finishes the journals. sinks_finish comes next.
 void recorder_finish(struct recorder *recorder);
 

@@ -49,7 +49,7 @@ void stack_reach_learn(struct stack_reach *reach, const struct unwind_frame *fra
     }
 }
 
-struct reading {
+struct piece_writer {
     struct target_memory *memory;
     uint64_t deadline;
     bool is_late;
@@ -58,21 +58,21 @@ struct reading {
 
 static bool read_run(void *context, uint64_t address, size_t size)
 {
-    struct reading *reading = context;
-    for (size_t done = 0, part; done < size && !reading->is_late; done += part) {
+    struct piece_writer *writer = context;
+    for (size_t done = 0, part; done < size && !writer->is_late; done += part) {
         part = MIN(size - done, CHUNK_SIZE);
         uint64_t header[] = {address + done, part};
-        uint8_t *room = buffer_reserve(reading->out, sizeof header + part);
-        if (target_memory_read(reading->memory, address + done, room + sizeof header, part) != part)
+        uint8_t *room = buffer_reserve(writer->out, sizeof header + part);
+        if (target_memory_read(writer->memory, address + done, room + sizeof header, part) != part)
             return false;
         memcpy(room, header, sizeof header);
-        reading->out->size += sizeof header + part;
-        reading->is_late = clock_now() > reading->deadline;
+        writer->out->size += sizeof header + part;
+        writer->is_late = clock_now() > writer->deadline;
     }
-    return !reading->is_late;
+    return !writer->is_late;
 }
 
-static void read_range(const struct stack_reach *reach, struct reading *reading, uint64_t sp,
+static void read_range(const struct stack_reach *reach, struct piece_writer *writer, uint64_t sp,
                        uint64_t start, uint64_t end)
 {
     start &= ~UINT64_C(7);
@@ -81,33 +81,33 @@ static void read_range(const struct stack_reach *reach, struct reading *reading,
         uint64_t middle = frame->start + FRAME_MARGIN, rest = frame->end - FRAME_MARGIN, found = 0;
         if (frame->start <= sp || rest <= start || rest >= end)
             continue;
-        target_memory_read(reading->memory, frame->start - sizeof found, &found, sizeof found);
+        target_memory_read(writer->memory, frame->start - sizeof found, &found, sizeof found);
         if (found != frame->return_address)
             continue;
         if (middle > start)
-            target_memory_visit_present(reading->memory, start, middle, read_run, reading);
+            target_memory_visit_present(writer->memory, start, middle, read_run, writer);
         start = rest;
     }
     if (start < end)
-        target_memory_visit_present(reading->memory, start, end, read_run, reading);
+        target_memory_visit_present(writer->memory, start, end, read_run, writer);
 }
 
 bool stack_reach_read(const struct stack_reach *reach, struct target_memory *memory, uint64_t sp,
                       size_t copied, uint64_t deadline, struct buffer *out)
 {
-    struct reading reading = {memory, deadline, false, out};
+    struct piece_writer writer = {memory, deadline, false, out};
     uint64_t span =
         reach->depth ? MIN(2 * reach->depth + DEPTH_MARGIN, STACK_REACH_LIMIT) : FIRST_DEPTH;
     uint64_t top = reach->root + ROOT_MARGIN;
     // A thread may run on many small stacks, of which the last one's root says nothing.
-    bool is_home = reach->root && is_same_stack(sp, top) && top - sp < MAX(span, FIRST_DEPTH);
-    if (reach->interrupted && !is_home) {
+    bool is_below_root = reach->root && is_same_stack(sp, top) && top - sp < MAX(span, FIRST_DEPTH);
+    if (reach->interrupted && !is_below_root) {
         uint64_t end = reach->root ? top : reach->interrupted + span;
-        read_range(reach, &reading, sp, sp + copied, sp + DEPTH_MARGIN);
-        read_range(reach, &reading, 0, reach->interrupted - MIN(reach->interrupted, DEPTH_MARGIN),
+        read_range(reach, &writer, sp, sp + copied, sp + DEPTH_MARGIN);
+        read_range(reach, &writer, 0, reach->interrupted - MIN(reach->interrupted, DEPTH_MARGIN),
                    end);
     } else {
-        read_range(reach, &reading, sp, sp + copied, is_home ? top : sp + span);
+        read_range(reach, &writer, sp, sp + copied, is_below_root ? top : sp + span);
     }
-    return !reading.is_late;
+    return !writer.is_late;
 }

@@ -121,7 +121,7 @@ static void read_stack(struct blocked_threads *blocked, struct event *event)
     if (!is_inspected(blocked, event->pid))
         return;
     sample->hold = blocked->inspector.read(blocked->inspector.context, event,
-                                           clock_now() + SAMPLER_LONGEST_HOLD, &blocked->held);
+                                           clock_now() + SAMPLER_LONGEST_READING, &blocked->held);
     sample->held = blocked->held.bytes;
     sample->held_size = blocked->held.size;
 }

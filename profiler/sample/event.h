@@ -43,6 +43,7 @@ enum hold_outcome {
     HOLD_LATE,         // the thread may have run on first
     HOLD_EXCLUDED,     // we may not run on that CPU
     HOLD_UNREADABLE,   // this user may not read its memory
+    HOLD_BUSY,         // another thread of its process was being read, or too many readings await
     HOLD_TIMED_OUT,    // there was too much to read
     HOLD_INCONSISTENT, // its runtime was in the middle of changing what was read
     HOLD_OUTCOME_COUNT,

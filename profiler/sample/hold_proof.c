@@ -69,7 +69,7 @@ bool hold_proof_decide(const struct hold_evidence *evidence)
         (evidence->thread.state != 'R' && !evidence->is_in_kernel))
         return false;
     // A system call may also have written to the stack.
-    if (evidence->is_real_time && !evidence->thread.is_real_time)
+    if (evidence->has_preempted && !evidence->thread.is_real_time)
         return evidence->stack_agrees || (evidence->is_in_kernel && evidence->thread.state == 'R');
     return evidence->is_prompt && evidence->stack_agrees;
 }
@@ -104,8 +104,9 @@ bool hold_proof_end(struct hold_proof *proof, const struct event *sample,
         thread->memory.tid = sample->tid;
         thread->schedule = status_open_schedule(sample->tid);
     }
-    struct hold_evidence evidence = {proof->cpu, proof->has_preempted,
-                                     sample->sample.kernel_depth > 0,
+    struct hold_evidence evidence = {.cpu = proof->cpu,
+                                     .has_preempted = proof->has_preempted,
+                                     .is_in_kernel = sample->sample.kernel_depth > 0,
                                      .is_prompt = proof->latency <= proof->longest_waking};
     uint8_t top[COMPARED_SIZE];
     size_t size = MIN(sample->sample.stack_size, sizeof top);

@@ -52,7 +52,7 @@ uint32_t hold_proof_duration(const struct hold_proof *proof);
 // What the decision rests on.
 struct hold_evidence {
     int cpu;
-    bool is_real_time;   // the holder, which was waiting when the sample came
+    bool has_preempted;  // a real-time holder was waiting when the sample came
     bool is_in_kernel;   // the sample
     bool is_prompt;      // the thread left the CPU no later than waking a holder takes
     bool has_stayed_off; // and has not had it since

@@ -76,11 +76,12 @@ static void hold(struct holder *holder, const struct event *event)
     const struct inspector *inspector = &holder->plan->inspector;
     struct reading *reading = must_allocate(1, sizeof *reading);
     *reading = (struct reading){.time = event->time, .outcome = HOLD_LATE};
-    if (holder->waiting_size < 2 * WAITING_SIZE &&
-        hold_proof_begin(&holder->proof, event, find_switches(holder, event))) {
+    if (holder->waiting_size >= 2 * WAITING_SIZE) {
+        reading->outcome = HOLD_BUSY;
+    } else if (hold_proof_begin(&holder->proof, event, find_switches(holder, event))) {
         buffer_reserve(&reading->bytes, holder->last_size);
         reading->outcome = inspector->read(inspector->context, event,
-                                           clock_now() + SAMPLER_LONGEST_HOLD, &reading->bytes);
+                                           clock_now() + SAMPLER_LONGEST_READING, &reading->bytes);
         holder->last_size = reading->bytes.size;
         if (reading->outcome != HOLD_UNREADABLE && reading->bytes.size &&
             !hold_proof_end(&holder->proof, event, find_switches(holder, event))) {

@@ -18,8 +18,8 @@
 #define SAMPLER_DEFAULT_FREQUENCY 999
 #define SAMPLER_MAX_FREQUENCY 100000 // the kernel's timers go no faster
 
-// No thread is held for longer than this.
-#define SAMPLER_LONGEST_HOLD (4 * MILLISECOND)
+// With the last piece and the proof, a thread is then held for less than 4 ms.
+#define SAMPLER_LONGEST_READING (3 * MILLISECOND)
 
 // From a holder's last look at the clock until it has left the CPU.
 #define SAMPLER_RELEASE_TIME (5 * MICROSECOND)

@@ -1,5 +1,7 @@
 #include "view/lookup.h"
 
+#include <ctype.h>
+
 #include "base/text.h"
 #include "profile/tree.h"
 #include "view/ranking.h"
@@ -13,7 +15,22 @@ struct search {
     uint32_t exact;
     uint32_t partial[MOST_SUGGESTED + 1]; // distinct, and the heaviest first
     size_t partial_count;
+    uint32_t by_word; // the one that has it as a whole word, or UINT32_MAX if several have
 };
+
+static bool is_in_word(char character)
+{
+    return isalnum((unsigned char)character) || character == '_';
+}
+
+// As "spin" is in "py::spin:app.py", and is not in "spin_lock".
+static bool has_word(const char *name, const char *word)
+{
+    for (const char *found = name; *word && (found = strstr(found, word)); found++)
+        if ((found == name || !is_in_word(found[-1])) && !is_in_word(found[strlen(word)]))
+            return true;
+    return false;
+}
 
 static struct search search_names(struct profile *profile, const char *text, bool whole_names)
 {
@@ -25,6 +42,8 @@ static struct search search_names(struct profile *profile, const char *text, boo
         const char *name = profile_string(profile, row->name);
         if (!strcmp(name, text))
             search.exact = row->name;
+        if (search.by_word != row->name && has_word(name, text))
+            search.by_word = search.by_word ? UINT32_MAX : row->name;
         bool is_new = search.partial_count < ARRAY_LENGTH(search.partial) && strstr(name, text);
         for (size_t i = 0; i < search.partial_count; i++)
             is_new &= search.partial[i] != row->name;
@@ -67,6 +86,8 @@ uint32_t lookup_function(struct profile *profile, const char *text, struct error
     const struct search *search = among_short.partial_count ? &among_short : &among_whole;
     if (search->partial_count == 1)
         return search->partial[0];
+    if (search->by_word && search->by_word != UINT32_MAX)
+        return search->by_word;
     explain_failure(profile, text, search, error);
     return 0;
 }

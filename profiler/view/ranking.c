@@ -113,9 +113,26 @@ static void count_row(struct ranker *ranker, uint32_t id, const struct call_chai
     row->waiting += chain->state ? chain->weight : 0;
 }
 
+// The innermost function of a script, or else of user space; 0 if there is none.
+static uint32_t find_waiter(struct ranker *ranker, const struct call_chain *chain)
+{
+    uint32_t found = 0;
+    for (struct call_cursor cursor = call_cursor_of(chain);
+         call_cursor_next(ranker->profile, &cursor);) {
+        uint32_t row = cursor.marker ? 0 : row_at(ranker, chain, &cursor);
+        if (row && ranker->rows.items[row].kind == PROFILE_JIT)
+            return row;
+        if (!found && ranker->rows.items[row].kind == PROFILE_NATIVE)
+            found = row;
+    }
+    return found;
+}
+
 static void count_chain(struct ranker *ranker, const struct call_chain *chain, uint32_t visit)
 {
-    bool is_leaf = true;
+    uint32_t waiter = chain->state && ranker->request->names_waits ? find_waiter(ranker, chain) : 0;
+    count_row(ranker, waiter, chain, visit, true);
+    bool is_leaf = !waiter;
     for (struct call_cursor cursor = call_cursor_of(chain);
          call_cursor_next(ranker->profile, &cursor);) {
         uint32_t row = row_at(ranker, chain, &cursor);

@@ -20,8 +20,9 @@ struct ranking_request {
     enum ranking_scope scope;
     uint32_t function; // string: a short or whole name
     bool whole_names;
-    bool no_runtime; // see struct shape
-    bool by_total;   // the order of the rows; otherwise by `self`
+    bool no_runtime;  // see struct shape
+    bool names_waits; // a wait is the `self` of a function, and not of "[sleeping]"
+    bool by_total;    // the order of the rows; otherwise by `self`
 };
 
 struct ranking_row {

@@ -136,7 +136,8 @@ test_threads_that_were_stuck_before_an_ordinary_user_attached() {
     at_exit "kill -KILL $pid"
     unprivileged flamewalk record -o out.zst --wall -d 0.4 -p "$pid" 2>log
     unfold out.zst
-    expect_share "$(in_python stuck stuck_on_pipe).*read.*\[sleeping\]" 45 55
+    expect_share "^python3;_start;.*$(in_python stuck stuck_on_pipe).*read.*\[sleeping\]" 45 55
+    expect_text log '% .* py::stuck_on_lock:'
     expect_share "$(in_python 'Thread\.run' stuck_on_lock).*\[sleeping\]" 45 55
 }
 
@@ -147,7 +148,7 @@ test_real_time_target_gets_no_later_frames() { # alone
     record -- chrt -f 10 "$python" script.py turns 200 >output
     expect_no_stack 'py::left:.*py::Right|py::right:.*py::Left'
     expect_share 'py::' 0 5
-    expect_text log 'ran on first'
+    expect_text log 'run on first'
 }
 
 test_memory_that_may_not_be_read() {

@@ -159,3 +159,11 @@ test_takes_a_differential_file_as_both_sides() {
     expect_status 2 flamewalk diff "$TESTS/recordings/version-1.zst"
     expect_text log 'holds only one profile'
 }
+
+test_a_run_that_crashed_does_not_pass_for_a_fast_one() {
+    build chain.c
+    flamewalk record -q -o before.zst -- ./chain plain 200
+    expect_status 134 flamewalk record -q -o after.zst -- sh -c './chain plain 50; exit 134'
+    expect_status 1 flamewalk diff --fail-above 10 before.zst after.zst >table
+    expect_text log 'status was 0 before and 134 after'
+}

@@ -48,6 +48,11 @@ test_top_ends_with_its_reader() {
     expect_empty log
 }
 
+test_top_reports_output_that_cannot_be_written() {
+    expect_status 125 flamewalk top --every 100ms -- sleep 10 >/dev/full
+    expect_text log 'cannot write to standard output: No space'
+}
+
 test_control_marks_what_is_recorded() {
     build marks.c
     record --control fifo:ctl,ack --delay -1 -- ./marks ctl ack
@@ -63,12 +68,17 @@ test_delay_leaves_out_the_start_but_knows_its_mappings() {
     expect_text log 'samples in .* of '
     record --delay 1h -- ./marks
     expect_text log 'no samples'
+    expect_text log 'paused throughout'
 }
 
 test_bad_control() {
     : >file
     expect_status 125 flamewalk record --control file -- true
     expect_text log 'file is not a FIFO'
+    expect_status 125 flamewalk record --control same,./same -- true
+    expect_text log 'not the same one'
+    expect_status 125 flamewalk record --control fd:3,4 -- true
+    expect_text log 'not descriptors'
     expect_status 125 flamewalk record --delay -1 -- true
     expect_text log 'goes with --control'
 }

@@ -194,6 +194,16 @@ TEST(trust_that_proves_wrong_drops_the_frames_and_is_not_given_again)
     }
 }
 
+TEST(trust_is_not_confirmed_by_another_kind_of_object)
+{
+    uint64_t code = call("old", 1);
+    do
+        assert_true(read_thread(DESCRIPTOR) && complete());
+    while (!stack.frames.items[0].notes[0]);
+    put(code + layout.object_type, types[CPYTHON_BYTES], 8);
+    assert_false(complete());
+}
+
 TEST(a_frame_without_a_code_object_fails_the_reading)
 {
     put(call("main", 1) + layout.object_type, types[CPYTHON_BYTES], 8);
@@ -217,6 +227,8 @@ int main(void)
                                         finish),
         cmocka_unit_test_setup_teardown(
             trust_that_proves_wrong_drops_the_frames_and_is_not_given_again, start, finish),
+        cmocka_unit_test_setup_teardown(trust_is_not_confirmed_by_another_kind_of_object, start,
+                                        finish),
         cmocka_unit_test_setup_teardown(a_frame_without_a_code_object_fails_the_reading, start,
                                         finish),
         cmocka_unit_test_setup_teardown(a_circle_of_frames_ends, start, finish),

@@ -34,16 +34,16 @@ TEST(any_sign_that_the_thread_ran_refuses_a_reading)
 
 TEST(a_real_time_holder_may_be_slow_unless_the_thread_is_real_time_too)
 {
-    assert_true(DECIDE(it.is_real_time = true, it.is_prompt = false));
-    assert_false(DECIDE(it.is_real_time = it.thread.is_real_time = true, it.is_prompt = false));
-    assert_false(DECIDE(it.is_real_time = true, it.stack_agrees = false));
+    assert_true(DECIDE(it.has_preempted = true, it.is_prompt = false));
+    assert_false(DECIDE(it.has_preempted = it.thread.is_real_time = true, it.is_prompt = false));
+    assert_false(DECIDE(it.has_preempted = true, it.stack_agrees = false));
 }
 
 TEST(a_system_call_may_block_or_write_to_the_stack_but_not_both)
 {
     assert_true(DECIDE(it.is_in_kernel = true, it.thread.state = 'S'));
-    assert_true(DECIDE(it.is_in_kernel = it.is_real_time = true, it.stack_agrees = false));
-    assert_false(DECIDE(it.is_in_kernel = it.is_real_time = true, it.stack_agrees = false,
+    assert_true(DECIDE(it.is_in_kernel = it.has_preempted = true, it.stack_agrees = false));
+    assert_false(DECIDE(it.is_in_kernel = it.has_preempted = true, it.stack_agrees = false,
                         it.thread.state = 'S'));
 }
 

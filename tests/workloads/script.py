@@ -116,7 +116,10 @@ def stuck_on_lock(lock):
     lock.acquire()
 
 
-def stuck_on_pipe():
+def stuck_on_pipe(depth):
+    """Each level takes a call of the interpreter, so the stack is longer than the kernel's copy."""
+    if depth:
+        list(map(stuck_on_pipe, [depth - 1]))
     print("stuck", flush=True)
     os.read(os.pipe()[0], 1)
 
@@ -125,7 +128,7 @@ def stuck():
     lock = threading.Lock()
     lock.acquire()
     threading.Thread(target=stuck_on_lock, args=[lock]).start()
-    stuck_on_pipe()
+    stuck_on_pipe(200)
 
 
 def größe():

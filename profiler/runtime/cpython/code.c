@@ -11,7 +11,7 @@
 
 #define FLAG_OPTIMIZED 1 // which only functions have
 
-// After this many checks, each further one earns a function one more sample of trust, up to a most.
+// After this many checks, each further one makes a function trusted for one more sample.
 #define CHECKS_FOR_TRUST 8
 #define MOST_TRUSTED_SAMPLES 50
 
@@ -160,7 +160,7 @@ struct cpython_code *cpython_codes_find(struct cpython_codes *codes, struct cpyt
     return code;
 }
 
-// Where there is no code object any more, as when the program ends, nothing speaks against it.
+// Once the process has gone, trust is all that there is.
 bool cpython_codes_confirm(struct cpython_codes *codes, struct cpython_heap *heap, uint64_t address,
                            uint64_t identity, uint64_t time)
 {
@@ -171,7 +171,9 @@ bool cpython_codes_confirm(struct cpython_codes *codes, struct cpython_heap *hea
     uint64_t found = map_get(&codes->later_identities, address);
     if (!found) {
         heap->memory->failed = false;
-        found = read_identity(heap, address) ?: identity;
+        found = read_identity(heap, address);
+        if (!found && !remote_read(heap->memory, heap->layout.runtime, &(char){0}, 1))
+            return true;
         map_put(&codes->later_identities, address, found);
     }
     if (found != identity)

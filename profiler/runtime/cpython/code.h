@@ -45,7 +45,7 @@ void cpython_codes_deinit(struct cpython_codes *codes);
 struct cpython_code *cpython_codes_find(struct cpython_codes *codes, struct cpython_heap *heap,
                                         uint64_t address, uint64_t frame);
 
-// For a code object that was trusted at `time`: false if another has its address now. It may run
+// For a code object that was trusted at `time`: false if it is no longer there. It may run
 // at the same time as cpython_codes_find, with a heap of its own.
 bool cpython_codes_confirm(struct cpython_codes *codes, struct cpython_heap *heap, uint64_t address,
                            uint64_t identity, uint64_t time);

@@ -10,6 +10,12 @@ enum {
     MOST_STEPS = 4 * SCRIPT_STACK_MAX_DEPTH,
 };
 
+// A frame's notes: the address of its code object if that was trusted, and its identity.
+enum {
+    TRUSTED_CODE,
+    IDENTITY,
+};
+
 struct cpython {
     struct cpython_heap heap, later_heap; // for `read`, and for `complete`
     struct cpython_threads threads;
@@ -214,9 +220,9 @@ static bool complete(void *state, struct remote *memory, const struct runtime_th
     struct cpython *python = state;
     python->later_heap.memory = memory;
     vector_for_each (frame, &stack->frames)
-        if (frame->notes[0] &&
-            !cpython_codes_confirm(&python->codes, &python->later_heap, frame->notes[0],
-                                   frame->notes[1], thread->time))
+        if (frame->notes[TRUSTED_CODE] &&
+            !cpython_codes_confirm(&python->codes, &python->later_heap, frame->notes[TRUSTED_CODE],
+                                   frame->notes[IDENTITY], thread->time))
             return false;
     replace_trampolines(walk, stack);
     return true;

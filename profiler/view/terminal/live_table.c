@@ -103,7 +103,8 @@ static void rank(const struct live_table *table, struct profile *profile, struct
                                       profile_add_string(profile, step.function),
                                       table->whole_names,
                                       !table->shows_runtime,
-                                      table->by_total || step.function};
+                                      .names_waits = true,
+                                      .by_total = table->by_total || step.function};
     ranking_init(ranking, profile, profile->samples.items, profile->samples.count, &request);
     size_t kept = 0;
     vector_for_each (row, &ranking->rows)

@@ -75,7 +75,7 @@ void summary_write(struct profile *profile, FILE *stream)
 
     CLEANUP(ranking_deinit) struct ranking ranking;
     ranking_init(&ranking, profile, profile->samples.items, profile->samples.count,
-                 &(struct ranking_request){.no_runtime = true});
+                 &(struct ranking_request){.no_runtime = true, .names_waits = true});
     size_t hot = MIN(HOTTEST_FUNCTIONS, ranking_count_hot(&ranking));
     if (hot)
         ranking_write(&ranking, hot, &terminal);

@@ -83,7 +83,7 @@ static void write_next(struct writer *writer)
     } looks[TREE_RUNNABLE + 1] = {
         [TREE_PROCESS] = {.style = TERMINAL_BOLD},  [TREE_THREAD] = {.style = TERMINAL_BOLD},
         [TREE_TRUNCATED] = {.style = TERMINAL_RED}, [TREE_INLINED] = {.note = " (inlined)"},
-        [TREE_JIT] = {" (jit)", TERMINAL_GREEN},    [TREE_KERNEL] = {" (kernel)", TERMINAL_YELLOW},
+        [TREE_JIT] = {.style = TERMINAL_GREEN},     [TREE_KERNEL] = {" (kernel)", TERMINAL_YELLOW},
         [TREE_SLEEPING] = {.style = TERMINAL_BLUE}, [TREE_RUNNABLE] = {.style = TERMINAL_BLUE},
     };
     const struct tree *tree = writer->tree;
