@@ -61,7 +61,7 @@ need_program() {
     done
 }
 
-# need_feature ZYDIS|CAPSTONE|LIBIBERTY|JANSSON
+# need_feature ZYDIS|CAPSTONE|LIBIBERTY|JANSSON|CURL
 need_feature() {
     [[ $FEATURES == *HAVE_$1* ]] || skip "built without ${1,,}"
 }

@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "profile/folded.h"
 #include "profile/recording.h"
+#include "recovery.h"
 #include "view/terminal/summary.h"
 
 struct interval_files {
@@ -24,13 +26,14 @@ static bool is_listed(const struct interval_files *files, const struct output *w
     return false;
 }
 
-static bool open_files(struct interval_files *files, char *const *paths, size_t count,
-                       const char *format_name, struct error *error)
+static bool open_files(struct interval_files *files, char *const *paths,
+                       const struct file_sink *sink, struct error *error)
 {
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < sink->path_count; i++) {
         struct output output;
-        if (!output_init(&output, paths[i], format_name, error))
+        if (!output_init(&output, paths[i], sink->format_name, error))
             return false;
+        output.tag = sink->rotation ? recovery_tag(sink->paths[i]) : 0;
         if (is_listed(files, &output))
             output_deinit(&output);
         else
@@ -55,9 +58,10 @@ static bool begin(void *context, struct interval *interval, struct error *error)
     struct interval_files *files = interval->files = must_allocate(1, sizeof *files);
     AUTO_FREE char **paths = must_allocate(sink->path_count, sizeof *paths);
     for (size_t i = 0; i < sink->path_count; i++)
-        paths[i] = sink->rotation ? rotation_choose_name(sink->rotation, i)
-                                  : must_duplicate(sink->paths[i]);
-    bool is_open = open_files(files, paths, sink->path_count, sink->format_name, error);
+        paths[i] = sink->rotation
+                       ? rotation_choose_name(sink->rotation, i, clock_read(CLOCK_REALTIME))
+                       : must_duplicate(sink->paths[i]);
+    bool is_open = open_files(files, paths, sink, error);
     for (size_t i = 0; i < sink->path_count; i++)
         free(paths[i]);
     interval->journal = files->journal;
@@ -191,5 +195,5 @@ static bool take(void *context, struct interval *interval)
 
 struct sink file_sink_of(struct file_sink *sink)
 {
-    return (struct sink){begin, take, release, sink};
+    return (struct sink){begin, take, release, .context = sink};
 }

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <libgen.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 
@@ -30,12 +31,15 @@ static int create_temporary(struct output *output)
     if (getrandom(&random, sizeof random, GRND_NONBLOCK) < 0)
         random = clock_now();
     AUTO_FREE char *copy = must_duplicate(output->destination);
-    AUTO_FREE char *path = must_format("%s/.flamewalk-%016" PRIx64, dirname(copy), random);
+    AUTO_FREE char *path =
+        must_format("%s/" OUTPUT_HIDDEN_PREFIX "%016" PRIx64, dirname(copy), output->tag, random);
     // A recording holds addresses and code.
     mode_t mode = output->format->is_recording ? 0600 : 0666;
     int descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (descriptor >= 0)
         output->temporary = must_duplicate(path);
+    if (descriptor >= 0 && output->tag)
+        flock(descriptor, LOCK_EX);
     return descriptor;
 }
 

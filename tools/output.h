@@ -9,10 +9,14 @@
 
 #include "view/format.h"
 
+// How a file's temporary name starts, given its `tag`.
+#define OUTPUT_HIDDEN_PREFIX ".flamewalk-%08x-"
+
 struct output {
     char *path; // as given
     const struct format *format;
     FILE *stream; // once it is open
+    uint32_t tag; // may be set before then; see recovery.h
 
     // Private.
     char *

@@ -33,6 +33,11 @@ static void complete_options(struct record_options *options, struct argp_state *
         argp_error(state, "--keep goes with --every");
     if (options->format_name && !options->outputs.count)
         argp_error(state, "--format goes with -o");
+    push_options_check(&options->push, &options->run.recorder, state);
+    if (options->push.url && options->keep && !options->outputs.count)
+        argp_error(state, "with --push, --keep goes with -o");
+    if (options->push.url)
+        return;
     if (!options->outputs.count && options->run.recorder.interval)
         vector_push(&options->outputs, "flamewalk-%Y%m%d-%H%M%S.zst");
     if (!options->outputs.count) {
@@ -47,6 +52,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &options->run;
+        state->child_inputs[1] = &options->push;
         break;
     case 'o':
         vector_push(&options->outputs, argument);
@@ -83,7 +89,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 void record_options_init(struct record_options *options, int argc, char **argv)
 {
-    static const struct argp_child children[] = {{.argp = &run_argp}, {0}};
+    static const struct argp_child children[] = {
+        {.argp = &run_argp}, {&push_argp, .header = "A store:", .group = 4}, {0}};
     static const struct argp argp = {
         .options = option_table,
         .parser = parse_option,

@@ -1,13 +1,15 @@
 // The command line of `flamewalk record`.
 #pragma once
 
+#include "push_options.h"
 #include "run_options.h"
 
 struct record_options {
     struct run_options run;
     uint64_t keep;          // 0 if not given
-    VECTOR(char *) outputs; // never empty
+    VECTOR(char *) outputs; // empty only with --push
     const char *format_name;
+    struct push_options push;
 };
 
 // Exits if the command line is wrong, or asks for help.

@@ -44,11 +44,11 @@ void rotation_deinit(struct rotation *rotation)
 
 // When the pattern gives a name again, or one that is taken, "_0002" and so on go before its
 // ending, which keeps the names in order.
-char *rotation_choose_name(struct rotation *rotation, size_t index)
+char *rotation_choose_name(struct rotation *rotation, size_t index, uint64_t time)
 {
-    time_t now = clock_read(CLOCK_REALTIME) / SECOND;
+    time_t seconds = time / SECOND;
     struct tm date;
-    localtime_r(&now, &date);
+    localtime_r(&seconds, &date);
     char name[PATH_MAX];
     if (!strftime(name, sizeof name, rotation->patterns[index], &date))
         name[0] = '\0';

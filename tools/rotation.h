@@ -19,9 +19,9 @@ bool rotation_init(struct rotation *rotation, char *const *patterns, size_t coun
                    struct error *error);
 void rotation_deinit(struct rotation *rotation);
 
-// The name that a pattern gives an interval that starts now. It is never that of an existing file.
-// The caller frees it.
-char *rotation_choose_name(struct rotation *rotation, size_t index);
+// The name that a pattern gives an interval that starts at `time`, in nanoseconds since 1970. It is
+// never that of an existing file. The caller frees it.
+char *rotation_choose_name(struct rotation *rotation, size_t index, uint64_t time);
 
 // Notes the files of an interval, and deletes the oldest. It may run beside rotation_choose_name.
 void rotation_keep_newest(struct rotation *rotation, const output_list *outputs);

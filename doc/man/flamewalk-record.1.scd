@@ -87,6 +87,18 @@ the same name becomes _NAME.old_. A summary goes to standard error.
 *--label* _KEY_=_VALUE_
 	Label the profile. May be repeated.
 
+*--push* _URL_
+	Send each interval to Pyroscope or Alloy. Files are then written only with *-o*.
+	Credentials come from FLAMEWALK_PUSH_TOKEN, or FLAMEWALK_PUSH_USER and
+	FLAMEWALK_PUSH_PASSWORD, and FLAMEWALK_PUSH_TENANT. With \_FILE added to its
+	name, each names a file that holds the value.
+
+*--push-ca* _FILE_
+	Trust these certificate authorities, not the system's.
+
+*--push-queue* _BYTES_
+	Keep this much while the store is down. The default is 32M.
+
 *--no-code*
 	Keep no generated code for *flamewalk-annotate*(1).
 
@@ -97,7 +109,8 @@ the same name becomes _NAME.old_. A summary goes to standard error.
 
 That of the command, or 128 plus the number of the signal that ended it; 0 when
 attached. 126 if the command cannot be run, and 127 if it is not found. 125 if
-flamewalk itself fails, also for a wrong command line or a full disk.
+flamewalk itself fails, also for a wrong command line, a full disk, or samples that
+could not be pushed.
 
 # EXAMPLES
 

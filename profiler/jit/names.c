@@ -32,6 +32,7 @@ enum {
 struct dump {
     ino_t inode;
     struct jit_source source;
+    char *path, *refusal; // null unless it is not used
 };
 
 struct jit_names {
@@ -194,7 +195,9 @@ static void follow_dump(struct jit_names *names, const struct mapping *mapping)
     const char *refusal =
         descriptor < 0 ? describe_failure(errno) : find_refusal(names, descriptor);
     if (refusal) {
-        jit_notes_refuse(&names->watch->notes, mapping->path, refusal);
+        dump.path = must_duplicate(mapping->path);
+        dump.refusal = must_duplicate(refusal);
+        names->has_added_notes = false;
     } else {
         struct jit_file *file =
             jit_tracker_follow(names->watch->tracker, take_descriptor(&descriptor));
@@ -212,6 +215,9 @@ static void add_notes(struct jit_names *names)
         return;
     names->has_added_notes = true;
     struct jit_notes *notes = &names->watch->notes;
+    vector_for_each (dump, &names->dumps)
+        if (dump->refusal)
+            jit_notes_refuse(notes, dump->path, dump->refusal);
     const char *refusal = names->perf_map.is_too_large ? "it is larger than 2 GiB" : names->refusal;
     if (refusal) {
         AUTO_FREE char *path = must_format("/tmp/perf-%d.map", names->inner_pid);
@@ -259,8 +265,11 @@ void jit_names_destroy(struct jit_names *names)
     if (names->is_active)
         LIST_REMOVE(names, link);
     jit_source_close(&names->perf_map, names->end_time, choose_cleanup(names));
-    vector_for_each (dump, &names->dumps)
+    vector_for_each (dump, &names->dumps) {
         jit_source_close(&dump->source, 0, JIT_UNDECIDED);
+        free(dump->path);
+        free(dump->refusal);
+    }
     vector_deinit(&names->dumps);
     jit_attach_destroy(names->jvm);
     close_indirect(&names->directory);
@@ -322,6 +331,7 @@ static void prepare_attach(struct jit_names *names)
 void jit_names_note_sample(struct jit_names *names, bool is_named, uint64_t time)
 {
     activate(names);
+    names->has_added_notes = false;
     names->unnamed_samples += !is_named;
     names->sample_time = MAX(names->sample_time, time);
     if (!is_named && !names->perf_map.file && !names->jvm && time > names->search_time)
@@ -343,6 +353,7 @@ void jit_names_note_runtime_sample(struct jit_names *names, enum runtime_id runt
     if (!runtime_interprets(runtime))
         return;
     names->interpreter = runtime;
+    names->has_added_notes = false;
     if (++names->interpreter_samples == SAMPLES_TO_ADVISE)
         activate(names);
 }
@@ -398,6 +409,12 @@ void jit_names_update_all(struct jit_watch *watch)
         read_files(each, false);
 }
 
+void jit_names_add_notes_all(struct jit_watch *watch)
+{
+    for (struct jit_names *each = LIST_FIRST(&watch->active); each; each = LIST_NEXT(each, link))
+        add_notes(each);
+}
+
 void jit_names_finish_all(struct jit_watch *watch)
 {
     for (struct jit_names *each = LIST_FIRST(&watch->active); each; each = LIST_NEXT(each, link))
@@ -408,6 +425,5 @@ void jit_names_finish_all(struct jit_watch *watch)
             jit_attach_wait(each->jvm);
         jit_tracker_update(watch->tracker);
         read_files(each, false);
-        add_notes(each);
     }
 }

@@ -56,6 +56,9 @@ size_t jit_names_read_code(struct jit_names *names, uint64_t address, uint64_t t
 // Reads what has been published since the last call. Call it before each round of events.
 void jit_names_update_all(struct jit_watch *watch);
 
+// Adds to the watch's notes for each process that has been sampled since the last call.
+void jit_names_add_notes_all(struct jit_watch *watch);
+
 // Sampling has ended. Collects the last names of the processes that still run, and may wait
 // briefly.
 void jit_names_finish_all(struct jit_watch *watch);

@@ -17,8 +17,7 @@ void jit_watch_destroy(struct jit_watch *watch)
         return;
     jit_tracker_destroy(watch->tracker);
     vector_deinit(&watch->launch.command);
-    array_for_each (refusal, watch->notes.refusals)
-        free(*refusal);
+    jit_notes_clear(&watch->notes);
     free(watch);
 }
 
@@ -32,6 +31,13 @@ char *const *jit_watch_command(struct jit_watch *watch, char *const *command)
 char *jit_watch_exit_file(const struct jit_watch *watch, pid_t command)
 {
     return watch->launch.options ? must_format("/tmp/perf-%d.map", command) : NULL;
+}
+
+void jit_notes_clear(struct jit_notes *notes)
+{
+    array_for_each (refusal, notes->refusals)
+        free(*refusal);
+    *notes = (struct jit_notes){0};
 }
 
 void jit_notes_refuse(struct jit_notes *notes, const char *path, const char *reason)

@@ -10,7 +10,7 @@
 
 #define JIT_MAX_REFUSALS 3
 
-// What the user is told when the recording ends.
+// What the user is told when an interval ends.
 struct jit_notes {
     unsigned unnamed;        // the runtimes, RUNTIME_UNKNOWN included, with samples but no names
     const char *jvm_options; // that we added, if a JVM wrote names because of them
@@ -43,6 +43,7 @@ char *const *jit_watch_command(struct jit_watch *watch, char *const *command);
 // or null. The caller frees it.
 char *jit_watch_exit_file(const struct jit_watch *watch, pid_t command);
 
+void jit_notes_clear(struct jit_notes *notes);
 void jit_notes_refuse(struct jit_notes *notes, const char *path, const char *reason);
 
 // Gives one sentence for each thing that the user should know: what a JVM was asked for,

@@ -37,7 +37,8 @@ struct process_observer {
 
 struct process {
     pid_t pid;
-    uint32_t serial; // likewise
+    uint32_t serial;    // likewise
+    pid_t ancestors[4]; // its parent first, as far as their forks were seen; then zeros
     char name[PROCESS_NAME_SIZE];
     struct map threads; // by tid
     size_t live_threads;

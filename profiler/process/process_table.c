@@ -80,6 +80,13 @@ static struct process *add_process(struct process_table *table, pid_t pid, const
     process->objects = &table->objects;
     process->observer = &table->observer;
     process->access = access;
+    const struct process *before_exec = map_get_pointer(&table->processes, pid);
+    if (parent) {
+        process->ancestors[0] = parent->pid;
+        memcpy(process->ancestors + 1, parent->ancestors, sizeof parent->ancestors - sizeof(pid_t));
+    } else if (before_exec && before_exec->live_threads) {
+        memcpy(process->ancestors, before_exec->ancestors, sizeof process->ancestors);
+    }
 
     remove_process(table, pid, time);
     map_put_pointer(&table->processes, pid, process);

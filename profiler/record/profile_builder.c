@@ -4,6 +4,7 @@
 
 #include "elf/debug_search.h"
 #include "elf/frame_tables.h"
+#include "record/cgroup_labels.h"
 #include "record/jit_frames.h"
 #include "record/script_places.h"
 #include "record/walker.h"
@@ -36,6 +37,9 @@ struct profile_builder {
     struct map threads;                    // the profile's, by serial
     struct map jit_frames;                 // by process serial
     struct recent_stack recent_stacks[64]; // by thread serial, wrapping around
+
+    bool labels_cgroups;
+    struct map cgroup_labels;
 };
 
 struct profile_builder *profile_builder_create(FILE *stream, struct symbolizer *symbolizer,
@@ -75,10 +79,16 @@ void profile_builder_destroy(struct profile_builder *builder)
     vector_deinit(&builder->runtimes);
     script_places_deinit(&builder->scripts);
     map_deinit(&builder->threads);
+    map_deinit(&builder->cgroup_labels);
     map_deinit(&builder->objects);
     journal_destroy(builder->output.journal);
     profile_deinit(&builder->profile);
     free(builder);
+}
+
+void profile_builder_label_cgroups(struct profile_builder *builder)
+{
+    builder->labels_cgroups = true;
 }
 
 struct profile *profile_builder_profile(struct profile_builder *builder)
@@ -270,6 +280,9 @@ static struct profile_thread describe(struct profile_builder *builder, const str
         .tid = thread->tid,
         .process_name = profile_add_string(&builder->profile, thread->process->name),
         .name = profile_add_string(&builder->profile, thread->name),
+        .labels = builder->labels_cgroups ? cgroup_labels_of(thread->process, &builder->profile,
+                                                             &builder->cgroup_labels)
+                                          : 0,
     };
 }
 

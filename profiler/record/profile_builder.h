@@ -13,6 +13,9 @@ struct profile_builder *profile_builder_create(FILE *stream, struct symbolizer *
                                                uint64_t start_time, bool keeps_code);
 void profile_builder_destroy(struct profile_builder *builder);
 
+// From now on, threads are labelled by their process's cgroup.
+void profile_builder_label_cgroups(struct profile_builder *builder);
+
 // For its info, labels and notes.
 struct profile *profile_builder_profile(struct profile_builder *builder);
 

@@ -51,6 +51,9 @@ struct recorder {
     uint64_t earlier_samples; // of the intervals that have ended
     uint64_t flush_deadline;  // of a flush that has been put off, or 0
 
+    // Found on attaching, and true of every interval.
+    bool has_unsampled_process, has_unreadable_process;
+
     struct event_handler handler;
 };
 
@@ -76,15 +79,31 @@ static bool flush(struct recorder *recorder)
                       profile_builder_flush(recorder->handler.builder, recorder->horizon));
 }
 
+static void warn_of_access(struct recorder *recorder)
+{
+    if (recorder->has_unsampled_process)
+        profile_warn(profile_of(recorder),
+                     "Some of the target's descendants are another user's, or not dumpable, "
+                     "and were not sampled. Root can see them.");
+    if (recorder->has_unreadable_process)
+        profile_warn(profile_of(recorder),
+                     "This user may not read the target's memory, so stacks end at generated "
+                     "code that keeps no frame pointer. Root, CAP_SYS_PTRACE or "
+                     "kernel.yama.ptrace_scope=0 would help.");
+}
+
 static bool begin_interval(struct recorder *recorder)
 {
     struct interval *interval = sinks_current(recorder->sinks);
     struct profile_builder *builder =
         profile_builder_create(interval->journal, recorder->symbolizer, recorder->horizon,
                                !recorder->options->keeps_no_code);
+    if (!recorder->handler.follows_processes)
+        profile_builder_label_cgroups(builder);
     vector_push(&recorder->intervals, (struct open_interval){interval, builder});
     event_handler_set_builder(&recorder->handler, builder);
     accounting_begin(&recorder->accounting, profile_of(recorder), recorder->horizon);
+    warn_of_access(recorder);
     recorder->next_flush = recorder->horizon + FLUSH_INTERVAL;
     return flush(recorder);
 }
@@ -111,7 +130,9 @@ static void end_interval(struct recorder *recorder)
                               recorder->handler.statistics.samples - recorder->earlier_samples);
     memset(recorder->handler.unheld, 0, sizeof recorder->handler.unheld);
     recorder->earlier_samples = recorder->handler.statistics.samples;
+    jit_names_add_notes_all(recorder->handler.jit_watch);
     jit_notes_tell(&recorder->handler.jit_watch->notes, add_jit_note, profile_of(recorder));
+    jit_notes_clear(&recorder->handler.jit_watch->notes);
     profile_builder_close(recorder->handler.builder, recorder->horizon);
 }
 
@@ -216,16 +237,11 @@ char *recorder_exit_file(const struct recorder *recorder, pid_t command)
 static void attach_to_process(struct recorder *recorder, pid_t pid, bool is_sampled)
 {
     if (!is_sampled)
-        profile_warn(profile_of(recorder),
-                     "Some of the target's descendants are another user's, or not dumpable, "
-                     "and were not sampled. Root can see them.");
-    else if (process_is_unreadable(
-                 process_table_thread(&recorder->handler.processes, pid, pid, recorder->start_time)
-                     ->process))
-        profile_warn(profile_of(recorder),
-                     "This user may not read the target's memory, so stacks end at generated "
-                     "code that keeps no frame pointer. Root, CAP_SYS_PTRACE or "
-                     "kernel.yama.ptrace_scope=0 would help.");
+        recorder->has_unsampled_process = true;
+    else
+        recorder->has_unreadable_process |= process_is_unreadable(
+            process_table_thread(&recorder->handler.processes, pid, pid, recorder->start_time)
+                ->process);
 }
 
 // Processes are met at their first event, but one that only sleeps makes none. Nor does any event
@@ -259,6 +275,7 @@ bool recorder_start(struct recorder *recorder, const struct sampler_target *targ
 
     map_for_each (process, sampler_processes(handler->sampler))
         attach_to_process(recorder, process->key, process->value == SAMPLER_ATTACHED);
+    warn_of_access(recorder);
     if (!handler->follows_processes && recorder->options->is_wall_clock)
         find_members(recorder);
     uint64_t length = recorder->options->interval;

@@ -152,5 +152,8 @@ bool sinks_finish(struct sinks *sinks)
     join(sinks);
     sinks->submitted = sinks->intervals.count;
     take_submitted(sinks);
+    for (size_t i = 0; i < sinks->count; i++)
+        if (sinks->list[i].finish)
+            sinks->has_failed |= !sinks->list[i].finish(sinks->list[i].context);
     return !sinks->has_failed;
 }

@@ -35,6 +35,9 @@ struct sink {
     void (*release)(void *files);
 
     void *context;
+
+    // Called after the last interval was taken, and otherwise like `take`. May be null.
+    bool (*finish)(void *context);
 };
 
 struct sinks;
@@ -53,5 +56,6 @@ size_t sinks_backlog(struct sinks *sinks);
 // Says that the oldest interval still being written has ended.
 void sinks_submit(struct sinks *sinks);
 
-// Has all that are left taken, on this thread. Returns whether no sink has ever failed.
+// Has all that are left taken, on this thread, and finishes the sinks. Returns whether no sink has
+// ever failed.
 bool sinks_finish(struct sinks *sinks);

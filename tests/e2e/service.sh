@@ -139,3 +139,82 @@ test_interval_names_need_a_time() {
     expect_text log 'strftime'
     [[ ! -e ran ]] || fail "the command ran"
 }
+
+test_samples_are_labelled_by_cgroup() {
+    need_program go
+    make_cgroup
+    local id inner
+    id=$(printf '%064d' 7)
+    for inner in shop.service "docker-$id.scope"; do
+        mkdir "$cgroup/$inner"
+        at_exit "wait_until rmdir '$cgroup/$inner'"
+    done
+    build chain.c
+    cp chain brief
+    start_recording --cgroup "$cgroup" --label region=north
+    sh -c "$JOIN" "$cgroup/docker-$id.scope" ./chain plain 400
+    # These exit before their samples are handled.
+    sh -c "$JOIN" "$cgroup/shop.service" sh -c 'for i in 1 2 3 4 5; do ./brief plain 10; done; sleep 2'
+    finish_recording
+    flamewalk export out.zst -o out.pb.gz
+    labelled() {
+        go tool pprof -symbolize=none -sample_index=samples -top -nodefraction=0 \
+            -tagfocus="$2" -tagignore="process=^($1|sh|sleep)$" out.pb.gz |
+            sed -n 's/^Showing nodes accounting for \([0-9]*\),.*/\1/p'
+    }
+    expect_share '^chain;' 50 99
+    expect_equal "$(labelled brief "container_id=^$id$")" "$(count '^chain(;|$)')"
+    expect_equal "$(labelled chain 'systemd_unit=^shop.service$')" "$(count '^brief(;|$)')"
+    expect_equal "$(labelled chain 'region=north')" "$(count '^brief(;|$)')"
+}
+
+has_hidden_samples() {
+    flamewalk export .flamewalk-* -o - 2>/dev/null | grep ';leaf' >/dev/null
+}
+
+test_next_run_finishes_a_killed_run() {
+    build chain.c
+    start ./chain plain 60000
+    local target=$! pattern=part-%s.zst began=$EPOCHSECONDS hidden samples
+    start flamewalk record -q -p $target --every 1h -o "$pattern"
+    local recorder=$!
+    wait_until has_hidden_samples
+    hidden=$(echo .flamewalk-*)
+    flamewalk record -q --every 1h -o "$pattern" -- true
+    [[ -e $hidden ]] || fail "the file of a live run was taken"
+    rm part-*
+
+    kill -KILL $recorder $target
+    wait $recorder || true
+    flamewalk export "$hidden" -o - >stacks
+    samples=$(count)
+    local killed=$EPOCHSECONDS
+    flamewalk record -q --every 1h -o 'other-%s.zst' -- sleep 1.1
+    [[ -e $hidden ]] || fail "the file of another pattern was taken"
+
+    flamewalk record --every 1h -o "$pattern" -- true 2>log
+    expect_equal "$(find . -name '.flamewalk-*')" ''
+    local parts=(part-*)
+    expect_equal ${#parts[@]} 2
+    expect_between "${parts[0]//[^0-9]/}" "$began" "$killed"
+    expect_text log "finished ${parts[0]}"
+    unfold "${parts[0]}"
+    expect_equal "$(count)" "$samples"
+    expect_text <(flamewalk report "${parts[0]}") 'cut off'
+}
+
+test_each_interval_has_its_own_notes() {
+    need_program node
+    build chain.c
+    flamewalk record --every 400ms -o 'part-%H%M%S.zst' -- sh -c \
+        'node -e "for (let n = 0; process.cpuUsage().user < 1e6; ) for (let i = 0; i < 1e7; i++) n ^= i"
+        ./chain plain 900' 2>log
+    local part noted=0 advice='has no function names'
+    for part in part-*.zst; do
+        flamewalk report "$part" | tr -s ' \n' ' ' >printed
+        ! grep -q "$advice" printed || noted=$((noted + 1))
+    done
+    expect_between $noted 2 1000
+    expect_no_text printed "$advice"
+    expect_equal "$(grep -c "$advice" log)" 1
+}
