@@ -138,11 +138,21 @@ static bool has_made_frame_record(struct search *search, const struct unwind_pat
                                unwind_initial(arch->fp));
 }
 
+// Whether the path returns with more on the stack than it started with.
+static bool has_grown_stack(const struct search *search, const struct unwind_path *path)
+{
+    struct unwind_value sp = path->state.registers[search->reader->arch->sp];
+    return sp.term == unwind_initial(search->reader->arch->sp).term && sp.offset < 0;
+}
+
 static void leave(struct search *search, struct unwind_path *path, enum unwind_flow flow,
                   struct unwind_value target)
 {
     const struct unwind_rule *entry_rule = search->reader->arch->entry_rule;
-    if (flow == UNWIND_FLOW_RETURN) {
+    if (flow == UNWIND_FLOW_RETURN && has_grown_stack(search, path)) {
+        // V8's baseline code calls a builtin to make its frame, so that frame is the one to leave.
+        leave_by_rule(search, path, search->reader->arch->frame_pointer_rule, 0);
+    } else if (flow == UNWIND_FLOW_RETURN) {
         consider(search, path, target, false);
     } else if (flow == UNWIND_FLOW_TAIL_CALL) {
         leave_by_rule(search, path, entry_rule, search->reader->is_generated ? COST_GUESS : 0);

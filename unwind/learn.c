@@ -276,6 +276,15 @@ static bool starts_function_with_cfi(struct unwinder *unwinder, uint64_t pc)
            unwind_tables_find_function(code.tables, address, &start, &end) && start == address;
 }
 
+// Node 26 fills deoptimized code with x86's int3, which may be between a sample and its walk.
+static bool is_erased(struct unwinder *unwinder, const struct unwind_site *site)
+{
+    uint16_t before = 0;
+    if (site->flags & UNWIND_SITE_GENERATED)
+        unwind_copy_code(unwinder, unwind_site_pc(site) - sizeof before, &before, sizeof before);
+    return before == 0xcccc;
+}
+
 // Some return addresses are put on the stack by the kernel, a runtime or an interpreter.
 static bool is_pushed_to_return_to(struct unwinder *unwinder, struct unwind_site *site)
 {
@@ -292,7 +301,8 @@ void unwind_learn_call(struct unwinder *unwinder, struct unwind_site *site, uint
         return;
     uint64_t callee;
     enum unwind_call call = unwind_call_before(unwinder, unwind_site_pc(site), &callee);
-    if (call != UNWIND_CALL_NONE || is_pushed_to_return_to(unwinder, site)) {
+    if (call != UNWIND_CALL_NONE || is_erased(unwinder, site) ||
+        is_pushed_to_return_to(unwinder, site)) {
         site->flags |= UNWIND_SITE_RETURNED_TO;
         // This costs an index of the callee's binary, so it waits until it is asked for.
         if (!(flags & UNWIND_SITE_OPEN_CALL))

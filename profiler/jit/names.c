@@ -58,7 +58,7 @@ struct jit_names {
     VECTOR(struct dump) dumps;
     const char *refusal; // why its perf map is not used
     struct jit_attach *jvm;
-    uint64_t unnamed_samples, read_samples, sample_time;
+    uint64_t unnamed_samples, script_samples, sample_time;
     bool has_prepared_attach, has_added_notes;
 };
 
@@ -232,7 +232,8 @@ static void add_notes(struct jit_names *names)
         return;
     if (names->interpreter_samples >= SAMPLES_TO_ADVISE)
         notes->unnamed |= RUNTIME_BIT(names->interpreter);
-    if (names->unnamed_samples >= SAMPLES_TO_ADVISE + names->read_samples / 4) {
+    // A runtime that is read from its memory leaves a few frames unnamed, which is no matter.
+    if (names->unnamed_samples >= MAX(SAMPLES_TO_ADVISE, names->script_samples / 10)) {
         // CPython makes no code unless it also names it.
         unsigned candidates = names->runtimes & ~RUNTIME_BIT(RUNTIME_PYTHON) &
                               ~(has_jvm(names) ? 0 : RUNTIME_BIT(RUNTIME_JVM));
@@ -343,9 +344,9 @@ void jit_names_note_sample(struct jit_names *names, bool is_named, uint64_t time
         jit_attach_note_sample(names->jvm, is_named);
 }
 
-void jit_names_note_read_sample(struct jit_names *names)
+void jit_names_note_script_sample(struct jit_names *names)
 {
-    names->read_samples++;
+    names->script_samples++;
 }
 
 void jit_names_note_runtime_sample(struct jit_names *names, enum runtime_id runtime)

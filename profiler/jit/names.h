@@ -31,9 +31,8 @@ void jit_names_note_replaced(struct jit_names *names, uint64_t start, uint64_t e
 // Tells of a sample that passed through generated code, and whether all of that had names.
 void jit_names_note_sample(struct jit_names *names, bool is_named, uint64_t time);
 
-// A sample's innermost generated code was named from its runtime's memory. A few gaps among many of
-// those call for no advice.
-void jit_names_note_read_sample(struct jit_names *names);
+// Tells of a sample that has frames from a runtime's own records.
+void jit_names_note_script_sample(struct jit_names *names);
 
 // Tells of a sample whose leaf was in a runtime's own binary.
 void jit_names_note_runtime_sample(struct jit_names *names, enum runtime_id runtime);

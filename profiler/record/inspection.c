@@ -279,9 +279,21 @@ static void attach_all(struct inspection *inspection, struct object *object, uin
             attach(inspection, i, object, bias);
 }
 
+// V8 maps its builtins a second time, near its generated code. That is no second runtime.
+static bool is_part_mapped_again(const struct region *region)
+{
+    vector_for_each (segment, &region->object->binary->segments)
+        if (region->start - region->bias > segment->address &&
+            region->end - region->bias < segment->address + segment->size)
+            return true;
+    return false;
+}
+
 void inspection_note_region(struct inspection *inspection, const struct region *region)
 {
     struct object *object = region->object;
+    if (object->binary && is_part_mapped_again(region))
+        return;
     if (object->binary && !object->runtime_layouts.count) {
         struct elf_file *file = elf_file_create(object->binary->descriptor, &object->binary->stamp);
         for (const struct runtime *const *runtime = runtimes; *runtime; runtime++) {

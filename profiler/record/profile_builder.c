@@ -244,11 +244,8 @@ static uint32_t add_user_frames(struct profile_builder *builder, const struct th
         if (!generated && scripts_left == stack->script_depth)
             vector_push(&recent->frames, (struct recent_frame){address, id});
     }
-    size_t innermost = 0;
-    while (innermost < stack->script_depth && scripts[innermost].is_inlined)
-        innermost++;
-    if (innermost < stack->script_depth && scripts[innermost].is_host)
-        jit_names_note_read_sample(process->walker->jit);
+    if (stack->script_depth)
+        jit_names_note_script_sample(process->walker->jit);
     // A runtime's reader would have named this code, had the sample been held.
     bool is_missed = stack->has_runtime && stack->end == PROFILE_END_NO_SCRIPT;
     if (generated)

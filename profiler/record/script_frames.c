@@ -190,8 +190,8 @@ void script_frames_add(struct script_frames *frames, struct process *process,
         if (is_good && runtime->complete)
             is_good = runtime->complete(attached->state, fresh_memory(frames, process), &thread,
                                         &walk, script);
-        if (is_good && (thread.was_read || !runtime->read || script->frames.count) &&
-            place(script, runtime, &walk))
+        bool lacks_read = runtime->read && !runtime->is_read_optional && !thread.was_read;
+        if (is_good && (!lacks_read || script->frames.count) && place(script, runtime, &walk))
             merge(&frames->merged, script);
         else if (!runtime->only_names && walk.is_complete &&
                  runs_in(process, attached->object, &walk))

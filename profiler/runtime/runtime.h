@@ -78,6 +78,9 @@ struct runtime {
     bool (*complete)(void *state, struct remote *memory, const struct runtime_thread *thread,
                      const struct runtime_walk *walk, struct script_stack *stack);
 
+    // Whether `complete` finds all frames even for a sample that `read` missed.
+    bool is_read_optional;
+
     // During the walk, on the thread of `complete`; may be null. If the generated code at `address`
     // is this runtime's, says what it knows of the frame there, and returns true. The unwinder
     // keeps the answer until the code changes, and reads the code itself where it gets none.

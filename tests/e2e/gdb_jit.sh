@@ -20,7 +20,7 @@ test_llvm_with_lines_and_inlined_calls() {
     need_machine x86_64
     need_feature ZYDIS
     record -o out.zst -o flamewalk.zst -- lli jitted.bc
-    flamewalk annotate inner >listing
+    flamewalk annotate --by instruction inner >listing
     expect_text listing 'jitted\.c:6 in count_down'
     expect_text listing '%.* (add|dec|sub|jnz) '
 }

@@ -25,7 +25,7 @@ test_tables_alone_mark_the_stack_and_invent_nothing() {
     need_machine x86_64
     build frameless.cpp -O0 -fomit-frame-pointer
     record --unwind dwarf -- ./frameless
-    expect_share '^frameless;\[truncated\];[a-z_]+_\[j\]' 100 100 '_\[j\]'
+    expect_share '^frameless;\[truncated\];[^;]+_\[j\]' 100 100 '_\[j\]'
 }
 
 test_luajit_traces() {

@@ -131,9 +131,9 @@ TEST(a_very_long_wait_borrows_no_stack)
     wake(500);
     block(500, NULL);
     visit(501, 501, 2, "01");
-    wake(510);
-    replay_finish(520);
-    assert_string_equal(replay_folded(0), "one;[sleeping] 500\none;_start;a;[sleeping] 10\n");
+    wake(1000);
+    replay_finish(1010);
+    assert_string_equal(replay_folded(0), "one;[sleeping] 500\none;_start;a;[sleeping] 500\n");
 }
 
 // Half of the time is in waits of 1 ms, and half in waits of 20 ms.
