@@ -22,7 +22,6 @@ void run_deinit(struct run *run)
     control_destroy(run->control);
     pauses_deinit(&run->pauses);
     signals_deinit(&run->signals);
-    free(run->exit_file);
 }
 
 // Also turns a thread's id into its process's.
@@ -78,7 +77,7 @@ static bool launch(struct run *run, struct error *error)
 {
     char **command = run->options->command;
     struct launch_options options = {
-        .command = recorder_command(run->recorder, command),
+        .command = command,
         .inheritance = &run->signals.inheritance,
     };
     if (!launch_init(&run->launch, &options, error))
@@ -156,10 +155,8 @@ static bool start(struct run *run, struct error *error)
 int run_start(struct run *run)
 {
     struct error error;
-    if (start(run, &error)) {
-        run->exit_file = recorder_exit_file(run->recorder, run->launch.pid);
+    if (start(run, &error))
         return 0;
-    }
     error_print(&error);
     return run->launch.status ?: EXIT_OWN_FAILURE;
 }
@@ -185,7 +182,5 @@ int run_wait(struct run *run)
                 run->launch.pid);
         signals_wait_for_end(&run->signals, &run->launch);
     }
-    if (run->exit_file)
-        unlink(run->exit_file);
     return run->launch.status;
 }

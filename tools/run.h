@@ -17,7 +17,6 @@ struct run {
     struct control *control;
     struct recorder *recorder;
     struct launch launch;
-    char *exit_file;
     bool shows_status;
 };
 

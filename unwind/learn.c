@@ -288,8 +288,11 @@ static bool is_erased(struct unwinder *unwinder, const struct unwind_site *site)
 // Some return addresses are put on the stack by the kernel, a runtime or an interpreter.
 static bool is_pushed_to_return_to(struct unwinder *unwinder, struct unwind_site *site)
 {
-    if (site->flags & UNWIND_SITE_GENERATED)
+    if (site->flags & UNWIND_SITE_GENERATED) {
+        if (unwind_code_at(unwinder, unwind_site_pc(site)).is_returned_to)
+            return true;
         unwind_learn_rule(unwinder, site);
+    }
     return site->flags & UNWIND_SITE_INTERPRETER ||
            unwind_returns_from_signal(unwinder, unwind_site_pc(site)) ||
            unwind_is_start(unwinder, site);

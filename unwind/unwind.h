@@ -66,6 +66,29 @@ struct unwind_code {
 
     // The runtime plants the next address at the bottom of its stacks, as if a call returned there.
     bool is_before_planted;
+
+    bool is_returned_to; // its runtime makes this a return address, although no call precedes it
+};
+
+struct unwind_frame;
+
+// A frame in generated code, as its runtime is asked about it.
+struct unwind_query {
+    const struct unwind_frame *frame;
+
+    // Each fails if the value is not known. Registers go by their DWARF numbers.
+    bool (*read_stack)(void *context, uint64_t address, uint64_t *word);
+    bool (*read_register)(void *context, unsigned number, uint64_t *value);
+    void *context;
+};
+
+// Code that a runtime calls its own is taken to use the frame pointer as any other register, so no
+// caller is guessed from that, or from the kernel's chain.
+enum unwind_verdict {
+    UNWIND_CALLER_NOT_MINE,
+    UNWIND_CALLER_FOUND,
+    UNWIND_CALLER_BY_CODE, // the unwinder is to read the code
+    UNWIND_CALLER_LOST,    // the walk ends here
 };
 
 struct unwind_target {
@@ -78,6 +101,12 @@ struct unwind_target {
     size_t (*read_code)(void *context, uint64_t address, void *bytes, size_t size);
 
     void *context;
+
+    // May be null. Asked first at a frame in generated code. Unless it disowns the code, it is
+    // asked on every walk. With UNWIND_CALLER_FOUND, it has set the `pc`, `sp` and `fp` of
+    // `*caller`.
+    enum unwind_verdict (*find_caller)(void *context, const struct unwind_query *query,
+                                       struct unwind_frame *caller);
 };
 
 // ---- Walking ----
@@ -128,6 +157,7 @@ enum unwind_method {
     UNWIND_BY_CODE,          // by following the machine code to its return
     UNWIND_BY_FRAME_POINTER, // from the stack copy, and checked
     UNWIND_BY_CHAIN,         // from the sample's chain
+    UNWIND_BY_RUNTIME,       // from the target's `find_caller`
 };
 
 struct unwind_frame {

@@ -17,7 +17,8 @@ struct walk {
     struct unwind_site *site;
     uint64_t sp, fp;
     bool is_sp_lower_bound;
-    bool has_only_sp; // as the sample
+    bool has_only_sp;     // as the sample
+    bool has_met_runtime; // whose code is no part of the chain of frame pointers
 
     struct unwind_registers all; // of the frame at `all_depth`
     size_t all_depth;
@@ -187,11 +188,89 @@ static bool step_by(struct walk *walk, struct unwind_site site, enum unwind_end 
     return true;
 }
 
+// ---- Steps that a runtime takes ----
+
+struct asking {
+    struct walk *walk;
+    bool has_run_out; // of stack
+};
+
+static bool read_stack(void *context, uint64_t address, uint64_t *word)
+{
+    struct asking *asking = context;
+    enum unwind_status status = unwind_stack_read(&asking->walk->stack, address, word);
+    asking->has_run_out |= status == UNWIND_PAST_STACK;
+    return status == UNWIND_OK;
+}
+
+static bool read_register(void *context, unsigned number, uint64_t *value)
+{
+    struct walk *walk = ((struct asking *)context)->walk;
+    recover_all_registers(walk);
+    if (number >= UNWIND_MAX_REGISTERS || !(walk->all.known >> number & 1))
+        return false;
+    *value = walk->all.values[number];
+    return true;
+}
+
+// Sets `*end` to the reason that there would be for ending the walk here.
+static enum unwind_verdict ask_runtime(struct walk *walk, struct unwind_frame *caller,
+                                       enum unwind_end *end)
+{
+    const struct unwinder *unwinder = walk->unwinder;
+    if (!unwinder->target.find_caller || !(walk->site->flags & UNWIND_SITE_GENERATED))
+        return UNWIND_CALLER_NOT_MINE;
+
+    struct asking asking = {walk, false};
+    struct unwind_query query = {&walk->frames[walk->depth - 1], read_stack, read_register,
+                                 &asking};
+    enum unwind_verdict verdict =
+        unwinder->target.find_caller(unwinder->target.context, &query, caller);
+    *end = asking.has_run_out ? UNWIND_END_STACK_COPY : UNWIND_END_NO_RULE;
+    return asking.has_run_out && verdict == UNWIND_CALLER_FOUND ? UNWIND_CALLER_LOST : verdict;
+}
+
+// The runtime gives no other register than the stack and frame pointers.
+static bool step_to(struct walk *walk, struct unwind_frame caller, enum unwind_end *end)
+{
+    const struct unwind_arch *arch = walk->unwinder->arch;
+    struct unwind_site *next = NULL;
+    if (caller.sp >= walk->sp + walk->frames[walk->depth - 1].is_return_address)
+        next = unwind_site_at(walk->unwinder, caller.pc, true);
+    if (!next)
+        return stop(end, UNWIND_END_BAD_FRAME);
+    if (walk->depth == walk->capacity)
+        return stop(end, UNWIND_END_TOO_DEEP);
+    walk->frames[walk->depth++] =
+        (struct unwind_frame){caller.pc, caller.sp, caller.fp, UNWIND_BY_RUNTIME, true};
+    walk->site = next;
+    walk->is_sp_lower_bound = false;
+    walk->all.pc = caller.pc;
+    walk->all.known = UINT64_C(1) << arch->sp | UINT64_C(1) << arch->fp;
+    walk->all.values[arch->sp] = walk->sp = caller.sp;
+    walk->all.values[arch->fp] = walk->fp = caller.fp;
+    walk->all_depth = walk->depth;
+    return true;
+}
+
+// ---- The whole walk ----
+
 static bool step(struct walk *walk, enum unwind_end *end)
 {
+    struct unwind_frame caller;
+    enum unwind_verdict verdict = ask_runtime(walk, &caller, end);
+    bool is_claimed = verdict != UNWIND_CALLER_NOT_MINE;
+    walk->has_met_runtime |= is_claimed;
+    if (verdict == UNWIND_CALLER_FOUND)
+        return step_to(walk, caller, end);
+    if (verdict == UNWIND_CALLER_LOST)
+        return false;
+
     unwind_learn_rule(walk->unwinder, walk->site);
+    if (is_claimed)
+        walk->site->flags &= ~UNWIND_SITE_QUICK;
     struct unwind_site site = *walk->site;
-    if (!site.rule)
+    if (!site.rule || (is_claimed && site.method == UNWIND_BY_FRAME_POINTER))
         return stop(end, UNWIND_END_NO_RULE);
     if (site.rule->return_address.kind == UNWIND_LOST)
         return stop(end, UNWIND_END_ROOT);
@@ -214,7 +293,7 @@ static bool step(struct walk *walk, enum unwind_end *end)
         return false;
 
     // It was the assumption behind the rule that failed, not the stack.
-    if (site.method != UNWIND_BY_FRAME_POINTER) {
+    if (site.method != UNWIND_BY_FRAME_POINTER && !is_claimed) {
         unwind_use_frame_pointer(walk->unwinder, &site);
         if (step_by(walk, site, end))
             return true;
@@ -257,7 +336,7 @@ static struct unwind_result walk_copy(struct unwinder *unwinder, enum unwind_mod
     walk.depth = walk.all_depth = 1;
     walk.capacity = capacity;
     walk.sp = sample->registers[arch->sp];
-    walk.is_sp_lower_bound = false;
+    walk.is_sp_lower_bound = walk.has_met_runtime = false;
     walk.fp = sample->registers[arch->fp];
     walk.stack = (struct unwind_stack){sample->stack, walk.sp, sample->stack_size, sample->pieces,
                                        sample->piece_count};
@@ -281,7 +360,7 @@ static struct unwind_result walk_copy(struct unwinder *unwinder, enum unwind_mod
 
     // The frame pointer can also lead to another stack altogether, as it does in Go's runtime.
     if (result.end != UNWIND_END_ROOT && result.end != UNWIND_END_TOO_DEEP &&
-        mode == UNWIND_MODE_AUTO &&
+        mode == UNWIND_MODE_AUTO && !walk.has_met_runtime &&
         (result.end == UNWIND_END_STACK_COPY || !is_in_copy(&walk, walk.fp)))
         unwind_chain_join(unwinder, sample, &walk.stack, walk.fp, frames, capacity, &result);
     if (result.end != UNWIND_END_TOO_DEEP && result.end != UNWIND_END_ROOT &&

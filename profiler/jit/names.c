@@ -43,7 +43,8 @@ struct jit_names {
     struct target_memory *memory;
     struct snapshots snapshots;
     unsigned runtimes;
-    enum jit_map_origin map_origin;
+    bool user_wants_map;         // the JVM writes one whether or not we ask
+    bool is_read;                // a runtime's reader knows its generated code
     enum runtime_id interpreter; // that has been sampled
     uint64_t interpreter_samples;
     struct jitmap *map; // null unless it has generated code, of its own or inherited
@@ -106,8 +107,7 @@ static enum jit_cleanup choose_cleanup(const struct jit_names *names)
     const struct jit_source *source = &names->perf_map;
     if (source->first_time > names->end_time + TIME_TOLERANCE)
         return JIT_UNDECIDED; // it is the next program's
-    if (names->map_origin == JIT_ASKED_BY_USER ||
-        (names->map_origin == JIT_ASKED_BY_NOBODY && !jit_attach_has_asked(names->jvm)))
+    if (names->user_wants_map || !jit_attach_has_asked(names->jvm))
         return source->first_time && source->first_time <= names->end_time ? JIT_KEEP
                                                                            : JIT_UNDECIDED;
     return source->has_stale_bytes ? JIT_UNDECIDED : JIT_DELETE;
@@ -223,11 +223,8 @@ static void add_notes(struct jit_names *names)
         AUTO_FREE char *path = must_format("/tmp/perf-%d.map", names->inner_pid);
         jit_notes_refuse(notes, path, refusal);
     }
-    if (names->perf_map.first_time) {
-        if (names->map_origin == JIT_ASKED_BY_US)
-            notes->jvm_options = names->watch->launch.options;
+    if (names->perf_map.first_time)
         notes->has_asked_jvm |= jit_attach_has_asked(names->jvm);
-    }
     if (refusal || (names->map && !jitmap_is_empty(names->map)))
         return;
     if (names->interpreter_samples >= SAMPLES_TO_ADVISE)
@@ -236,7 +233,7 @@ static void add_notes(struct jit_names *names)
     if (names->unnamed_samples >= MAX(SAMPLES_TO_ADVISE, names->script_samples / 10)) {
         // CPython makes no code unless it also names it.
         unsigned candidates = names->runtimes & ~RUNTIME_BIT(RUNTIME_PYTHON) &
-                              ~(has_jvm(names) ? 0 : RUNTIME_BIT(RUNTIME_JVM));
+                              ~(has_jvm(names) && !names->is_read ? 0 : RUNTIME_BIT(RUNTIME_JVM));
         notes->unnamed |= candidates ? candidates : RUNTIME_BIT(RUNTIME_UNKNOWN);
     }
 }
@@ -287,8 +284,10 @@ static void note_runtime(struct jit_names *names, enum runtime_id runtime)
         return;
     names->runtimes |= RUNTIME_BIT(runtime);
     names->perf_map.is_rewritten = has_jvm(names);
-    if (runtime == RUNTIME_JVM)
-        names->map_origin = jit_jvm_map_origin(&names->watch->launch, names->pid);
+    AUTO_FREE char *settings = runtime == RUNTIME_JVM ? status_settings(names->pid) : NULL;
+    if (settings)
+        names->user_wants_map =
+            strstr(settings, "DumpPerfMapAtExit") || strstr(settings, "libperfmap");
 }
 
 void jit_names_note_mapping(struct jit_names *names, const struct mapping *mapping,
@@ -321,8 +320,7 @@ void jit_names_note_replaced(struct jit_names *names, uint64_t start, uint64_t e
 static void prepare_attach(struct jit_names *names)
 {
     names->has_prepared_attach = true;
-    if (names->perf_map.first_time && names->map_origin != JIT_ASKED_BY_US)
-        names->map_origin = JIT_ASKED_BY_USER;
+    names->user_wants_map |= names->perf_map.first_time != 0;
     // A request would overwrite the map that an agent is keeping.
     if (!jit_source_is_held_open(&names->perf_map))
         names->jvm = jit_attach_create(names->pid, names->inner_pid, names->present_access,
@@ -337,16 +335,21 @@ void jit_names_note_sample(struct jit_names *names, bool is_named, uint64_t time
     names->sample_time = MAX(names->sample_time, time);
     if (!is_named && !names->perf_map.file && !names->jvm && time > names->search_time)
         search(names);
-    if (has_jvm(names) && !names->has_prepared_attach && !names->watch->leaves_runtimes_alone &&
-        names->directory >= 0)
+    if (has_jvm(names) && !names->is_read && !names->has_prepared_attach &&
+        !names->watch->leaves_runtimes_alone && names->directory >= 0)
         prepare_attach(names);
-    if (names->jvm)
+    if (names->jvm && !names->is_read)
         jit_attach_note_sample(names->jvm, is_named);
 }
 
 void jit_names_note_script_sample(struct jit_names *names)
 {
     names->script_samples++;
+}
+
+void jit_names_note_read(struct jit_names *names)
+{
+    names->is_read = true;
 }
 
 void jit_names_note_runtime_sample(struct jit_names *names, enum runtime_id runtime)
@@ -362,7 +365,7 @@ void jit_names_note_runtime_sample(struct jit_names *names, enum runtime_id runt
 void jit_names_finish(struct jit_names *names, uint64_t time)
 {
     names->end_time = time;
-    if (!names->map && names->map_origin != JIT_ASKED_BY_US)
+    if (!names->map)
         return;
     activate(names);
     read_files(names, true);

@@ -34,6 +34,9 @@ void jit_names_note_sample(struct jit_names *names, bool is_named, uint64_t time
 // Tells of a sample that has frames from a runtime's own records.
 void jit_names_note_script_sample(struct jit_names *names);
 
+// Tells that a runtime's reader knows its generated code, so that no JVM need be asked for names.
+void jit_names_note_read(struct jit_names *names);
+
 // Tells of a sample whose leaf was in a runtime's own binary.
 void jit_names_note_runtime_sample(struct jit_names *names, enum runtime_id runtime);
 

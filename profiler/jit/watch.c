@@ -16,21 +16,8 @@ void jit_watch_destroy(struct jit_watch *watch)
     if (!watch)
         return;
     jit_tracker_destroy(watch->tracker);
-    vector_deinit(&watch->launch.command);
     jit_notes_clear(&watch->notes);
     free(watch);
-}
-
-char *const *jit_watch_command(struct jit_watch *watch, char *const *command)
-{
-    if (!watch->leaves_runtimes_alone)
-        jit_jvm_launch_init(&watch->launch, command);
-    return watch->launch.options ? watch->launch.command.items : command;
-}
-
-char *jit_watch_exit_file(const struct jit_watch *watch, pid_t command)
-{
-    return watch->launch.options ? must_format("/tmp/perf-%d.map", command) : NULL;
 }
 
 void jit_notes_clear(struct jit_notes *notes)
@@ -50,11 +37,6 @@ void jit_notes_refuse(struct jit_notes *notes, const char *path, const char *rea
 void jit_notes_tell(const struct jit_notes *notes,
                     void (*note)(void *context, const char *text, bool is_warning), void *context)
 {
-    if (notes->jvm_options) {
-        AUTO_FREE char *text =
-            must_format("Names were turned on for the JVM with %s.", notes->jvm_options);
-        note(context, text, false);
-    }
     if (notes->has_asked_jvm)
         note(context, "The JVM was asked for names through its attach mechanism.", false);
 

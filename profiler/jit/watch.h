@@ -1,10 +1,9 @@
-// What all address spaces of a recording share for their JIT names: the arguments that its
-// command is launched with, the tracker of name files, and what the user is to be told.
+// What all address spaces of a recording share for their JIT names: the tracker of name files,
+// and what the user is to be told.
 #pragma once
 
 #include <sys/queue.h>
 
-#include "jit/jvm_launch.h"
 #include "jit/tracker.h"
 #include "runtime/known.h"
 
@@ -12,8 +11,7 @@
 
 // What the user is told when an interval ends.
 struct jit_notes {
-    unsigned unnamed;        // the runtimes, RUNTIME_UNKNOWN included, with samples but no names
-    const char *jvm_options; // that we added, if a JVM wrote names because of them
+    unsigned unnamed; // the runtimes, RUNTIME_UNKNOWN included, with samples but no names
     bool has_asked_jvm;
     char *refusals[JIT_MAX_REFUSALS];
     size_t refusal_count; // may be more than are kept
@@ -22,7 +20,6 @@ struct jit_notes {
 struct jit_watch {
     bool leaves_runtimes_alone;
     struct jit_tracker *tracker;
-    struct jit_jvm_launch launch;
 
     // Kept by names.c.
     LIST_HEAD(, jit_names) active;
@@ -31,17 +28,10 @@ struct jit_watch {
 };
 
 // Create it before the target starts: it notes which files were there already. Unless
-// `leaves_runtimes_alone`, JVMs are asked to publish names, and the files that this causes are
-// removed when the watch is destroyed.
+// `leaves_runtimes_alone`, JVMs that cannot be read are asked to publish names, and the files that
+// this causes are removed when the watch is destroyed.
 struct jit_watch *jit_watch_create(bool leaves_runtimes_alone, struct error *error);
 void jit_watch_destroy(struct jit_watch *watch);
-
-// The arguments to launch `command` with, which differ only for a JVM. The watch owns the array.
-char *const *jit_watch_command(struct jit_watch *watch, char *const *command);
-
-// The file that this change makes the command write as it exits, perhaps after the watch is gone;
-// or null. The caller frees it.
-char *jit_watch_exit_file(const struct jit_watch *watch, pid_t command);
 
 void jit_notes_clear(struct jit_notes *notes);
 void jit_notes_refuse(struct jit_notes *notes, const char *path, const char *reason);

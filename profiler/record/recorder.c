@@ -224,16 +224,6 @@ void recorder_destroy(struct recorder *recorder)
     free(recorder);
 }
 
-char *const *recorder_command(struct recorder *recorder, char *const *command)
-{
-    return jit_watch_command(recorder->handler.jit_watch, command);
-}
-
-char *recorder_exit_file(const struct recorder *recorder, pid_t command)
-{
-    return jit_watch_exit_file(recorder->handler.jit_watch, command);
-}
-
 static void attach_to_process(struct recorder *recorder, pid_t pid, bool is_sampled)
 {
     if (!is_sampled)

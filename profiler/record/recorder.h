@@ -16,12 +16,6 @@ struct recorder *recorder_create(const struct recorder_options *options, struct 
                                  struct error *error);
 void recorder_destroy(struct recorder *recorder);
 
-// The arguments to launch `command` with. They belong to the recorder.
-char *const *recorder_command(struct recorder *recorder, char *const *command);
-
-// A file to remove once the command has ended, or null. The caller frees it.
-char *recorder_exit_file(const struct recorder *recorder, pid_t command);
-
 // Starts sampling. A command is released after this. `description` says what is being recorded.
 bool recorder_start(struct recorder *recorder, const struct sampler_target *target,
                     const char *description, struct error *error);

@@ -97,6 +97,21 @@ bool script_frames_find_code(struct script_frames *frames, struct process *proce
     return false;
 }
 
+enum unwind_verdict script_frames_find_caller(struct script_frames *frames, struct process *process,
+                                              const struct inspection *inspection, uint64_t time,
+                                              const struct unwind_query *query,
+                                              struct unwind_frame *caller)
+{
+    enum unwind_verdict verdict = UNWIND_CALLER_NOT_MINE;
+    for (size_t i = 0; i < inspection->runtime_count && inspection->is_readable && !verdict; i++) {
+        const struct attached_runtime *attached = &inspection->runtimes[i];
+        if (attached->runtime->find_caller)
+            verdict = attached->runtime->find_caller(attached->state, fresh_memory(frames, process),
+                                                     time, query, caller);
+    }
+    return verdict;
+}
+
 // Sets each frame's host. Fails if the walk shows that one is no part of this stack.
 static bool place(struct script_stack *script, const struct runtime *runtime,
                   const struct runtime_walk *walk)
@@ -105,11 +120,11 @@ static bool place(struct script_stack *script, const struct runtime *runtime,
     size_t host = 0, placed = 0;
     for (size_t i = 0; i < script->frames.count; i++) {
         frames[i].runtime = runtime->name;
-        if (frames[i].is_placed)
-            placed = i + 1;
-        if (frames[i].is_placed || frames[i].is_inlined || !frames[i].anchor)
+        if (frames[i].is_inlined || !(frames[i].anchor || frames[i].is_placed))
             continue;
-        if (host < walk->depth)
+        if (frames[i].is_placed)
+            host = frames[i].host;
+        else if (host < walk->depth)
             host = runtime_find_host(walk, host, frames[i].anchor);
         if (host == walk->depth &&
             (walk->is_complete || frames[i].anchor < walk->frames[walk->depth - 1].sp))

@@ -26,6 +26,12 @@ bool script_frames_find_code(struct script_frames *frames, struct process *proce
                              const struct inspection *inspection, uint64_t address,
                              struct unwind_code *code);
 
+// Likewise, about the caller of a frame in a sample that was taken at `time`.
+enum unwind_verdict script_frames_find_caller(struct script_frames *frames, struct process *process,
+                                              const struct inspection *inspection, uint64_t time,
+                                              const struct unwind_query *query,
+                                              struct unwind_frame *caller);
+
 // Tells the runtimes which sample is about to be walked. `frames->held` must be that sample's.
 void script_frames_begin(struct script_frames *frames, const struct inspection *inspection,
                          const struct event *event);

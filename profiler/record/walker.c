@@ -63,6 +63,17 @@ static bool find_code(void *context, uint64_t address, struct unwind_code *code)
     return true;
 }
 
+static enum unwind_verdict find_caller(void *context, const struct unwind_query *query,
+                                       struct unwind_frame *caller)
+{
+    struct walker *walker = context;
+    enum unwind_verdict verdict = script_frames_find_caller(
+        walker->scripts, walker->process, walker->inspection, walker->time, query, caller);
+    if (verdict != UNWIND_CALLER_NOT_MINE)
+        jit_names_note_read(walker->jit);
+    return verdict;
+}
+
 static size_t read_code(void *context, uint64_t address, void *bytes, size_t size)
 {
     struct walker *walker = context;
@@ -125,8 +136,8 @@ static struct unwind_result walk(struct thread *thread, const struct event *even
         return (struct unwind_result){0};
 
     if (!walker->unwinder && process->machine)
-        walker->unwinder = unwinder_create(process->machine,
-                                           &(struct unwind_target){find_code, read_code, walker});
+        walker->unwinder = unwinder_create(
+            process->machine, &(struct unwind_target){find_code, read_code, walker, find_caller});
     if (!walker->unwinder) {
         buffer->frames[0] = (struct unwind_frame){.pc = sample.pc};
         return (struct unwind_result){.depth = 1, .end = UNWIND_END_NO_RULE};

@@ -87,6 +87,12 @@ struct runtime {
     bool (*find_code)(void *state, struct remote *memory, uint64_t address,
                       struct unwind_code *code);
 
+    // Likewise, for a runtime that takes the step from its frames to their callers itself. `time`
+    // is the sample's. See `unwind_target`.
+    enum unwind_verdict (*find_caller)(void *state, struct remote *memory, uint64_t time,
+                                       const struct unwind_query *query,
+                                       struct unwind_frame *caller);
+
     // Before each walk, on the thread of `complete`; may be null. `stack` is what `read` gave.
     void (*begin_walk)(void *state, const struct runtime_thread *thread,
                        const struct script_stack *stack);

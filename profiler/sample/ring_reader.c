@@ -24,6 +24,10 @@
 #define STARTING_TICK (4 * MILLISECOND)
 #define STARTING_TIME (40 * MILLISECOND)
 
+// So it is when generated code first appears: a short program's names go with its memory.
+#define EAGER_TICK (2 * MILLISECOND)
+#define EAGER_TIME (300 * MILLISECOND)
+
 #define LONGEST_ALERT_DELAY (200 * MICROSECOND)
 
 // Mere samples are left to gather for this long, or up to this size, unless the other side wants
@@ -54,6 +58,7 @@ struct ring_reader {
 
     atomic_bool is_prompt, is_stopping, has_found_full, has_new_inspected;
     atomic_size_t inspected;
+    atomic_uint_least64_t eager_until;
     atomic_int wakeup;
 
     // The thread's own.
@@ -206,6 +211,8 @@ static uint64_t choose_pause(const struct ring_reader *reader)
         uint64_t mean = MIN(MAX(VISITING_TICK, setup->period), TICK);
         return mean / 2 + hash_number(reader->horizon) % mean;
     }
+    if (reader->horizon < reader->eager_until)
+        return EAGER_TICK;
     if (reader->horizon < reader->start_time + STARTING_TIME)
         return STARTING_TICK;
     bool is_calm = !reader->is_prompt && reader->horizon > reader->last_urgent + CALM_AFTER;
@@ -309,7 +316,8 @@ void ring_reader_destroy(struct ring_reader *reader)
 
 void ring_reader_set_prompt(struct ring_reader *reader, bool is_prompt)
 {
-    reader->is_prompt = is_prompt;
+    if (!atomic_exchange(&reader->is_prompt, is_prompt) && is_prompt)
+        reader->eager_until = clock_now() + EAGER_TIME;
 }
 
 void ring_reader_set_inspected(struct ring_reader *reader, size_t processes)

@@ -220,3 +220,9 @@ test_root_reads_as_the_user_that_a_daemon_has_become() {
     record -- ./chain drop-root
     expect_share ';drop_root;main;(\[plugin.so\+0x[0-9a-f]+\];?)+$' 85
 }
+
+test_environment_is_unchanged() {
+    env -u _ env >expected
+    record -- env -u _ env >output
+    diff expected output
+}

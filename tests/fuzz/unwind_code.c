@@ -55,7 +55,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct unwinder *unwinder =
         unwinder_create(input.choices & 4 ? EM_AARCH64 : EM_X86_64,
-                        &(struct unwind_target){find_code, read_code, &input});
+                        &(struct unwind_target){find_code, read_code, .context = &input});
     struct unwind_sample sample = {.stack = stack, .stack_size = sizeof stack};
     sample.registers[RSP] = sample.registers[SP] = STACK;
     sample.registers[RBP] = sample.registers[X29] = STACK + 16;

@@ -56,8 +56,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         stack[i] = i % 2 ? STACK + 8 * i : CODE + i + 1;
         sample.registers[i] = STACK + 8 * (i ^ 7);
     }
-    struct unwinder *unwinder =
-        unwinder_create(EM_X86_64, &(struct unwind_target){find_code, read_code, &eh_frame});
+    struct unwinder *unwinder = unwinder_create(
+        EM_X86_64, &(struct unwind_target){find_code, read_code, .context = &eh_frame});
     struct unwind_frame frames[8];
     unwind_walk(unwinder, UNWIND_MODE_CFI, &sample, frames, 8);
     unwinder_destroy(unwinder);

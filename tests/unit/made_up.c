@@ -87,7 +87,7 @@ void made_up_tables(const uint8_t *common, size_t common_size, const uint8_t *ro
 void made_up_expect(enum unwind_mode mode, uint64_t pc, const uint64_t *expected)
 {
     struct unwinder *unwinder =
-        unwinder_create(processor, &(struct unwind_target){find_code, read_code, NULL});
+        unwinder_create(processor, &(struct unwind_target){find_code, read_code, .context = NULL});
     made_up.sample.pc = pc;
     if (!made_up.sample.stack) {
         made_up.sample.stack = made_up.stack;

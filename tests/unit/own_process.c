@@ -73,7 +73,7 @@ struct own_process *own_process_create(void)
 {
     elf_version(EV_CURRENT);
     struct own_process *process = calloc(1, sizeof *process);
-    process->target = (struct unwind_target){find_code, read_code, process};
+    process->target = (struct unwind_target){find_code, read_code, .context = process};
     dl_iterate_phdr(add_binary, process);
     return process;
 }

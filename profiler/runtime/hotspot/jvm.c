@@ -1,0 +1,158 @@
+#include "runtime/hotspot/jvm.h"
+
+#include <sys/param.h>
+
+#include "base/clock.h"
+
+#define RETRY_PAUSE (5 * MILLISECOND)
+#define LONGEST_RETRY_PAUSE SECOND
+
+// A change this close to a sample is taken as a sign that more may have followed.
+#define RECENT SECOND
+
+enum {
+    MAX_COUNTERS = 4096,
+};
+
+static void add_heap(struct hotspot_jvm *jvm, uint64_t address)
+{
+    const struct hotspot_layout *layout = &jvm->layout;
+    struct remote *memory = jvm->memory;
+    struct hotspot_heap heap = {
+        remote_u64(memory, address + layout->heap_memory + layout->space_start),
+        remote_u64(memory, address + layout->heap_memory + layout->space_end),
+        remote_u64(memory, address + layout->heap_segment_map + layout->space_start),
+        remote_u32(memory, address + layout->heap_segment_bits),
+    };
+    if (!memory->failed && heap.start < heap.end && heap.segment_bits < 16)
+        jvm->heaps[jvm->heap_count++] = heap;
+}
+
+static void find_heaps(struct hotspot_jvm *jvm)
+{
+    const struct hotspot_layout *layout = &jvm->layout;
+    struct remote *memory = jvm->memory;
+    if (jvm->binary.version == 8) {
+        add_heap(jvm, remote_u64(memory, layout->only_heap));
+        return;
+    }
+    uint64_t array = remote_u64(memory, layout->heaps);
+    uint64_t items = remote_u64(memory, array + layout->array_items);
+    uint32_t count = remote_u32(memory, array + layout->array_length);
+    for (size_t i = 0; i < MIN(count, HOTSPOT_MAX_HEAPS); i++)
+        add_heap(jvm, remote_u64(memory, items + i * sizeof(uint64_t)));
+}
+
+// The JVM makes its performance counters before its code cache.
+static void find_unloading_counter(struct hotspot_jvm *jvm)
+{
+    const struct hotspot_layout *layout = &jvm->layout;
+    struct remote *memory = jvm->memory;
+    uint64_t counters = remote_u64(memory, layout->counters);
+    uint64_t entry = counters + remote_u32(memory, counters + layout->counters_first);
+    uint32_t count = remote_u32(memory, counters + layout->counters_count);
+    for (size_t i = 0; i < MIN(count, MAX_COUNTERS) && !memory->failed; i++) {
+        char name[32];
+        remote_text(memory, entry + remote_u32(memory, entry + layout->counter_name), name,
+                    sizeof name);
+        if (!strcmp(name, "java.cls.unloadedClasses")) {
+            jvm->unloading.address = entry + remote_u32(memory, entry + layout->counter_value);
+            jvm->unloading.count = remote_u64(memory, jvm->unloading.address);
+            return;
+        }
+        entry += remote_u32(memory, entry + layout->counter_size);
+    }
+}
+
+static bool start(struct hotspot_jvm *jvm)
+{
+    if (jvm->time < jvm->next_try)
+        return false;
+    if (!jvm->has_layout)
+        jvm->has_layout = hotspot_layout_read(&jvm->layout, &jvm->binary, jvm->bias, jvm->memory);
+    jvm->next_try = jvm->time + (jvm->has_layout ? RETRY_PAUSE : LONGEST_RETRY_PAUSE);
+    if (jvm->has_layout)
+        find_heaps(jvm);
+    if (jvm->heap_count)
+        find_unloading_counter(jvm);
+    return jvm->heap_count;
+}
+
+// It goes past the cache of blocks, since it must be read after whatever it vouches for.
+static void check_unloading(struct hotspot_jvm *jvm)
+{
+    uint64_t count = 0, address = jvm->unloading.address;
+    jvm->unloading.checked = clock_now();
+    if (!address)
+        return;
+    jvm->unloading.is_gone =
+        jvm->memory->read(jvm->memory->context, address, &count, sizeof count) != sizeof count;
+    if (!jvm->unloading.is_gone && count != jvm->unloading.count) {
+        jvm->unloading.count = count;
+        jvm->unloading.changed = clock_now();
+    }
+}
+
+bool hotspot_jvm_begin(struct hotspot_jvm *jvm, struct remote *memory, uint64_t time)
+{
+    jvm->memory = memory;
+    jvm->time = time;
+    if (!jvm->heap_count && !start(jvm))
+        return false;
+    if (jvm->unloading.checked < time) {
+        check_unloading(jvm);
+        if (!jvm->call_stub_return)
+            jvm->call_stub_return = remote_u64(memory, jvm->layout.call_stub_return);
+    }
+    return true;
+}
+
+const struct hotspot_heap *hotspot_jvm_heap_at(const struct hotspot_jvm *jvm, uint64_t address)
+{
+    for (const struct hotspot_heap *heap = jvm->heaps; heap < jvm->heaps + jvm->heap_count; heap++)
+        if (address >= heap->start && address < heap->end)
+            return heap;
+    return NULL;
+}
+
+// A class is counted as unloaded before its memory is freed. So whatever is at an address now is
+// all that has been there since the count last changed.
+struct hotspot_life hotspot_life_begin(struct hotspot_jvm *jvm, const struct hotspot_life *replaced)
+{
+    check_unloading(jvm);
+    uint64_t now = jvm->unloading.checked;
+    bool is_contested = replaced && replaced->checked + RECENT > jvm->time;
+    return (struct hotspot_life){is_contested ? now : jvm->unloading.changed, now};
+}
+
+bool hotspot_life_covers_sample(const struct hotspot_jvm *jvm, const struct hotspot_life *life)
+{
+    if (jvm->time < life->start)
+        return false;
+    if (jvm->time <= life->checked)
+        return true;
+    // It has not been seen since. What has outlived other classes for a while is not part of the
+    // churn, and with no churn there is nothing to take its place.
+    uint64_t changed = jvm->unloading.changed;
+    if (changed > life->checked || (changed + RECENT > jvm->time && changed))
+        return life->checked + RECENT > jvm->time && life->start + RECENT < life->checked &&
+               life->start < changed;
+    return true;
+}
+
+uint32_t hotspot_read_number(struct cursor *cursor, unsigned version)
+{
+    enum {
+        FIRST_HIGH_BYTE = 192, // more bytes follow one of these
+        BITS_PER_BYTE = 6,
+        MOST_BYTES = 5,
+    };
+    uint32_t number = 0, lowest = version >= 20;
+    for (unsigned i = 0; i < MOST_BYTES; i++) {
+        uint32_t byte = cursor_number(cursor, 1);
+        number += (byte - lowest) << BITS_PER_BYTE * i;
+        if (byte < FIRST_HIGH_BYTE)
+            break;
+    }
+    return number;
+}

@@ -1,0 +1,69 @@
+// What is known of one JVM.
+//
+// Its memory is read some milliseconds after a sample, by when a class may have been unloaded and
+// another put at the same addresses. So each cached method and blob has a `struct hotspot_life`,
+// and names only the samples that are known to fall within it.
+#pragma once
+
+#include "base/map.h"
+#include "runtime/hotspot/layout.h"
+
+#define HOTSPOT_MAX_HEAPS 4
+
+struct hotspot_life {
+    uint64_t start;   // it has been at its address since this time at the latest
+    uint64_t checked; // and was still there at this time
+};
+
+struct hotspot_heap {
+    uint64_t start, end, segment_map;
+    unsigned segment_bits;
+};
+
+struct hotspot_jvm {
+    struct hotspot_binary binary;
+    uint64_t bias;
+    struct hotspot_layout layout;
+    bool has_layout;
+    uint64_t next_try; // to read the layout and the heaps
+
+    // The sample that is being handled.
+    struct remote *memory;
+    uint64_t time;
+
+    struct hotspot_heap heaps[HOTSPOT_MAX_HEAPS];
+    size_t heap_count;
+    uint64_t call_stub_return; // where Java code returns to native code
+
+    struct {
+        uint64_t address; // of the JVM's count of unloaded classes; 0 under -XX:-UsePerfData
+        uint64_t count;
+        uint64_t checked, changed; // when it was last read, and last found to differ
+        bool is_gone;              // the process has exited
+    } unloading;
+
+    struct map methods, blobs; // by address
+    struct map segments;       // the address of the blob that was last found in each
+    size_t cached_size;        // of the methods and blobs, in bytes
+
+    struct hotspot_interpreter *interpreter; // null until it has been met
+    VECTOR(struct hotspot_stub) stubs;
+    uint64_t newest_stub; // the address of its descriptor
+};
+
+// Call it before anything else is asked about a sample. Fails until the JVM has a code cache.
+bool hotspot_jvm_begin(struct hotspot_jvm *jvm, struct remote *memory, uint64_t time);
+
+// Null unless the address is in the code cache.
+const struct hotspot_heap *hotspot_jvm_heap_at(const struct hotspot_jvm *jvm, uint64_t address);
+
+// The life of what has just been read for the first time. `replaced` is that of what was last seen
+// at its address, or null.
+struct hotspot_life hotspot_life_begin(struct hotspot_jvm *jvm,
+                                       const struct hotspot_life *replaced);
+
+// Whether it is known to have been at its address at the time of the sample.
+bool hotspot_life_covers_sample(const struct hotspot_jvm *jvm, const struct hotspot_life *life);
+
+// A number in HotSpot's UNSIGNED5 coding, which from Java 20 avoids zero bytes.
+uint32_t hotspot_read_number(struct cursor *cursor, unsigned version);
