@@ -90,11 +90,27 @@ static const struct unwind_rule *rule_from_frame_size(struct unwinder *unwinder,
     return unwind_pool_keep(&unwinder->pool, &rule);
 }
 
+static const struct unwind_rule *host_rule(struct unwinder *unwinder,
+                                           const struct unwind_code *code)
+{
+    struct unwind_code host = unwind_code_at(unwinder, code->host_pc);
+    const struct unwind_rule *found =
+        host.tables ? unwind_tables_find_rule(host.tables, code->host_pc - host.bias) : NULL;
+    if (!found || !code->frame_size || found->cfa.base != unwinder->arch->sp)
+        return found;
+    struct unwind_rule rule = {0};
+    memcpy(&rule, found, unwind_rule_size(found));
+    rule.cfa.offset += (int32_t)code->frame_size;
+    return unwind_pool_keep(&unwinder->pool, &rule);
+}
+
 static const struct unwind_rule *find_cfi_rule(struct unwinder *unwinder,
                                                const struct unwind_code *code, uint64_t address)
 {
     if (code->tables)
         return unwind_tables_find_rule(code->tables, address - code->bias);
+    if (code->host_pc && !code->may_be_called)
+        return host_rule(unwinder, code);
     if (code->frame_size)
         return rule_from_frame_size(unwinder, code);
     if (!code->eh_frame_size)
@@ -229,6 +245,8 @@ void unwind_learn_rule(struct unwinder *unwinder, struct unwind_site *site)
                  site->rule ? UNWIND_BY_CFI : UNWIND_BY_CODE, UNWIND_CERTAIN);
     else if (!site->rule && !unwinder->is_cfi_only)
         learn_from_code(unwinder, site, &code, &spans);
+    if (code.may_be_called && (!site->rule || site->caller_flags & UNWIND_SITE_OPEN_CALL))
+        set_rule(unwinder, site, host_rule(unwinder, &code), UNWIND_BY_CODE, UNWIND_LIKELY);
     watch(unwinder, site, &spans);
 }
 

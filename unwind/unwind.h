@@ -64,6 +64,14 @@ struct unwind_code {
     // caller's frame pointer is saved, or 0 if that register still holds it.
     uint32_t frame_size, saved_fp_depth;
 
+    // If it is jumped to by an interpreter in a binary, and runs in that function's frame: an
+    // address there whose rule holds here too, with `frame_size` more bytes. If it `may_be_called`
+    // instead, that rule is used only where the code itself shows no return.
+    uint64_t host_pc;
+    bool may_be_called;
+
+    uint64_t mapping_start, mapping_end; // around generated code; the unwinder does not use them
+
     // The runtime plants the next address at the bottom of its stacks, as if a call returned there.
     bool is_before_planted;
 
@@ -208,6 +216,13 @@ void unwinder_forget(struct unwinder *unwinder, uint64_t start, uint64_t end);
 struct unwind_result unwind_walk(struct unwinder *unwinder, enum unwind_mode mode,
                                  const struct unwind_sample *sample, struct unwind_frame *frames,
                                  size_t capacity);
+
+// Walks on from `caller`, a frame with a return address that was found some other way. It becomes
+// the first of `frames`. The sample's stack must start at its stack pointer.
+struct unwind_result unwind_walk_from(struct unwinder *unwinder, enum unwind_mode mode,
+                                      const struct unwind_sample *sample,
+                                      const struct unwind_frame *caller,
+                                      struct unwind_frame *frames, size_t capacity);
 
 // Whether call-frame information shows that a frame of the last walk is no link in the chain of
 // frame pointers, which therefore misses its caller.

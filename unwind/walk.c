@@ -335,9 +335,9 @@ static struct unwind_result walk_copy(struct unwinder *unwinder, enum unwind_mod
     walk.frames = frames;
     walk.depth = walk.all_depth = 1;
     walk.capacity = capacity;
-    walk.sp = sample->registers[arch->sp];
+    walk.sp = frames[0].sp;
     walk.is_sp_lower_bound = walk.has_met_runtime = false;
-    walk.fp = sample->registers[arch->fp];
+    walk.fp = frames[0].fp;
     walk.stack = (struct unwind_stack){sample->stack, walk.sp, sample->stack_size, sample->pieces,
                                        sample->piece_count};
     walk.all.pc = sample->pc;
@@ -345,7 +345,7 @@ static struct unwind_result walk_copy(struct unwinder *unwinder, enum unwind_mod
     walk.all.known =
         sample->has_only_sp ? UINT64_C(1) << arch->sp : (UINT64_C(1) << arch->register_count) - 1;
     memcpy(walk.all.values, sample->registers, sizeof sample->registers);
-    walk.site = unwind_site_at(unwinder, sample->pc, false);
+    walk.site = unwind_site_at(unwinder, frames[0].pc, frames[0].is_return_address);
     if (!walk.site)
         return (struct unwind_result){1, UNWIND_END_NO_RULE};
 
@@ -389,4 +389,20 @@ struct unwind_result unwind_walk(struct unwinder *unwinder, enum unwind_mode mod
         UNWIND_SITE_PLANTED)
         result.depth--;
     return result;
+}
+
+struct unwind_result unwind_walk_from(struct unwinder *unwinder, enum unwind_mode mode,
+                                      const struct unwind_sample *sample,
+                                      const struct unwind_frame *caller,
+                                      struct unwind_frame *frames, size_t capacity)
+{
+    if (capacity == 0 || !unwind_site_at(unwinder, caller->pc, true))
+        return (struct unwind_result){0, capacity ? UNWIND_END_BAD_FRAME : UNWIND_END_TOO_DEEP};
+    struct unwind_sample rest = *sample;
+    rest.pc = caller->pc;
+    rest.has_only_sp = true;
+    rest.registers[unwinder->arch->sp] = caller->sp;
+    rest.chain_length = 0;
+    frames[0] = *caller;
+    return walk_copy(unwinder, mode, &rest, frames, capacity);
 }

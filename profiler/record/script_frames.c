@@ -112,6 +112,27 @@ enum unwind_verdict script_frames_find_caller(struct script_frames *frames, stru
     return verdict;
 }
 
+bool script_frames_find_lost_caller(struct script_frames *frames, struct process *process,
+                                    const struct inspection *inspection, const struct event *event,
+                                    const struct unwind_frame *walked_frames, size_t depth,
+                                    struct unwind_frame *caller)
+{
+    struct walked walked = {process, &event->sample, &frames->held};
+    struct runtime_walk walk = {.frames = walked_frames,
+                                .depth = depth,
+                                .is_generated = is_generated,
+                                .read_stack = read_stack,
+                                .context = &walked};
+    for (size_t i = 0; i < inspection->runtime_count; i++) {
+        const struct attached_runtime *attached = &inspection->runtimes[i];
+        if (attached->runtime->find_lost_caller && frames->held.has_scripts[i] &&
+            attached->runtime->find_lost_caller(attached->state, &frames->held.scripts[i], &walk,
+                                                caller))
+            return true;
+    }
+    return false;
+}
+
 // Sets each frame's host. Fails if the walk shows that one is no part of this stack.
 static bool place(struct script_stack *script, const struct runtime *runtime,
                   const struct runtime_walk *walk)

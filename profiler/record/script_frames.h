@@ -21,6 +21,12 @@ void script_frames_add(struct script_frames *frames, struct process *process,
                        const struct inspection *inspection, const struct event *event,
                        struct call_stack *stack);
 
+// Asks the process's runtimes for the caller of the last of the frames that were walked.
+bool script_frames_find_lost_caller(struct script_frames *frames, struct process *process,
+                                    const struct inspection *inspection, const struct event *event,
+                                    const struct unwind_frame *walked_frames, size_t depth,
+                                    struct unwind_frame *caller);
+
 // Asks the process's runtimes about generated code, for the unwinder. False if none knows it.
 bool script_frames_find_code(struct script_frames *frames, struct process *process,
                              const struct inspection *inspection, uint64_t address,

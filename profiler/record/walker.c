@@ -46,6 +46,8 @@ static bool find_code(void *context, uint64_t address, struct unwind_code *code)
     }
 
     code->is_generated = true;
+    code->mapping_start = region->start;
+    code->mapping_end = region->end;
     if (script_frames_find_code(walker->scripts, walker->process, walker->inspection, address,
                                 code))
         return true;
@@ -121,6 +123,24 @@ static struct unwind_sample describe(const struct event_sample *sample)
     return described;
 }
 
+// Goes on from a caller that only a runtime knows.
+static struct unwind_result walk_on(struct walker *walker, const struct event *event,
+                                    enum unwind_mode mode, struct unwind_sample sample,
+                                    struct unwind_frame *frames, struct unwind_result result)
+{
+    struct unwind_frame caller = {.method = UNWIND_BY_CFI, .is_return_address = true};
+    if (!script_frames_find_lost_caller(walker->scripts, walker->process, walker->inspection, event,
+                                        frames, result.depth, &caller) ||
+        caller.sp - frames[0].sp > sample.stack_size)
+        return result;
+    sample.stack = (const uint8_t *)sample.stack + (caller.sp - frames[0].sp);
+    sample.stack_size -= caller.sp - frames[0].sp;
+    struct unwind_result rest =
+        unwind_walk_from(walker->unwinder, mode, &sample, &caller, frames + result.depth,
+                         WALKER_MAX_DEPTH - result.depth);
+    return (struct unwind_result){result.depth + rest.depth, rest.end};
+}
+
 static struct unwind_result walk(struct thread *thread, const struct event *event,
                                  enum unwind_mode mode, struct walk_buffer *buffer)
 {
@@ -151,6 +171,9 @@ static struct unwind_result walk(struct thread *thread, const struct event *even
     sample.code_epoch = code_epoch(walker, buffer->round);
     struct unwind_result result =
         unwind_walk(walker->unwinder, mode, &sample, buffer->frames, WALKER_MAX_DEPTH);
+    if (mode != UNWIND_MODE_CHAIN && event->sample.registers &&
+        (result.end == UNWIND_END_NO_RULE || result.end == UNWIND_END_BAD_FRAME))
+        result = walk_on(walker, event, mode, sample, buffer->frames, result);
     if (event->sample.is_chain_full && result.end != UNWIND_END_ROOT &&
         result.depth >= sample.chain_length &&
         buffer->frames[result.depth - 1].method == UNWIND_BY_CHAIN)

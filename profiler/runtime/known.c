@@ -35,19 +35,19 @@ static const struct {
     [RUNTIME_OPENJ9] = {"OpenJ9", {"libj9vm*.so"}, "start it with -XX:+PerfTool"},
     [RUNTIME_RUBY] = {"Ruby",
                       {"ruby", "ruby[0-9]*", "libruby*"},
-                      "from 3.3, --yjit-perf shows the compiled method that is running",
+                      "that needs 3.1, 3.3, 3.4 or 4.0, permission to read its memory, and an "
+                      "--unwind other than fp",
                       .interprets = true},
-    [RUNTIME_PHP] =
-        {"PHP",
-         {"opcache.so", "php", "php[-0-9]*", "libphp*"},
-         "with opcache's JIT on, -d opcache.jit_debug=0x10 shows the compiled code that is "
-         "running",
-         .interprets = true},
+    [RUNTIME_PHP] = {"PHP",
+                     {"opcache.so", "php", "php[-0-9]*", "libphp*"},
+                     "that needs 8.1, 8.2, 8.4 or 8.5 without thread safety, permission to read "
+                     "its memory, and an --unwind other than fp",
+                     .interprets = true},
     [RUNTIME_ERLANG] = {"Erlang", {"beam.smp"}, "start it with ERL_FLAGS='+JPperf true'"},
     [RUNTIME_LUAJIT] =
         {"LuaJIT",
          {"luajit*", "libluajit*"},
-         "a build with XCFLAGS=-DLUAJIT_USE_PERFTOOLS shows the trace that is running",
+         "that needs 2.1 on x86-64, permission to read its memory, and an --unwind other than fp",
          .interprets = true},
     [RUNTIME_JULIA] = {"Julia", {"libjulia*"}, "start it with ENABLE_GDBLISTENER=1"},
     [RUNTIME_MONO] = {"Mono", {"mono", "mono-sgen", "libmono*"}, "start it with --jitmap"},

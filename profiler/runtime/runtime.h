@@ -70,6 +70,7 @@ struct runtime {
 
     // While the thread is held or blocked: adds its frames to the empty `stack`. The program waits
     // for this, so it should only copy bytes and follow pointers. Calls for one process take turns.
+    // It may instead leave bytes of its own in `stack->text`, for `complete` to turn into frames.
     bool (*read)(void *state, struct remote *memory, const struct runtime_thread *thread,
                  struct script_stack *stack);
 
@@ -92,6 +93,11 @@ struct runtime {
     enum unwind_verdict (*find_caller)(void *state, struct remote *memory, uint64_t time,
                                        const struct unwind_query *query,
                                        struct unwind_frame *caller);
+
+    // If a walk finds no caller for its last frame; may be null. Given what `read` left, sets the
+    // pc, sp and fp of that caller, from which the walk then goes on.
+    bool (*find_lost_caller)(void *state, const struct script_stack *held,
+                             const struct runtime_walk *walk, struct unwind_frame *caller);
 
     // Before each walk, on the thread of `complete`; may be null. `stack` is what `read` gave.
     void (*begin_walk)(void *state, const struct runtime_thread *thread,

@@ -1,15 +1,27 @@
 #include "runtime/cpython/cpython.h"
 #include "runtime/erlang/erlang.h"
 #include "runtime/gdb_jit/gdb_jit.h"
+#include "runtime/hotspot/hotspot.h"
 #include "runtime/julia/julia.h"
+#include "runtime/luajit/luajit.h"
 #include "runtime/onednn/onednn.h"
+#include "runtime/php/php.h"
 #include "runtime/ruby/ruby.h"
 #include "runtime/v8/v8.h"
-#include "runtime/hotspot/hotspot.h"
 
 // Those that only name generated code come last, and leave alone what another has named.
 const struct runtime *const runtimes[] = {
-    &cpython_runtime, &hotspot_runtime, &ruby_runtime, &v8_runtime, &erlang_runtime, &gdb_jit_runtime, &julia_runtime, &onednn_runtime, NULL,
+    &cpython_runtime,
+    &hotspot_runtime,
+    &luajit_runtime,
+    &php_runtime,
+    &ruby_runtime,
+    &v8_runtime,
+    &erlang_runtime,
+    &gdb_jit_runtime,
+    &julia_runtime,
+    &onednn_runtime,
+    NULL,
 };
 
 // Stack pointers rise towards the root, except where a signal handler ran on a stack of its own.
