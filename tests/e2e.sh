@@ -80,18 +80,18 @@ need_root() {
     ((EUID == 0)) || skip "needs root"
 }
 
-# Sets `cgroup` to a new one, which goes when the test ends. `sh -c "$JOIN" "$cgroup" COMMAND...`
+# Sets CGROUP to a new one, which goes when the test ends. `sh -c "$JOIN" "$CGROUP" COMMAND...`
 # runs a command in it.
 make_cgroup() {
     need_root
     local root
     root=$(awk '$3 == "cgroup" && $4 ~ /perf_event/ { v1 = $2 } $3 == "cgroup2" { v2 = $2 }
         END { print v1 ? v1 : v2 }' /proc/self/mounts)
-    cgroup=$root/flamewalk-test-$$
-    if [[ ! $root ]] || ! mkdir "$cgroup"; then
+    CGROUP=$root/flamewalk-test-$$
+    if [[ ! $root ]] || ! mkdir "$CGROUP"; then
         skip "cannot make a cgroup"
     fi
-    at_exit "wait_until rmdir '$cgroup'"
+    at_exit "wait_until rmdir '$CGROUP'"
 }
 
 # shellcheck disable=SC2016,SC2034 # for the inner shell

@@ -20,7 +20,6 @@ struct script_frame {
     // frame is left out if the walk shows that to be no part of this stack.
     uint64_t anchor;
 
-
     uint32_t line;   // 0 if unknown
     bool is_inlined; // in the frame after it, whose anchor, tier and code it shares
     bool is_host; // the native frame is this function's own machine code, so it is not shown apart

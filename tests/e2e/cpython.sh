@@ -42,8 +42,8 @@ test_lines() {
     for python in $(each_version python3); do
         record -- "$python" script.py größe 150 >output
         expect_share 'py::größe:[^;]*script\.py_\[j\];.*py::work:' 95 100 'py::work:'
-        flamewalk report --by line out.zst >report
-        expect_text report "script\.py:$line"
+        flamewalk report --by line out.zst >table
+        expect_text table "script\.py:$line"
     done
 }
 
@@ -94,8 +94,8 @@ test_in_a_container_through_its_cgroup() {
     prepare
     make_cgroup
     unshare --pid --mount --fork true 2>/dev/null || skip "namespaces are not allowed"
-    start_recording --cgroup "$cgroup"
-    sh -c "$JOIN" "$cgroup" unshare --pid --fork --mount-proc "$python" script.py turns 400 >output
+    start_recording --cgroup "$CGROUP"
+    sh -c "$JOIN" "$CGROUP" unshare --pid --fork --mount-proc "$python" script.py turns 400 >output
     finish_recording
     expect_turns
 }

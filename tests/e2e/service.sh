@@ -5,10 +5,10 @@ test_cgroup_with_processes_coming_and_going() { # timed
     make_cgroup
     build chain.c
     cp chain before && cp chain after && cp chain outside
-    start sh -c "$JOIN" "$cgroup" ./before plain 60000
+    start sh -c "$JOIN" "$CGROUP" ./before plain 60000
     start ./outside plain 60000
-    start_recording --cgroup "$cgroup"
-    sh -c "$JOIN" "$cgroup" sh -c 'for i in 1 2 3 4 5 6 7 8 9 10; do ./after plain 20; done'
+    start_recording --cgroup "$CGROUP"
+    sh -c "$JOIN" "$CGROUP" sh -c 'for i in 1 2 3 4 5 6 7 8 9 10; do ./after plain 20; done'
     finish_recording
     expect_share '^before;_start;.*;main;plain;outer;middle;leaf$' 90 100 '^before;'
     expect_share '^after;_start;.*;main;plain;outer;middle;leaf$' 85 100 '^after;'
@@ -18,21 +18,21 @@ test_cgroup_with_processes_coming_and_going() { # timed
 
 test_cgroup_of_sleepers() { # timed
     make_cgroup
-    start sh -c "$JOIN" "$cgroup" sleep 60
+    start sh -c "$JOIN" "$CGROUP" sleep 60
     wait_until grep -q '^Name:.sleep' /proc/$!/status
     wait_until grep -q '^State:.S' /proc/$!/status
-    record --cgroup "$cgroup" -d 200ms
+    record --cgroup "$CGROUP" -d 200ms
     expect_equal "$(count)" 0
-    record --wall --cgroup "$cgroup" -d 300ms
+    record --wall --cgroup "$CGROUP" -d 300ms
     expect_between "$(count '^sleep;.*nanosleep.*\[sleeping\]$')" "$(periods 295)" "$(periods 500)"
 }
 
 test_cgroup_that_cannot_be_followed() { # timed
     make_cgroup
-    start pretending no-cgroup flamewalk record -o out.zst -d 1s --cgroup "$cgroup" 2>log
+    start pretending no-cgroup flamewalk record -o out.zst -d 1s --cgroup "$CGROUP" 2>log
     wait_until grep -qs recording log
     touch refuse
-    rmdir "$cgroup" && mkdir "$cgroup"
+    rmdir "$CGROUP" && mkdir "$CGROUP"
     wait $!
     expect_text <(tr -s ' \n' ' ' <log) 'could not be sampled: Too many open files'
 }
@@ -40,15 +40,15 @@ test_cgroup_that_cannot_be_followed() { # timed
 test_sleepers_moved_in_and_out() { # timed
     make_cgroup
     cp "$(command -v sleep)" leaver && cp leaver comer
-    start sh -c "$JOIN" "$cgroup" ./leaver 60
+    start sh -c "$JOIN" "$CGROUP" ./leaver 60
     local leaver=$!
     start ./comer 60
     local comer=$!
     wait_until grep -q '^Name:.leaver' /proc/$leaver/status
-    start sh -c "exec flamewalk record --wall -d 2s -o out.zst --cgroup $cgroup 2>log"
+    start sh -c "exec flamewalk record --wall -d 2s -o out.zst --cgroup $CGROUP 2>log"
     wait_until grep -qs recording log
-    echo "$leaver" >"$cgroup/../cgroup.procs"
-    echo "$comer" >"$cgroup/cgroup.procs"
+    echo "$leaver" >"$CGROUP/../cgroup.procs"
+    echo "$comer" >"$CGROUP/cgroup.procs"
     wait $!
     unfold out.zst
     expect_between "$(count '^leaver;')" 0 1000
@@ -58,10 +58,10 @@ test_sleepers_moved_in_and_out() { # timed
 test_cgroup_made_anew() {
     make_cgroup
     build chain.c
-    start_recording --cgroup "$cgroup"
+    start_recording --cgroup "$CGROUP"
     sleep 1.2 # until the profiler has gone quiet
-    rmdir "$cgroup" && mkdir "$cgroup"
-    sh -c "$JOIN" "$cgroup" ./chain plain 120
+    rmdir "$CGROUP" && mkdir "$CGROUP"
+    sh -c "$JOIN" "$CGROUP" ./chain plain 120
     finish_recording
     expect_share '^chain;_start;.*;main;plain;outer;middle;leaf$' 90
 }
@@ -146,15 +146,15 @@ test_samples_are_labelled_by_cgroup() {
     local id inner
     id=$(printf '%064d' 7)
     for inner in shop.service "docker-$id.scope"; do
-        mkdir "$cgroup/$inner"
-        at_exit "wait_until rmdir '$cgroup/$inner'"
+        mkdir "$CGROUP/$inner"
+        at_exit "wait_until rmdir '$CGROUP/$inner'"
     done
     build chain.c
     cp chain brief
-    start_recording --cgroup "$cgroup" --label region=north
-    sh -c "$JOIN" "$cgroup/docker-$id.scope" ./chain plain 400
+    start_recording --cgroup "$CGROUP" --label region=north
+    sh -c "$JOIN" "$CGROUP/docker-$id.scope" ./chain plain 400
     # These exit before their samples are handled.
-    sh -c "$JOIN" "$cgroup/shop.service" sh -c 'for i in 1 2 3 4 5; do ./brief plain 10; done; sleep 2'
+    sh -c "$JOIN" "$CGROUP/shop.service" sh -c 'for i in 1 2 3 4 5; do ./brief plain 10; done; sleep 2'
     finish_recording
     flamewalk export out.zst -o out.pb.gz
     labelled() {

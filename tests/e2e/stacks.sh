@@ -175,7 +175,8 @@ test_stacks_go_on_past_the_copy() { # timed
 test_a_cpu_that_we_may_not_use_leaves_stacks_marked() { # alone
     need_root
     local group=/sys/fs/cgroup/cpuset/flamewalk-test-$$
-    (($(nproc) > 1)) && mkdir "$group" 2>/dev/null || skip "needs two CPUs and a cpuset hierarchy"
+    (($(nproc) > 1)) || skip "needs two CPUs"
+    mkdir "$group" 2>/dev/null || skip "needs a cpuset hierarchy of cgroup version 1"
     at_exit "rmdir $group"
     cat "$group/../cpuset.mems" >"$group/cpuset.mems"
     echo 0 >"$group/cpuset.cpus"
