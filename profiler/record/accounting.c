@@ -103,8 +103,8 @@ void accounting_explain_unheld(struct profile *profile, const uint64_t unheld[HO
         [HOLD_NOT_TRIED] = "came before their process or CPU was set up for that",
         [HOLD_LATE] = "were of a thread that may have run on first",
         [HOLD_EXCLUDED] = "were on a CPU that flamewalk may not use",
-        [HOLD_UNREADABLE] = "were of a process whose memory this user may not read (root, "
-                            "CAP_SYS_PTRACE or kernel.yama.ptrace_scope=0 would help)",
+        [HOLD_UNREADABLE] = ("were of a process whose memory this user may not read (root, "
+                             "CAP_SYS_PTRACE or kernel.yama.ptrace_scope=0 would help)"),
         [HOLD_BUSY] = "came while others were being read",
         [HOLD_TIMED_OUT] = "had too much to read",
         [HOLD_INCONSISTENT] = "met a runtime's records in the middle of a change",

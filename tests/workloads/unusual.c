@@ -35,6 +35,8 @@ FRAME static void move_text(void)
     while (fgets(line, sizeof line, maps) && (access[2] != 'x' || start < __executable_start))
         sscanf(line, "%p-%p %4s", (void **)&start, (void **)&end, access);
     fclose(maps);
+    if (!start)
+        exit(1);
     size_t size = (etext - start + page - 1) / page * page;
     char *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memcpy(copy, start, size);

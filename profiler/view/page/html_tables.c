@@ -54,7 +54,7 @@ static uint32_t pack_string(struct packer *packer, uint32_t id)
 {
     if (id >= packer->string_rows.count)
         vector_resize(&packer->string_rows, packer->profile->strings.count);
-    uint32_t *row = &packer->string_rows.items[id];
+    uint32_t *row = (uint32_t *)must_have(packer->string_rows.items) + id;
     if (id && !*row) {
         buffer_append_byte(&packer->strings, ',');
         packed_append_string(&packer->strings, profile_string(packer->profile, id));
