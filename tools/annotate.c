@@ -206,7 +206,9 @@ static bool show_excerpts(struct annotator *annotator, struct error *error)
     CLEANUP(excerpts_deinit) struct excerpts excerpts;
     excerpts_init(&excerpts, &annotator->profile, annotator->name);
     if (!excerpts.list.count)
-        return error_set(error, "%s has no code: it is a marker, or was only interpreted",
+        return error_set(error,
+                         "%s has no code: it is a marker, or was only interpreted, or is of a "
+                         "runtime whose code is not kept",
                          profile_string(&annotator->profile, annotator->name));
 
     size_t index = 0;
@@ -253,8 +255,8 @@ static bool show_lines(struct annotator *annotator, bool is_script, struct error
     const char *name = profile_string(profile, annotator->name);
     if (!lines.list.count || !vector_last(&lines.list).file) {
         error_set(error, "the profile has no source lines for %s", name);
-        return error_suggest(error,
-                             "native code needs debug information (-g); or give --by instruction");
+        return error_suggest(error, "native code needs debug information (-g, or debug=True for "
+                                    "numba); or give --by instruction");
     }
 
     fputs(terminal_style(terminal, TERMINAL_BOLD), stdout);

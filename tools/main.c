@@ -18,7 +18,7 @@ static const struct command {
     {"report", report_main, "show the hottest functions, their callers, or the call tree"},
     {"flame", flame_main, "draw a flame graph"},
     {"export", export_main, "write a profile for pprof, speedscope and other tools"},
-    {"annotate", annotate_main, "show the samples on each instruction of a function"},
+    {"annotate", annotate_main, "show the samples on each line or instruction of a function"},
     {"diff", diff_main, "show what changed between two profiles"},
     {"compare", compare_main, "frame pointers against DWARF: cost and correctness"},
     {"doctor", doctor_main, "what this user can sample here, and how to get more"},

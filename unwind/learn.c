@@ -247,7 +247,8 @@ void unwind_learn_rule(struct unwinder *unwinder, struct unwind_site *site)
         learn_from_code(unwinder, site, &code, &spans);
     if (code.may_be_called && (!site->rule || site->caller_flags & UNWIND_SITE_OPEN_CALL))
         set_rule(unwinder, site, host_rule(unwinder, &code), UNWIND_BY_CODE, UNWIND_LIKELY);
-    watch(unwinder, site, &spans);
+    if (!code.is_provisional)
+        watch(unwinder, site, &spans);
 }
 
 // Assembly functions often have tables that leave out their pushes. Those seldom make calls, so

@@ -75,6 +75,8 @@ struct unwind_code {
     // The runtime plants the next address at the bottom of its stacks, as if a call returned there.
     bool is_before_planted;
 
+    bool is_provisional; // its runtime may know more later, so the rule lasts for this epoch only
+
     bool is_returned_to; // its runtime makes this a return address, although no call precedes it
 };
 

@@ -234,7 +234,11 @@ static void add_notes(struct jit_names *names)
         // CPython makes no code unless it also names it.
         unsigned candidates = names->runtimes & ~RUNTIME_BIT(RUNTIME_PYTHON) &
                               ~(has_jvm(names) && !names->is_read ? 0 : RUNTIME_BIT(RUNTIME_JVM));
-        notes->unnamed |= candidates ? candidates : RUNTIME_BIT(RUNTIME_UNKNOWN);
+        // The advice for an interpreter is for when none of its functions is shown.
+        candidates = candidates ?: RUNTIME_BIT(RUNTIME_UNKNOWN);
+        for (enum runtime_id runtime = 0; runtime < RUNTIME_COUNT; runtime++)
+            if (!names->script_samples || !runtime_interprets(runtime))
+                notes->unnamed |= candidates & RUNTIME_BIT(runtime);
     }
 }
 

@@ -17,8 +17,8 @@ static const struct {
          "name'"},
     [RUNTIME_NODE] = {"Node",
                       {"node", "nodejs", "node[-0-9]*", "libnode.so*"},
-                      "start it with --perf-basic-prof-only-functions "
-                      "--interpreted-frames-native-stack"},
+                      "that needs 18 to 26, permission to read its memory, and an --unwind other "
+                      "than fp; or else start it with --perf-basic-prof-only-functions"},
     [RUNTIME_PYTHON] =
         {"CPython",
          {"python", "python3*", "libpython3*"},

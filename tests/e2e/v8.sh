@@ -127,3 +127,11 @@ test_annotate() {
     expect_text listing "v8_kinds\\.js:$(line_of 'the hot line') in JS:\\*inner"
     expect_text listing '^ +[0-9.]+% +[0-9]+ .* (imul|and|add|mov|cmp|lea)'
 }
+
+test_a_modules_file_is_its_path() {
+    need_program node
+    echo 'function hot() { let s = 0; for (let i = 0; i < 3e8; i++) s ^= i; return s; } hot();' >'mein ü.mjs'
+    record -- node 'mein ü.mjs'
+    flamewalk annotate hot out.zst >listing
+    expect_text listing 'function hot\(\) \{ let'
+}

@@ -14,11 +14,14 @@ static uint64_t stack[8];
 static struct unwind_frame frames[8];
 static enum unwind_verdict verdict; // on the leaf; no other frame has a caller
 static uint64_t return_slot;
+static uint32_t frame_size;
 
 static bool find_code(void *context __attribute__((unused)), uint64_t address,
                       struct unwind_code *code)
 {
     code->is_generated = code->is_returned_to = true;
+    code->is_provisional = !frame_size;
+    code->frame_size = frame_size;
     return address - CODE < 0x1000;
 }
 
@@ -67,6 +70,26 @@ TEST(a_runtime_gives_the_caller)
     assert_int_equal(frames[1].method, UNWIND_BY_RUNTIME);
 }
 
+TEST(a_provisional_rule_gives_way_to_what_the_runtime_learns)
+{
+    stack[0] = CODE + 0x30;
+    stack[3] = CODE + 0x20;
+    struct unwind_sample sample = {.pc = CODE + 0x10,
+                                   .registers = {[6] = STACK + 16, [7] = STACK},
+                                   .stack = stack,
+                                   .stack_size = sizeof stack};
+    struct unwinder *unwinder =
+        unwinder_create(EM_X86_64, &(struct unwind_target){find_code, read_code, NULL, NULL});
+    unwind_walk(unwinder, UNWIND_MODE_AUTO, &sample, frames, 8);
+    assert_int_equal(frames[1].pc, CODE + 0x20);
+    frame_size = sizeof *stack;
+    sample.code_epoch++;
+    unwind_walk(unwinder, UNWIND_MODE_AUTO, &sample, frames, 8);
+    frame_size = 0;
+    assert_int_equal(frames[1].pc, CODE + 0x30);
+    unwinder_destroy(unwinder);
+}
+
 TEST(a_read_past_the_copy_is_the_reason_for_the_end)
 {
     struct unwind_result result = walk(UNWIND_CALLER_FOUND, STACK + sizeof stack);
@@ -85,6 +108,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_runtime_gives_the_caller),
+        cmocka_unit_test(a_provisional_rule_gives_way_to_what_the_runtime_learns),
         cmocka_unit_test(a_read_past_the_copy_is_the_reason_for_the_end),
         cmocka_unit_test(the_frame_pointer_is_a_guess_only_in_code_that_no_runtime_claims),
     };

@@ -61,12 +61,33 @@ bool hotspot_spell_method(struct buffer *out, const char *class, const char *nam
     return true;
 }
 
+// The JVM writes a character above U+FFFF as its two surrogates, of three bytes each.
+static void join_surrogates(char *text)
+{
+    uint8_t *out = (uint8_t *)text;
+    for (const uint8_t *in = out; *in;) {
+        if (in[0] != 0xed || (in[1] & 0xf0) != 0xa0 || !in[2] || in[3] != 0xed ||
+            (in[4] & 0xf0) != 0xb0 || !in[5]) {
+            *out++ = *in++;
+            continue;
+        }
+        uint32_t character = 0x10000 + ((in[1] & 0xf) << 16 | (in[2] & 0x3f) << 10 |
+                                        (in[4] & 0xf) << 6 | (in[5] & 0x3f));
+        in += 6;
+        *out++ = 0xf0 | character >> 18;
+        for (int shift = 12; shift >= 0; shift -= 6)
+            *out++ = 0x80 | (character >> shift & 0x3f);
+    }
+    *out = 0;
+}
+
 static char *read_symbol(struct hotspot_jvm *jvm, uint64_t symbol)
 {
     size_t length = remote_number(jvm->memory, symbol + jvm->layout.symbol_length, 2);
     char *text = must_allocate(length + 1, 1);
     remote_read(jvm->memory, symbol + jvm->layout.symbol_text, text, length);
     jvm->memory->failed |= strlen(text) != length;
+    join_surrogates(text);
     return text;
 }
 

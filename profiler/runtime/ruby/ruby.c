@@ -75,6 +75,7 @@ static bool find_code(void *state, struct remote *memory, uint64_t address,
     array_for_each (exit, ruby->frames.jit_exits)
         if (binary->machine == EM_X86_64 && ruby_yjit_is_plain_exit(memory, *exit))
             code->frame_size = ruby_yjit_frame_size(memory, text, address);
+    code->is_provisional = !ruby->frames.jit_exits[0]; // which only a held sample can show
     return code->frame_size;
 }
 

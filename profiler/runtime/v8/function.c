@@ -1,5 +1,6 @@
 #include "runtime/v8/function.h"
 
+#include <ctype.h>
 #include <sys/param.h>
 
 #include "base/hash.h"
@@ -207,14 +208,28 @@ struct script_function *v8_keep_name(struct v8_heap *heap, const char *name, con
     return v8_heap_keep(heap, &kept, sizeof kept);
 }
 
+// A module's name is a URL.
+static char *path_of(const char *name)
+{
+    if (!text_starts_with(name, "file:///"))
+        return must_duplicate(name);
+    char *path = must_duplicate(name + strlen("file://")), *out = path;
+    for (const char *in = path; *in; in++) {
+        bool is_escape = *in == '%' && isxdigit((uint8_t)in[1]) && isxdigit((uint8_t)in[2]);
+        *out++ = is_escape ? (char)strtol((char[]){in[1], in[2], 0}, NULL, 16) : *in;
+        in += is_escape ? 2 : 0;
+    }
+    *out = '\0';
+    return path;
+}
+
 const struct script_function *v8_function_at_tier(struct v8_heap *heap,
                                                   struct v8_function *function, enum v8_tier tier)
 {
     if (!function->by_tier[tier]) {
         static const char marks[] = "~^+*";
         AUTO_FREE char *name = must_format("JS:%c%s", marks[tier], function->title);
-        const char *file = function->script->name; // a module's is a URL
-        file += text_starts_with(file, "file:///") ? strlen("file://") : 0;
+        AUTO_FREE char *file = path_of(function->script->name);
         function->by_tier[tier] = v8_keep_name(heap, name, file);
     }
     return function->by_tier[tier];
