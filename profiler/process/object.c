@@ -23,6 +23,7 @@ static struct object *new_object(struct objects *objects, enum object_kind kind,
     object->binary = binary;
     object->serial = ++objects->last_serial;
     objects->held_descriptors += binary != NULL;
+    objects->opened += binary != NULL;
     return object;
 }
 

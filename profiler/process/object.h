@@ -37,6 +37,7 @@ struct objects {
     uint32_t last_serial;
     bool has_generated; // some process has had generated code
     size_t held_descriptors, descriptor_budget;
+    uint64_t opened; // binaries, in all
 };
 
 void objects_init(struct objects *objects, const struct debug_search *debug_search);

@@ -48,8 +48,9 @@ struct recorder {
     pid_t command;                // if the target is one
     uint64_t start_time, horizon; // all events up to the horizon have been handled
     uint64_t next_send, next_flush, next_interval;
-    uint64_t earlier_samples; // of the intervals that have ended
-    uint64_t flush_deadline;  // of a flush that has been put off, or 0
+    uint64_t opened_when_named; // binaries, when no name was last awaited
+    uint64_t earlier_samples;   // of the intervals that have ended
+    uint64_t flush_deadline;    // of a flush that has been put off, or 0
 
     // Found on attaching, and true of every interval.
     bool has_unsampled_process, has_unreadable_process;
@@ -283,6 +284,17 @@ uint64_t recorder_deadline(const struct recorder *recorder)
     return MIN(recorder->next_interval, recorder->flush_deadline ?: UINT64_MAX);
 }
 
+static void wait_for_names(struct recorder *recorder)
+{
+    symbolizer_send(recorder->symbolizer);
+    vector_for_each (open, &recorder->intervals) {
+        while (profile_builder_awaits_names(open->builder)) {
+            poll(&(struct pollfd){symbolizer_descriptor(recorder->symbolizer), POLLIN, 0}, 1, -1);
+            symbolizer_collect(recorder->symbolizer, profile_builder_take_answer);
+        }
+    }
+}
+
 static void take_rounds(struct recorder *recorder, uint64_t deadline)
 {
     struct event_handler *handler = &recorder->handler;
@@ -305,6 +317,11 @@ static void take_rounds(struct recorder *recorder, uint64_t deadline)
             symbolizer_send(recorder->symbolizer);
         }
         symbolizer_collect(recorder->symbolizer, profile_builder_take_answer);
+        // Running out of descriptors would lose names for good, which is worse than a wait.
+        if (objects->opened - recorder->opened_when_named > objects->descriptor_budget / 2)
+            wait_for_names(recorder);
+        if (!profile_builder_awaits_names(handler->builder))
+            recorder->opened_when_named = objects->opened;
     }
 }
 
@@ -333,17 +350,6 @@ bool recorder_work(struct recorder *recorder, struct error *error)
         recorder->flush_deadline && (clock_now() >= recorder->flush_deadline ||
                                      !profile_builder_awaits_names(recorder->handler.builder));
     return (!is_flush_due || flush(recorder)) && submit_intervals(recorder);
-}
-
-static void wait_for_names(struct recorder *recorder)
-{
-    symbolizer_send(recorder->symbolizer);
-    vector_for_each (open, &recorder->intervals) {
-        while (profile_builder_awaits_names(open->builder)) {
-            poll(&(struct pollfd){symbolizer_descriptor(recorder->symbolizer), POLLIN, 0}, 1, -1);
-            symbolizer_collect(recorder->symbolizer, profile_builder_take_answer);
-        }
-    }
 }
 
 void recorder_note_status(struct recorder *recorder, int status)

@@ -204,11 +204,10 @@ test_next_run_finishes_a_killed_run() {
 }
 
 test_each_interval_has_its_own_notes() {
-    need_program node
+    build publisher.c
     build chain.c
     flamewalk record --every 400ms -o 'part-%H%M%S.zst' -- sh -c \
-        'node -e "for (let n = 0; process.cpuUsage().user < 1e6; ) for (let i = 0; i < 1e7; i++) n ^= i"
-        ./chain plain 900' 2>log
+        './publisher emit run 1000; ./chain plain 900' 2>log
     local part noted=0 advice='has no function names'
     for part in part-*.zst; do
         flamewalk report "$part" | tr -s ' \n' ' ' >printed
