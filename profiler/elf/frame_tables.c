@@ -3,8 +3,9 @@
 #include "base/clock.h"
 #include "elf/debug_search.h"
 
-// Enough for a file on a local disk, so that even the first samples have its tables.
-#define SEARCH_TIMEOUT (20 * MILLISECOND)
+// Enough for a local disk on a busy machine, so that even the first samples have its tables. A
+// download is not waited for.
+#define SEARCH_TIMEOUT (500 * MILLISECOND)
 
 static Elf *open_debug_file(void *context)
 {

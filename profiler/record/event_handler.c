@@ -230,9 +230,11 @@ static void take_thread_event(struct event_handler *handler, const struct event 
                waits_need_stack(waits, thread, event->time - event->sample.reading_time)) {
         struct call_stack stack = walk(handler, thread, event);
         // This walk may be the one that shows that the process needs more than the copy.
-        if (stack.end == PROFILE_END_STACK_COPY && event->sample.hold <= HOLD_DONE &&
-            !handler->walk.scripts.held.pieces.count &&
-            thread->process->walker->inspection->wants_depth)
+        bool was_too_early = stack.end == PROFILE_END_STACK_COPY &&
+                             event->sample.hold <= HOLD_DONE &&
+                             !handler->walk.scripts.held.pieces.count &&
+                             thread->process->walker->inspection->wants_depth;
+        if (was_too_early || event->sample.hold == HOLD_BUSY)
             sampler_note_blocked(handler->sampler, event->pid, event->tid);
         waits_note_visit(waits, thread, &stack, event->sample.period);
     } else if (event->kind == EVENT_SWITCH_OUT) {

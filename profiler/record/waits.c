@@ -257,13 +257,14 @@ void waits_note_visit(struct waits *waits, struct thread *thread, const struct c
     struct waiter *waiter = waiter_of(waits, thread);
     // Only the stack from the switch can have the kernel's part.
     struct call_stack visited = *stack;
-    CLEANUP(buffer_deinit) struct buffer earlier = waiter->frames;
+    struct buffer earlier = waiter->frames;
     waiter->frames = (struct buffer){0};
     if (waiter->has_stack) {
         visited.kernel_chain = waiter->stack.kernel_chain;
         visited.kernel_depth = waiter->stack.kernel_depth;
     }
     keep_stack(waiter, &visited, MAX(interval, 1));
+    buffer_deinit(&earlier);
 }
 
 void waits_begin(struct waits *waits, struct thread *thread, enum profile_state state,

@@ -13,45 +13,52 @@ static const struct {
     [RUNTIME_UNKNOWN] =
         {"a program",
          {0},
-         "a JIT can list its functions in /tmp/perf-PID.map, as lines of 'START SIZE "
-         "name'"},
-    [RUNTIME_NODE] = {"Node",
-                      {"node", "nodejs", "node[-0-9]*", "libnode.so*"},
-                      "that needs 18 to 26, permission to read its memory, and an --unwind other "
-                      "than fp; or else start it with --perf-basic-prof-only-functions"},
-    [RUNTIME_PYTHON] =
-        {"CPython",
-         {"python", "python3*", "libpython3*"},
-         "that needs 3.10 to 3.14, permission to read its memory, and an --unwind other than fp",
-         .interprets = true},
-    [RUNTIME_DOTNET] = {".NET", {"libcoreclr.so"}, "start it with DOTNET_PerfMapEnabled=3"},
+         .advice = "a JIT can list its functions in /tmp/perf-PID.map, as lines of 'START SIZE "
+                   "name'"},
+    [RUNTIME_NODE] =
+        {"Node",
+         {"node", "nodejs", "node[-0-9]*", "libnode.so*"},
+         .advice = "that needs 18 to 26, permission to read its memory, and an --unwind other "
+                   "than fp; or else start it with --perf-basic-prof-only-functions"},
+    [RUNTIME_PYTHON] = {"CPython",
+                        {"python", "python3*", "libpython3*"},
+                        .advice = "that needs 3.10 to 3.14, permission to read its memory, and an "
+                                  "--unwind other than fp",
+                        .interprets = true},
+    [RUNTIME_DOTNET] = {".NET",
+                        {"libcoreclr.so"},
+                        .advice = "start it with DOTNET_PerfMapEnabled=3"},
     [RUNTIME_ONEDNN] = {"oneDNN",
                         {"libdnnl.so*", "libtorch_cpu.so", "libtensorflow_cc.so*"},
-                        "start it with ONEDNN_JIT_PROFILE=2"},
+                        .advice = "start it with ONEDNN_JIT_PROFILE=2"},
     [RUNTIME_JVM] = {"the JVM",
                      {"libjvm.so"},
-                     "start Java 17 or later with -XX:+UnlockDiagnosticVMOptions "
-                     "-XX:+DumpPerfMapAtExit"},
-    [RUNTIME_OPENJ9] = {"OpenJ9", {"libj9vm*.so"}, "start it with -XX:+PerfTool"},
+                     .advice = "start Java 17 or later with -XX:+UnlockDiagnosticVMOptions "
+                               "-XX:+DumpPerfMapAtExit"},
+    [RUNTIME_OPENJ9] = {"OpenJ9", {"libj9vm*.so"}, .advice = "start it with -XX:+PerfTool"},
     [RUNTIME_RUBY] = {"Ruby",
                       {"ruby", "ruby[0-9]*", "libruby*"},
-                      "that needs 3.1, 3.3, 3.4 or 4.0, permission to read its memory, and an "
-                      "--unwind other than fp",
+                      .advice =
+                          "that needs 3.1, 3.3, 3.4 or 4.0, permission to read its memory, and an "
+                          "--unwind other than fp",
                       .interprets = true},
-    [RUNTIME_PHP] = {"PHP",
-                     {"opcache.so", "php", "php[-0-9]*", "libphp*"},
-                     "that needs 8.1, 8.2, 8.4 or 8.5 without thread safety, permission to read "
-                     "its memory, and an --unwind other than fp",
-                     .interprets = true},
-    [RUNTIME_ERLANG] = {"Erlang", {"beam.smp"}, "start it with ERL_FLAGS='+JPperf true'"},
-    [RUNTIME_LUAJIT] =
-        {"LuaJIT",
-         {"luajit*", "libluajit*"},
-         "that needs 2.1 on x86-64, permission to read its memory, and an --unwind other than fp",
+    [RUNTIME_PHP] =
+        {"PHP",
+         {"opcache.so", "php", "php[-0-9]*", "libphp*"},
+         .advice = "that needs 8.1, 8.2, 8.4 or 8.5 without thread safety, permission to read "
+                   "its memory, and an --unwind other than fp",
          .interprets = true},
-    [RUNTIME_JULIA] = {"Julia", {"libjulia*"}, "start it with ENABLE_GDBLISTENER=1"},
-    [RUNTIME_MONO] = {"Mono", {"mono", "mono-sgen", "libmono*"}, "start it with --jitmap"},
-    [RUNTIME_POSTGRESQL] = {"PostgreSQL", {"llvmjit.so"}, "set jit_profiling_support=on"},
+    [RUNTIME_ERLANG] = {"Erlang", {"beam.smp"}, .advice = "start it with ERL_FLAGS='+JPperf true'"},
+    [RUNTIME_LUAJIT] = {"LuaJIT",
+                        {"luajit*", "libluajit*"},
+                        .advice = "that needs 2.1 on x86-64, permission to read its memory, and an "
+                                  "--unwind other than fp",
+                        .interprets = true},
+    [RUNTIME_JULIA] = {"Julia", {"libjulia*"}, .advice = "start it with ENABLE_GDBLISTENER=1"},
+    [RUNTIME_MONO] = {"Mono",
+                      {"mono", "mono-sgen", "libmono*"},
+                      .advice = "start it with --jitmap"},
+    [RUNTIME_POSTGRESQL] = {"PostgreSQL", {"llvmjit.so"}, .advice = "set jit_profiling_support=on"},
 };
 
 enum runtime_id runtime_of_file(const char *path)

@@ -7,6 +7,9 @@
 #include "process/target_memory.h"
 #include "sample/machine.h"
 
+// A blocked thread does not wait for its reading, which may be its only one.
+#define LONGEST_READING (20 * MILLISECOND)
+
 struct watched_thread {
     pid_t pid, tid;
     bool is_preempted;
@@ -121,7 +124,7 @@ static void read_stack(struct blocked_threads *blocked, struct event *event)
     if (!is_inspected(blocked, event->pid))
         return;
     sample->hold = blocked->inspector.read(blocked->inspector.context, event,
-                                           clock_now() + SAMPLER_LONGEST_READING, &blocked->held);
+                                           clock_now() + LONGEST_READING, &blocked->held);
     sample->held = blocked->held.bytes;
     sample->held_size = blocked->held.size;
 }

@@ -83,7 +83,7 @@ test_a_deoptimised_frame_keeps_its_inlined_calls() {
         98 100 "$SPIN"
 }
 
-test_unloaded_classes_lend_no_names() {
+test_unloaded_classes_lend_no_names() { # timed
     need_readable_java
     record -F 4000 -- java -XX:+UseSerialGC Frames 900 unloading
     expect_no_stack 'Frames\.red.*GuestB|Frames\.blue.*GuestR'

@@ -32,13 +32,13 @@ END
 test_process_whose_first_thread_is_called_main_thread() {
     build unusual.c
     record -- ./unusual main-thread 100
-    expect_share '^unusual;' 100
+    expect_share '^unusual(;|$)' 100
     flamewalk export --thread MainThread out.zst -o - >stacks
     expect_text stacks ';main;work'
     start ./unusual main-thread 60000 >said
     wait_until test -s said
     record_running $! 200
-    expect_share '^unusual;' 100
+    expect_share '^unusual(;|$)' 100
 }
 
 test_hot_stripped_binary_gets_advice() {

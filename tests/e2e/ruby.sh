@@ -116,7 +116,7 @@ test_deep_recursion() {
     expect_equal "$(grep 'rb::Shop' stacks | awk '{ print gsub(/rb::Object#descend:/, "") }' | sort -u)" 2000
 }
 
-test_attach_to_running_and_waiting_threads() {
+test_attach_to_running_and_waiting_threads() { # timed
     prepare
     start "$newest" --disable-gems script.rb waiting 0 >output
     local pid=$!

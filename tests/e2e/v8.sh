@@ -37,7 +37,7 @@ test_inlined_calls() {
     done
 }
 
-test_interpreted_and_baseline() {
+test_interpreted_and_baseline() { # timed
     need_program node
     local node switches
     for node in $(each_version node); do
@@ -106,7 +106,7 @@ test_freed_code_lends_no_name() {
     expect_equal "$(grep -Evc 'caller([0-9]+) .*callee\1$' pairs || true)" 0
 }
 
-test_perf_map_doubles_no_frame() {
+test_perf_map_doubles_no_frame() { # timed
     need_program node
     local switch pid
     for switch in --perf-basic-prof --perf-prof; do

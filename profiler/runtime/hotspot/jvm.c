@@ -82,11 +82,16 @@ static bool start(struct hotspot_jvm *jvm)
 static void check_unloading(struct hotspot_jvm *jvm)
 {
     uint64_t count = 0, address = jvm->unloading.address;
+    bool was_churning = !jvm->unloading.is_gone && jvm->unloading.changed &&
+                        jvm->unloading.changed + RECENT > jvm->unloading.checked;
     jvm->unloading.checked = clock_now();
     if (!address)
         return;
     jvm->unloading.is_gone =
         jvm->memory->read(jvm->memory->context, address, &count, sizeof count) != sizeof count;
+    // What it unloaded between the last look and its exit cannot be known.
+    if (jvm->unloading.is_gone && was_churning)
+        jvm->unloading.changed = jvm->unloading.checked;
     if (!jvm->unloading.is_gone && count != jvm->unloading.count) {
         jvm->unloading.count = count;
         jvm->unloading.changed = clock_now();
