@@ -1,6 +1,7 @@
 #include "process/rebuilt_binary.h"
 
 #include <elf.h>
+#include <stddef.h>
 #include <sys/param.h>
 
 #include "base/file.h"
@@ -13,7 +14,8 @@ enum {
 };
 
 // Section headers are not loaded, so we write the few that naming and unwinding need.
-static const char section_names[] = "\0.shstrtab\0.text\0.dynstr\0.dynsym\0.note";
+static const char section_names[] =
+    "\0.shstrtab\0.eh_frame\0.eh_frame_hdr\0.text\0.dynstr\0.dynsym\0.note";
 
 struct rebuild {
     struct target_memory *memory;
@@ -163,6 +165,30 @@ static void add_symbols(struct rebuild *rebuild, const Elf64_Phdr *dynamic)
     renumber_symbol_sections(rebuild, symbols);
 }
 
+// Without these, libdw would read the whole file. The index gives only the start of the table, as
+// an offset from the field that holds it.
+static void add_frame_tables(struct rebuild *rebuild, const Elf64_Phdr *index)
+{
+    enum {
+        SIGNED_RELATIVE_4_BYTES = 0x1b
+    };
+    struct {
+        uint8_t version, encoding, other_encodings[2];
+        int32_t offset;
+    } head;
+    const Elf64_Shdr *section =
+        add_loaded_section(rebuild, ".eh_frame_hdr", SHT_PROGBITS, index->p_vaddr, index->p_filesz);
+    if (!section || section->sh_size < sizeof head)
+        return;
+    memcpy(&head, rebuild->file.items + section->sh_offset, sizeof head);
+    uint64_t start = index->p_vaddr + offsetof(typeof(head), offset) + head.offset;
+    vector_for_each (segment, &rebuild->segments)
+        if (head.encoding == SIGNED_RELATIVE_4_BYTES && is_copied(segment) &&
+            start - segment->p_vaddr < segment->p_filesz)
+            add_loaded_section(rebuild, ".eh_frame", SHT_PROGBITS, start,
+                               segment->p_vaddr + segment->p_filesz - start);
+}
+
 static void add_sections(struct rebuild *rebuild)
 {
     vector_resize(&rebuild->sections, 1);
@@ -176,9 +202,12 @@ static void add_sections(struct rebuild *rebuild)
         if (section)
             section->sh_addralign = is_note ? segment->p_align : 1;
     }
-    vector_for_each (segment, &rebuild->segments)
+    vector_for_each (segment, &rebuild->segments) {
         if (segment->p_type == PT_DYNAMIC)
             add_symbols(rebuild, segment);
+        if (segment->p_type == PT_GNU_EH_FRAME)
+            add_frame_tables(rebuild, segment);
+    }
 }
 
 static int write_file(struct rebuild *rebuild)

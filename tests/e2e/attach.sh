@@ -70,7 +70,7 @@ exec 3>&-
 wait $!
 END
     (($(ulimit -Hn) > 1100 * $(nproc --all))) || skip "the hard limit on descriptors is too low"
-    unprivileged sh script
+    unprivileged sh script || fail "$(cat log)"
     unfold out.zst
     expect_share '^chain;[^;]*(clone|libc)[^;]*;[^;]+;gated_worker;outer' 90
     # Each thread works for two whole periods, and for part of a third.
@@ -114,7 +114,7 @@ until [ "$(ticks)" -ge $end ]; do sleep 0.02; done
 kill $target
 wait $!
 END
-    unprivileged sh script
+    unprivileged sh script || fail "$(cat log)"
     unfold out.zst
     expect_share '^program;_start;.*;main;plain;outer;middle;leaf$' 90
 }

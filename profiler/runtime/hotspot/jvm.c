@@ -94,6 +94,7 @@ static void check_unloading(struct hotspot_jvm *jvm)
         jvm->unloading.changed = jvm->unloading.checked;
     if (!jvm->unloading.is_gone && count != jvm->unloading.count) {
         jvm->unloading.count = count;
+        jvm->unloading.is_frequent = jvm->unloading.changed + SECOND > jvm->unloading.checked;
         jvm->unloading.changed = clock_now();
     }
 }

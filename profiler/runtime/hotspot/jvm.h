@@ -40,6 +40,7 @@ struct hotspot_jvm {
         uint64_t count;
         uint64_t checked, changed; // when it was last read, and last found to differ
         bool is_gone;              // the process has exited
+        bool is_frequent;          // its last two changes came close together
     } unloading;
 
     struct map methods, blobs; // by address

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 
 #define TIME_TO_SETTLE (500 * MILLISECOND)
+#define REREADS_TO_SETTLE 10 // while classes are unloaded frequently
 
 enum {
     HAS_LINES = 1, // among a ConstMethod's flags
@@ -214,7 +215,9 @@ static void begin_life(struct hotspot_jvm *jvm, struct hotspot_method *fresh,
     fresh->first_read = is_same ? known->first_read : now;
     fresh->has_changed_hands = known && (!is_same || known->has_changed_hands);
     fresh->life = hotspot_life_begin(jvm, known && !is_same ? &known->life : NULL);
-    if (is_same && !fresh->has_changed_hands && fresh->first_read + TIME_TO_SETTLE < now)
+    fresh->rereads = is_same ? known->rereads + 1 : 0;
+    if (is_same && !fresh->has_changed_hands && fresh->first_read + TIME_TO_SETTLE < now &&
+        (!jvm->unloading.is_frequent || fresh->rereads >= REREADS_TO_SETTLE))
         fresh->life.start = known->life.start;
     else if (is_same)
         fresh->life.start = MAX(fresh->life.start, known->life.start);

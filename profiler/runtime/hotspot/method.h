@@ -10,6 +10,7 @@ struct hotspot_method {
     uint64_t read_for; // and of the last for which it was read in full
     uint64_t first_read;
     bool has_changed_hands; // another method has been seen at its address
+    uint32_t rereads;       // in a row that found it the same
     struct script_function *function;
     uint64_t bytecode;      // its address
     uint32_t bytecode_size; // 0 for a native method
