@@ -56,7 +56,7 @@ static void forget(struct proven_thread *thread)
     *thread = (struct proven_thread){.schedule = -1};
 }
 
-void hold_proof_deinit(struct hold_proof *proof)
+void hold_proof_forget_threads(struct hold_proof *proof)
 {
     array_for_each (thread, proof->threads)
         forget(thread);

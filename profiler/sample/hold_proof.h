@@ -35,7 +35,9 @@ struct hold_proof {
 
 // Also gives the calling thread the best chance to preempt that this user may.
 void hold_proof_init(struct hold_proof *proof, int cpu, bool is_real_time);
-void hold_proof_deinit(struct hold_proof *proof);
+
+// Closes the descriptors that it keeps. Call it last, too.
+void hold_proof_forget_threads(struct hold_proof *proof);
 
 // Call it just before waiting for a sample.
 void hold_proof_wait(struct hold_proof *proof);

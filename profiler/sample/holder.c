@@ -125,6 +125,8 @@ static void *run(void *context)
     while (!holder->is_stopping) {
         struct pollfd watched[] = {{holder->signal, POLLIN, 0},
                                    {holder->ring.descriptor, POLLIN, 0}};
+        if (!holder->is_active)
+            hold_proof_forget_threads(&holder->proof);
         hold_proof_wait(&holder->proof);
         poll(watched, holder->is_active ? 2 : 1, -1);
         if (watched[0].revents)
@@ -132,7 +134,7 @@ static void *run(void *context)
         if (watched[1].revents)
             handle_wakeup(holder);
     }
-    hold_proof_deinit(&holder->proof);
+    hold_proof_forget_threads(&holder->proof);
     return NULL;
 }
 

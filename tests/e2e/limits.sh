@@ -191,7 +191,8 @@ test_many_short_processes_leak_nothing() {
     record -F 4000 -- sh -c 'held() { sleep 0.7; ls -l /proc/$PPID/fd | grep -vc /tmp/perf-; }
         ./chain children 20; held >/dev/null; held >before; ./chain children 1000; held >after'
     expect_share '^chain;_start;.*;main;plain;outer' 90 100 ';plain;outer'
-    expect_between "$(cat after)" 1 $(($(cat before) + 2))
+    # Each CPU may have gained a holder, which has one.
+    expect_between "$(cat after)" 1 $(($(cat before) + 2 + $(nproc)))
 }
 
 test_two_thousand_threads() { # timed
