@@ -228,7 +228,7 @@ void inspection_hold_always(struct inspection *inspection)
     update_holding(inspection);
 }
 
-static size_t read_memory(void *memory, uint64_t address, void *bytes, size_t size)
+size_t inspection_read_memory(void *memory, uint64_t address, void *bytes, size_t size)
 {
     return target_memory_read(memory, address, bytes, size);
 }
@@ -245,7 +245,7 @@ static void attach(struct inspection *inspection, size_t index, struct object *o
         return;
     if (!inspection->remote) {
         inspection->remote = must_allocate(1, sizeof *inspection->remote);
-        inspection->remote->read = read_memory;
+        inspection->remote->read = inspection_read_memory;
         inspection->remote->context = &inspection->memory;
     }
     object->users++;
@@ -265,7 +265,7 @@ static void hold_if_wanted(struct inspection *inspection)
         const struct attached_runtime *attached = &inspection->runtimes[i];
         if (!attached->runtime->wants_holding || !inspection->is_readable)
             continue;
-        struct remote memory = {.read = read_memory, .context = &inspection->memory};
+        struct remote memory = {.read = inspection_read_memory, .context = &inspection->memory};
         remote_reset(&memory, UINT64_MAX);
         if (attached->runtime->wants_holding(attached->state, &memory))
             inspection_hold_always(inspection);

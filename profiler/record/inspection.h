@@ -94,3 +94,6 @@ void inspection_unpack(const struct inspection *inspection, const struct event_s
 
 // Describes a sample that has registers.
 struct runtime_thread inspection_describe_thread(const struct event *event);
+
+// The `read` of a `struct remote` whose context is a `struct target_memory`.
+size_t inspection_read_memory(void *memory, uint64_t address, void *bytes, size_t size);

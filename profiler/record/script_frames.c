@@ -57,14 +57,9 @@ static bool is_resident(void *context, uint64_t address)
     return found;
 }
 
-static size_t read_memory(void *memory, uint64_t address, void *bytes, size_t size)
-{
-    return target_memory_read(memory, address, bytes, size);
-}
-
 static struct remote *fresh_memory(struct script_frames *frames, struct process *process)
 {
-    frames->remote.read = read_memory;
+    frames->remote.read = inspection_read_memory;
     frames->remote.context = &process->memory;
     remote_reset(&frames->remote, clock_now() + LONGEST_COMPLETION);
     return &frames->remote;
