@@ -33,6 +33,13 @@ static uint64_t stack[64], registers[UNWIND_MAX_REGISTERS];
 static void *jvm;
 static struct remote remote;
 
+// A microsecond passes with each look, however slow the machine is.
+uint64_t clock_read(clockid_t clock __attribute__((unused)))
+{
+    static uint64_t now = 100 * SECOND;
+    return now += MICROSECOND;
+}
+
 static size_t read_memory(void *context __attribute__((unused)), uint64_t address, void *bytes,
                           size_t size)
 {
@@ -427,10 +434,64 @@ TEST(a_class_that_lingers_after_unloading_does_not_name_its_successor)
     expect_names(frame, clock_now(), "void p.A.f() p/A.java:30 interpreted;");
     uint64_t before = clock_now();
     put(unloaded, 1);
+    step(frame, before, &(struct unwind_frame){0});
+    before = clock_now() - 1;
+    put(unloaded, 2);
     expect_names(frame, before, UNKNOWN);
     put(method.class + at.class_name, symbol("p/B"));
     expect_names(frame, clock_now(), UNKNOWN);
     expect_names(frame, clock_now(), "void p.B.f() p/A.java:30 interpreted;");
+}
+
+TEST(a_class_that_outlives_a_lone_unloading_keeps_its_samples)
+{
+    struct unwind_frame frame = interpreted(make_method("f", 30), 0);
+    expect_names(frame, clock_now(), "void p.A.f() p/A.java:30 interpreted;");
+    uint64_t before = clock_now();
+    put(unloaded, 1);
+    expect_names(frame, before, "void p.A.f() p/A.java:30 interpreted;");
+
+    // In a burst of them, it may have been replaced by another and then by its like.
+    before = clock_now();
+    put(unloaded, 3);
+    expect_names(frame, before, UNKNOWN);
+}
+
+TEST(what_was_unloaded_just_before_the_exit_lends_no_name)
+{
+    struct unwind_frame frame = interpreted(make_method("f", 30), 0);
+    expect_names(frame, clock_now(), "void p.A.f() p/A.java:30 interpreted;");
+    put(unloaded, 1);
+    step(frame, clock_now(), &(struct unwind_frame){0});
+    has_exited = true;
+    expect_names(frame, clock_now(), UNKNOWN);
+}
+
+TEST(checking_a_method_does_not_vouch_for_an_unloading_that_is_yet_to_be_seen)
+{
+    struct method method = make_method("f", 30);
+    struct unwind_frame frame = interpreted(method, 0);
+    expect_names(frame, clock_now(), "void p.A.f() p/A.java:30 interpreted;");
+    uint64_t first = clock_now();
+    step(frame, first, &(struct unwind_frame){0});
+    put(unloaded, 1);
+    put(method.class + at.class_name, symbol("p/B"));
+    uint64_t second = clock_now();
+    registers[3] = method.address;
+    expect_names(LEAF(interpreter + LINK - 8, SLOT(11), 0), first,
+                 "void p.A.f() p/A.java:30 interpreted;");
+    expect_names(frame, second, UNKNOWN);
+}
+
+TEST(compiled_code_keeps_its_methods_alive)
+{
+    uint64_t code = make_nmethod(1, make_method("outer", 10), make_method("inner", 20));
+    expect_names(LEAF(code + 0x30, SLOT(0), 0), clock_now(), INLINED);
+    for (unsigned count = 1; count < 4; count++) {
+        uint64_t before = clock_now();
+        put(unloaded, count);
+        expect_names(LEAF(code + 0x30, SLOT(0), 0), before, INLINED);
+    }
 }
 
 TEST(code_does_not_name_samples_from_before_it_replaced_other_code)
@@ -459,6 +520,10 @@ int main(void)
         WITH_JVM(interpreted_frames_have_their_lines),
         WITH_JVM(a_class_does_not_name_samples_from_before_it_was_loaded),
         WITH_JVM(a_class_that_lingers_after_unloading_does_not_name_its_successor),
+        WITH_JVM(a_class_that_outlives_a_lone_unloading_keeps_its_samples),
+        WITH_JVM(what_was_unloaded_just_before_the_exit_lends_no_name),
+        WITH_JVM(checking_a_method_does_not_vouch_for_an_unloading_that_is_yet_to_be_seen),
+        WITH_JVM(compiled_code_keeps_its_methods_alive),
         WITH_JVM(code_does_not_name_samples_from_before_it_replaced_other_code),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

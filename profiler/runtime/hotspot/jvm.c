@@ -10,6 +10,9 @@
 // A change this close to a sample is taken as a sign that more may have followed.
 #define RECENT SECOND
 
+// Two looks at the count that are this close leave no room for a burst of collections.
+#define SHORT_GAP (100 * MILLISECOND)
+
 enum {
     MAX_COUNTERS = 4096,
 };
@@ -81,22 +84,22 @@ static bool start(struct hotspot_jvm *jvm)
 // It goes past the cache of blocks, since it must be read after whatever it vouches for.
 static void check_unloading(struct hotspot_jvm *jvm)
 {
-    uint64_t count = 0, address = jvm->unloading.address;
-    bool was_churning = !jvm->unloading.is_gone && jvm->unloading.changed &&
-                        jvm->unloading.changed + RECENT > jvm->unloading.checked;
-    jvm->unloading.checked = clock_now();
-    if (!address)
+    uint64_t count = 0, address = jvm->unloading.address, changed = jvm->unloading.changed;
+    uint64_t last_look = jvm->unloading.checked, now = jvm->unloading.checked = clock_now();
+    if (address &&
+        jvm->memory->read(jvm->memory->context, address, &count, sizeof count) != sizeof count) {
+        // It has exited. If it was not unloading classes, its last moments are taken to be alike.
+        if (jvm->unloading.known_until == last_look && (!changed || changed + RECENT < last_look))
+            jvm->unloading.known_until += RECENT;
         return;
-    jvm->unloading.is_gone =
-        jvm->memory->read(jvm->memory->context, address, &count, sizeof count) != sizeof count;
-    // What it unloaded between the last look and its exit cannot be known.
-    if (jvm->unloading.is_gone && was_churning)
-        jvm->unloading.changed = jvm->unloading.checked;
-    if (!jvm->unloading.is_gone && count != jvm->unloading.count) {
-        jvm->unloading.count = count;
-        jvm->unloading.is_frequent = jvm->unloading.changed + SECOND > jvm->unloading.checked;
-        jvm->unloading.changed = clock_now();
     }
+    jvm->unloading.known_until = now;
+    if (count == jvm->unloading.count)
+        return;
+    jvm->unloading.count = count;
+    jvm->unloading.is_lone = (!changed || changed + RECENT < now) && now < last_look + SHORT_GAP;
+    jvm->unloading.earlier = changed;
+    jvm->unloading.changed = jvm->unloading.checked = jvm->unloading.known_until = clock_now();
 }
 
 bool hotspot_jvm_begin(struct hotspot_jvm *jvm, struct remote *memory, uint64_t time)
@@ -133,17 +136,11 @@ struct hotspot_life hotspot_life_begin(struct hotspot_jvm *jvm, const struct hot
 
 bool hotspot_life_covers_sample(const struct hotspot_jvm *jvm, const struct hotspot_life *life)
 {
-    if (jvm->time < life->start)
-        return false;
-    if (jvm->time <= life->checked)
-        return true;
-    // It has not been seen since. What has outlived other classes for a while is not part of the
-    // churn, and with no churn there is nothing to take its place.
-    uint64_t changed = jvm->unloading.changed;
-    if (changed > life->checked || (changed + RECENT > jvm->time && changed))
-        return life->checked + RECENT > jvm->time && life->start + RECENT < life->checked &&
-               life->start < changed;
-    return true;
+    // With no unloading since it was last seen, there is nothing to take its place.
+    uint64_t end = jvm->unloading.changed <= life->checked
+                       ? MAX(life->checked, jvm->unloading.known_until)
+                       : life->checked;
+    return jvm->time >= life->start && jvm->time <= end;
 }
 
 uint32_t hotspot_read_number(struct cursor *cursor, unsigned version)

@@ -38,9 +38,10 @@ struct hotspot_jvm {
     struct {
         uint64_t address; // of the JVM's count of unloaded classes; 0 under -XX:-UsePerfData
         uint64_t count;
-        uint64_t checked, changed; // when it was last read, and last found to differ
-        bool is_gone;              // the process has exited
-        bool is_frequent;          // its last two changes came close together
+        uint64_t checked;          // when it was last looked for
+        uint64_t known_until;      // it is taken to have had that value until then
+        uint64_t changed, earlier; // when it was last found to differ, and the time before
+        bool is_lone; // that last change is taken for one collection's: no other was near
     } unloading;
 
     struct map methods, blobs; // by address

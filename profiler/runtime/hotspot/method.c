@@ -2,14 +2,10 @@
 
 #include <sys/param.h>
 
-#include "base/clock.h"
-
-#define TIME_TO_SETTLE (500 * MILLISECOND)
-#define REREADS_TO_SETTLE 10 // while classes are unloaded frequently
-
 enum {
     HAS_LINES = 1, // among a ConstMethod's flags
     MAX_LINES_SIZE = 1 << 18,
+    REREADS_TO_SETTLE = 16,
 };
 
 // ---- Names ----
@@ -182,13 +178,13 @@ static struct hotspot_method *read_method(struct hotspot_jvm *jvm, uint64_t addr
 // Redefining a class gives it a new constant pool.
 static bool has_same_pool(struct hotspot_jvm *jvm, uint64_t address, struct hotspot_method *method)
 {
-    uint64_t now = clock_now();
     jvm->memory->failed = false;
     uint64_t constant = remote_u64(jvm->memory, address + jvm->layout.method_constant);
     if (constant + jvm->layout.constant_header_size != method->bytecode ||
         remote_u64(jvm->memory, constant + jvm->layout.constant_pool) != method->pool)
         return false;
-    method->life.checked = now;
+    // Another class could have the same addresses, so this holds only as far as the count does.
+    method->life.checked = jvm->unloading.checked;
     return true;
 }
 
@@ -204,43 +200,41 @@ static bool needs_reading(struct hotspot_jvm *jvm, uint64_t address, struct hots
     return checked < since && !has_same_pool(jvm, address, method);
 }
 
-// What looks the same may have been replaced twice meanwhile. So after an unloading a method keeps
-// its life only if it is well established, at an address that has never changed hands.
+// What looks the same after an unloading may have been replaced twice. That is ruled out if it
+// lived until a lone collection, and taken to be if it has come through many at its address.
 static void begin_life(struct hotspot_jvm *jvm, struct hotspot_method *fresh,
-                       const struct hotspot_method *known, uint64_t now)
+                       const struct hotspot_method *known)
 {
     bool is_same =
         known && known->function->key == fresh->function->key && known->bytecode == fresh->bytecode;
     fresh->used = fresh->read_for = jvm->time;
-    fresh->first_read = is_same ? known->first_read : now;
-    fresh->has_changed_hands = known && (!is_same || known->has_changed_hands);
     fresh->life = hotspot_life_begin(jvm, known && !is_same ? &known->life : NULL);
-    fresh->rereads = is_same ? known->rereads + 1 : 0;
-    if (is_same && !fresh->has_changed_hands && fresh->first_read + TIME_TO_SETTLE < now &&
-        (!jvm->unloading.is_frequent || fresh->rereads >= REREADS_TO_SETTLE))
-        fresh->life.start = known->life.start;
-    else if (is_same)
-        fresh->life.start = MAX(fresh->life.start, known->life.start);
+    fresh->has_changed_hands = known && (!is_same || known->has_changed_hands);
+    if (!is_same)
+        return;
+    fresh->rereads = known->rereads + (jvm->unloading.changed > known->life.checked);
+    bool has_stayed = (jvm->unloading.is_lone && known->read_for >= jvm->unloading.earlier) ||
+                      (fresh->rereads >= REREADS_TO_SETTLE && !fresh->has_changed_hands);
+    fresh->life.start = has_stayed ? known->life.start : MAX(fresh->life.start, known->life.start);
 }
 
 const struct hotspot_method *hotspot_method_at(struct hotspot_jvm *jvm, uint64_t address,
                                                uint64_t since)
 {
-    struct hotspot_method *known = map_get_pointer(&jvm->methods, address);
-    if (known && !needs_reading(jvm, address, known, since)) {
-        known->used = jvm->time;
-        bool is_there = jvm->unloading.is_gone ? hotspot_life_covers_sample(jvm, &known->life)
-                                               : jvm->time >= known->life.start;
-        return is_there ? known : NULL;
+    struct hotspot_method *method = map_get_pointer(&jvm->methods, address);
+    if (method)
+        method->used = jvm->time;
+    if (method && since && MAX(since, method->life.start) <= MIN(method->life.checked, jvm->time))
+        return method;
+    if (!method || needs_reading(jvm, address, method, since)) {
+        struct hotspot_method *fresh = read_method(jvm, address);
+        if (!fresh)
+            return NULL;
+        begin_life(jvm, fresh, method);
+        destroy(jvm, method);
+        map_put_pointer(&jvm->methods, address, method = fresh);
     }
-    uint64_t now = clock_now();
-    struct hotspot_method *fresh = read_method(jvm, address);
-    if (fresh) {
-        begin_life(jvm, fresh, known, now);
-        destroy(jvm, known);
-        map_put_pointer(&jvm->methods, address, known = fresh);
-    }
-    return known && hotspot_life_covers_sample(jvm, &known->life) ? known : NULL;
+    return hotspot_life_covers_sample(jvm, &method->life) ? method : NULL;
 }
 
 void hotspot_methods_forget(struct hotspot_jvm *jvm, uint64_t time)

@@ -6,11 +6,10 @@
 
 struct hotspot_method {
     struct hotspot_life life;
-    uint64_t used;     // the time of the last sample that had it
-    uint64_t read_for; // and of the last for which it was read in full
-    uint64_t first_read;
+    uint64_t used;          // the time of the last sample that had it
+    uint64_t read_for;      // and of the last for which it was read in full
     bool has_changed_hands; // another method has been seen at its address
-    uint32_t rereads;       // in a row that found it the same
+    uint32_t rereads;       // after an unloading, that found it the same
     struct script_function *function;
     uint64_t bytecode;      // its address
     uint32_t bytecode_size; // 0 for a native method
@@ -23,8 +22,9 @@ struct hotspot_method {
 // The `Method` that was at `address` at the time of the sample, or null if that is not known. It
 // lasts until the next call.
 //
-// Redefining a class frees methods without unloading anything. That is looked for only if the
-// method has not been checked `since` then.
+// It is known to have been in use from `since` to the sample, so any reading of it in that time
+// will do. With 0, the caller must itself check for a redefined class, which frees methods without
+// unloading anything.
 const struct hotspot_method *hotspot_method_at(struct hotspot_jvm *jvm, uint64_t address,
                                                uint64_t since);
 
