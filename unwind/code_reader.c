@@ -187,6 +187,13 @@ static const struct unwind_rule *cfi_rule(const struct unwind_code_reader *reade
 static bool leave_by_known_rule(struct search *search, struct unwind_path *path)
 {
     const struct unwind_code_reader *reader = search->reader;
+    if (path->follows_call) {
+        bool is_linked = reader->linked_from && path->pc > reader->linked_from &&
+                         path->pc <= reader->function_end;
+        if (is_linked)
+            leave_by_rule(search, path, reader->arch->frame_pointer_rule, 0);
+        return is_linked;
+    }
     if (!reader->context)
         return false;
     const struct unwind_rule *rule = NULL;
@@ -226,7 +233,7 @@ static void leave_trace(struct search *search, struct unwind_path *path,
 static void follow(struct search *search, struct unwind_path *path)
 {
     enum unwind_step step = UNWIND_STEP_ON;
-    while (step == UNWIND_STEP_ON && (path->follows_call || !leave_by_known_rule(search, path)))
+    while (step == UNWIND_STEP_ON && !leave_by_known_rule(search, path))
         step = unwind_paths_step(&search->paths, path);
     if (step != UNWIND_STEP_LEFT)
         return;

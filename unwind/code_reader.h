@@ -19,6 +19,7 @@ struct unwind_code_reader {
     const struct unwind_arch *arch;
     const struct unwind_target *target;
     uint64_t function_start, function_end; // zeros if not known
+    uint64_t linked_from;                  // as in `unwind_code`
     bool is_generated;
 
     // Rules for an instruction that save reading on from it, or null: a certain one from an earlier

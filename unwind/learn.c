@@ -159,6 +159,7 @@ static void learn_from_code(struct unwinder *unwinder, struct unwind_site *site,
         .target = &unwinder->target,
         .function_start = code->function_start,
         .function_end = code->function_end,
+        .linked_from = code->linked_from,
         .is_generated = code->is_generated,
         .earlier_rule = earlier_rule,
         .cfi_rule = cfi_rule,
@@ -229,6 +230,11 @@ void unwind_learn_rule(struct unwinder *unwinder, struct unwind_site *site)
     struct unwind_code code = unwind_code_at(unwinder, address);
     if (code.tables && unwind_tables_is_go(code.tables, address - code.bias)) {
         learn_go_rule(unwinder, site, &code, &spans);
+        return;
+    }
+    if (unwind_site_is_return_address(site) && code.linked_from && address >= code.linked_from) {
+        set_rule(unwinder, site, unwinder->arch->frame_pointer_rule, UNWIND_BY_CFI, UNWIND_CERTAIN);
+        site->flags &= ~UNWIND_SITE_GENERATED; // since it holds for later code too
         return;
     }
     // The rule for the byte before it would be another function's.

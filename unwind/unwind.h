@@ -64,6 +64,11 @@ struct unwind_code {
     // caller's frame pointer is saved, or 0 if that register still holds it.
     uint32_t frame_size, saved_fp_depth;
 
+    // If the runtime said: the calls that this function makes from that address on are made with
+    // the frame pointer at its own frame record. Whatever code comes to replace it must do the
+    // same.
+    uint64_t linked_from;
+
     // If it is jumped to by an interpreter in a binary, and runs in that function's frame: an
     // address there whose rule holds here too, with `frame_size` more bytes. If it `may_be_called`
     // instead, that rule is used only where the code itself shows no return.

@@ -15,6 +15,7 @@ static struct unwind_frame frames[8];
 static enum unwind_verdict verdict; // on the leaf; no other frame has a caller
 static uint64_t return_slot;
 static uint32_t frame_size;
+static uint64_t linked_from;
 
 static bool find_code(void *context __attribute__((unused)), uint64_t address,
                       struct unwind_code *code)
@@ -22,13 +23,17 @@ static bool find_code(void *context __attribute__((unused)), uint64_t address,
     code->is_generated = code->is_returned_to = true;
     code->is_provisional = !frame_size;
     code->frame_size = frame_size;
+    code->linked_from = linked_from;
+    code->function_end = linked_from ? CODE + 0x1000 : 0;
     return address - CODE < 0x1000;
 }
 
-static size_t read_code(void *context __attribute__((unused)),
-                        uint64_t address __attribute__((unused)), void *bytes, size_t size)
+static size_t read_code(void *context __attribute__((unused)), uint64_t address, void *bytes,
+                        size_t size)
 {
     memset(bytes, 0x06, size); // no instruction
+    if (linked_from && address == CODE + 0x10)
+        memcpy(bytes, "\x50\xff\xd0", 3); // push rax; call rax
     return size;
 }
 
@@ -90,6 +95,27 @@ TEST(a_provisional_rule_gives_way_to_what_the_runtime_learns)
     unwinder_destroy(unwinder);
 }
 
+TEST(a_call_in_a_linked_function_shows_its_frame)
+{
+    memcpy(stack, (uint64_t[]){0, 0, STACK + 32, CODE + 0x20, STACK + 48, CODE + 0x30, 0, 0},
+           sizeof stack);
+    struct unwind_sample sample = {.pc = CODE + 0x10,
+                                   .registers = {[6] = STACK + 16, [7] = STACK},
+                                   .stack = stack,
+                                   .stack_size = sizeof stack};
+    struct unwinder *unwinder =
+        unwinder_create(EM_X86_64, &(struct unwind_target){find_code, read_code, NULL, NULL});
+    linked_from = CODE + 0x8;
+    size_t depth = unwind_walk(unwinder, UNWIND_MODE_AUTO, &sample, frames, 8).depth;
+    linked_from = 0;
+    unwinder_destroy(unwinder);
+    assert_int_equal(depth, 3);
+    assert_int_equal(frames[1].pc, CODE + 0x20);
+    assert_int_equal(frames[1].method, UNWIND_BY_CODE);
+    assert_int_equal(frames[2].pc, CODE + 0x30);
+    assert_int_equal(frames[2].method, UNWIND_BY_CFI);
+}
+
 TEST(a_read_past_the_copy_is_the_reason_for_the_end)
 {
     struct unwind_result result = walk(UNWIND_CALLER_FOUND, STACK + sizeof stack);
@@ -109,6 +135,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_runtime_gives_the_caller),
         cmocka_unit_test(a_provisional_rule_gives_way_to_what_the_runtime_learns),
+        cmocka_unit_test(a_call_in_a_linked_function_shows_its_frame),
         cmocka_unit_test(a_read_past_the_copy_is_the_reason_for_the_end),
         cmocka_unit_test(the_frame_pointer_is_a_guess_only_in_code_that_no_runtime_claims),
     };

@@ -80,10 +80,10 @@ static bool scan_lines(struct v8_heap *heap, struct v8_script *script, uint64_t 
     return true;
 }
 
-// From 0.
-static uint32_t find_line_index(const struct v8_script *script, uint32_t position)
+// From 0. It is known to be from `low` to `high`.
+static uint32_t find_line_index(const struct v8_script *script, uint32_t position, size_t low,
+                                size_t high)
 {
-    size_t low = 0, high = script->line_starts.count;
     while (low < high) {
         size_t middle = (low + high) / 2;
         if (script->line_starts.items[middle] <= position)
@@ -94,23 +94,25 @@ static uint32_t find_line_index(const struct v8_script *script, uint32_t positio
     return low;
 }
 
-static uint32_t find_line(const struct v8_script *script, uint32_t position)
+static uint32_t line_of(const struct v8_script *script, uint32_t index)
 {
-    return MAX((int64_t)find_line_index(script, position) + script->line_offset + 1, 0);
+    return MAX((int64_t)index + script->line_offset + 1, 0);
 }
 
-static uint32_t find_column(const struct v8_script *script, uint32_t position)
+static uint32_t column_of(const struct v8_script *script, uint32_t index, uint32_t position)
 {
-    uint32_t index = find_line_index(script, position);
     return position + 1 +
            (index ? -script->line_starts.items[index - 1] : (uint32_t)script->column_offset);
 }
 
 uint32_t v8_function_line(const struct v8_function *function, int32_t position)
 {
-    return position >= 0 && (uint32_t)position <= function->end
-               ? find_line(function->script, position)
-               : 0;
+    if (position < 0 || (uint32_t)position > function->end)
+        return 0;
+    // The keyword and the name come before a function's start.
+    size_t low = (uint32_t)position >= function->start ? function->first_line : 0;
+    return line_of(function->script,
+                   find_line_index(function->script, position, low, function->last_line));
 }
 
 // ---- Functions ----
@@ -156,8 +158,10 @@ static struct v8_function *read_function(struct v8_heap *heap, uint64_t shared,
         !read_scope(heap, v8_field(heap, shared, heap->layout.shared_name), &function, &title) ||
         !scan_lines(heap, script, script_address, function.end))
         return NULL;
-    buffer_append_format(&title, " %s:%u:%u", script->name, find_line(script, function.start),
-                         find_column(script, function.start));
+    function.last_line = find_line_index(script, function.end, 0, script->line_starts.count);
+    function.first_line = find_line_index(script, function.start, 0, function.last_line);
+    buffer_append_format(&title, " %s:%u:%u", script->name, line_of(script, function.first_line),
+                         column_of(script, function.first_line, function.start));
     function.title = v8_heap_keep(heap, buffer_text(&title), title.size + 1);
     function.key = hash_bytes(function.title, title.size);
     return v8_heap_keep(heap, &function, sizeof function);

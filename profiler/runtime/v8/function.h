@@ -17,7 +17,8 @@ struct v8_function {
     const char *title; // "hot app.js:1:13"
     uint64_t key;      // the same wherever the collector moves it
     const struct v8_script *script;
-    uint32_t start, end; // in the script
+    uint32_t start, end;            // in the script
+    uint32_t first_line, last_line; // the indexes of theirs
     struct script_function *by_tier[V8_TIER_COUNT];
 };
 

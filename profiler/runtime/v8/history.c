@@ -127,6 +127,13 @@ struct v8_code *v8_history_note(struct v8_history *history, struct v8_heap *heap
     return newest ? newest->code : NULL;
 }
 
+const struct v8_code *v8_history_latest(const struct v8_history *history, uint64_t start)
+{
+    const struct sighting *newest = map_get_pointer(
+        &history->sightings, key_of((struct v8_subject){V8_MACHINE_CODE, start, .object = 0}));
+    return newest ? newest->code : NULL;
+}
+
 // Whether the closure, if it is still there, shows that the frame ran this machine code.
 static bool bears_out(struct v8_heap *heap, uint64_t closure, const struct v8_code *code)
 {

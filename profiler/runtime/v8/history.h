@@ -36,6 +36,9 @@ void v8_history_forget(struct v8_history *history);
 struct v8_code *v8_history_note(struct v8_history *history, struct v8_heap *heap,
                                 struct v8_subject subject, uint64_t time);
 
+// The machine code that was last seen to start at an address, or null. It reads nothing.
+const struct v8_code *v8_history_latest(const struct v8_history *history, uint64_t start);
+
 // Afterwards, at `now`: what the subject was at `time`, or null if that cannot be known.
 struct v8_code *v8_history_recall(struct v8_history *history, struct v8_heap *heap,
                                   struct v8_subject subject, uint64_t time, uint64_t now);

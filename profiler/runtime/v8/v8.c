@@ -26,6 +26,7 @@ enum {
     PAGE_BITS = 12,
     LARGEST_FRAME = 1 << 20,
     MOST_ARGUMENTS = 1 << 20,
+    LONGEST_PROLOGUE_CALL = 40,
 };
 
 struct v8 {
@@ -280,6 +281,26 @@ static bool look_ahead(void *state, struct remote *memory, const struct runtime_
     return true;
 }
 
+// ---- During the walk ----
+
+// A function has made its frame before any call but one: baseline code starts by calling a builtin
+// to make it.
+static bool find_code(void *state, struct remote *memory, uint64_t address,
+                      struct unwind_code *found)
+{
+    (void)memory;
+    struct v8 *v8 = state;
+    LOCK(&v8->lock);
+    const struct v8_code *code =
+        v8_history_latest(&v8->history, map_get(&v8->starts, address / V8_CODE_ALIGNMENT));
+    if (!code || code->kind != V8_CODE_SCRIPT || address - code->start >= code->size)
+        return false;
+    found->function_start = code->start;
+    found->function_end = code->start + code->size;
+    found->linked_from = code->start + LONGEST_PROLOGUE_CALL;
+    return true;
+}
+
 // ---- After the walk ----
 
 // Until its prologue has run, a function's frame pointer is still its caller's.
@@ -391,4 +412,5 @@ const struct runtime v8_runtime = {
     .read = look_ahead,
     .complete = add_frames,
     .is_read_optional = true,
+    .find_code = find_code,
 };
