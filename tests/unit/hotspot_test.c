@@ -27,8 +27,9 @@ enum {
 static uint8_t memory[1 << 18];
 static size_t used;
 static bool has_exited;
+static unsigned reads;
 static struct hotspot_layout at;
-static uint64_t heap, segment_map, interpreter, unloaded;
+static uint64_t heap, segment_map, interpreter, unloaded, compiled;
 static uint64_t stack[64], registers[UNWIND_MAX_REGISTERS];
 static void *jvm;
 static struct remote remote;
@@ -43,6 +44,7 @@ uint64_t clock_read(clockid_t clock __attribute__((unused)))
 static size_t read_memory(void *context __attribute__((unused)), uint64_t address, void *bytes,
                           size_t size)
 {
+    reads++;
     if (has_exited || address - BASE > sizeof memory - size || size > sizeof memory)
         return 0;
     memcpy(bytes, memory + (address - BASE), size);
@@ -155,14 +157,23 @@ static void make_interpreter(void)
     PUT_TEXT(interpreter + LEAVE, "\xc9\x41\x5d\x48\x8b\xe3\x41\xff\xe5");
 }
 
-static void make_counter(void)
+static uint64_t make_counter(uint64_t entry, const char *name)
 {
-    uint64_t counters = allocate(OBJECT), entry = allocate(OBJECT);
+    uint64_t value = variable(0);
+    put(entry + at.counter_size, OBJECT);
+    put(entry + at.counter_name, text(name) - entry);
+    put(entry + at.counter_value, value - entry);
+    return value;
+}
+
+static void make_counters(void)
+{
+    uint64_t counters = allocate(OBJECT), entries = allocate(2 * OBJECT);
     at.counters = variable(counters);
-    put(counters + at.counters_first, entry - counters);
-    put(counters + at.counters_count, 1);
-    put(entry + at.counter_name, text("java.cls.unloadedClasses") - entry);
-    put(entry + at.counter_value, (unloaded = variable(0)) - entry);
+    put(counters + at.counters_first, entries - counters);
+    put(counters + at.counters_count, 2);
+    unloaded = make_counter(entries, "java.cls.unloadedClasses");
+    compiled = make_counter(entries + OBJECT, "sun.ci.totalCompiles");
 }
 
 static int set_up(void **state __attribute__((unused)))
@@ -182,7 +193,7 @@ static int set_up(void **state __attribute__((unused)))
     at.call_stub_return = variable(0);
     make_code_cache();
     make_interpreter();
-    make_counter();
+    make_counters();
     struct hotspot_binary binary = make_tables();
     jvm = hotspot_runtime.attach(&binary, 0);
     return 0;
@@ -228,6 +239,7 @@ static uint64_t make_nmethod(uint32_t id, struct method outer, struct method inn
     uint64_t blob = heap + at.block_size, code = blob + OBJECT;
     for (uint8_t i = 0; i < 16; i++)
         put_bytes(segment_map + i, &i, 1);
+    put(compiled, id);
     put(heap + at.block_is_used, 1);
     put(blob + at.blob_name, text("nmethod"));
     put(blob + at.blob_code, code);
@@ -506,6 +518,20 @@ TEST(code_does_not_name_samples_from_before_it_replaced_other_code)
     expect_names(frame, clock_now(), INLINED);
 }
 
+TEST(code_is_not_read_again_until_some_has_changed)
+{
+    uint64_t code = make_nmethod(1, make_method("outer", 10), make_method("inner", 20));
+    unsigned counts[4];
+    for (size_t round = 0; round < ARRAY_LENGTH(counts); round++) {
+        put(compiled, round < 3 ? 1 : 2);
+        reads = 0;
+        expect_names(CALLER(code + 0x40, SLOT(0), 0), clock_now(), INLINED);
+        counts[round] = reads;
+    }
+    assert_true(counts[2] < counts[1]);
+    assert_int_equal(counts[3], counts[1]);
+}
+
 #define WITH_JVM(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -524,6 +550,7 @@ int main(void)
         WITH_JVM(what_was_unloaded_just_before_the_exit_lends_no_name),
         WITH_JVM(checking_a_method_does_not_vouch_for_an_unloading_that_is_yet_to_be_seen),
         WITH_JVM(compiled_code_keeps_its_methods_alive),
+        WITH_JVM(code_is_not_read_again_until_some_has_changed),
         WITH_JVM(code_does_not_name_samples_from_before_it_replaced_other_code),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

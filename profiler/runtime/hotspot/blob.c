@@ -160,6 +160,7 @@ static struct hotspot_blob *read_blob(struct hotspot_jvm *jvm, uint64_t address)
     *blob = (struct hotspot_blob){
         .address = address,
         .read_time = clock_now(),
+        .read_for = jvm->time,
         .kind = kind_of(name),
         .name = script_function_create(name, ""),
         .code = read_place(jvm, address, layout->blob_code),
@@ -199,10 +200,15 @@ static bool is_still_there(struct hotspot_jvm *jvm, struct hotspot_blob *blob)
 {
     if (blob->life.checked >= jvm->time)
         return true;
+    if (jvm->code_changes.changed < blob->read_for) {
+        blob->life.checked = jvm->code_changes.checked;
+        return true;
+    }
     uint64_t now = clock_now();
     if (read_identity(jvm, blob->address, blob->kind >= HOTSPOT_COMPILED) != blob->identity)
         return false;
     blob->life.checked = now;
+    blob->read_for = jvm->time;
     return true;
 }
 

@@ -21,6 +21,7 @@ struct hotspot_point {
 struct hotspot_blob {
     struct hotspot_life life;
     uint64_t address, identity, read_time;
+    uint64_t read_for; // the time of the last sample for which its identity was read
     enum hotspot_blob_kind kind;
     struct script_function *name;
     uint64_t code, code_end;

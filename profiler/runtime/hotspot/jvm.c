@@ -46,11 +46,15 @@ static void find_heaps(struct hotspot_jvm *jvm)
         add_heap(jvm, remote_u64(memory, items + i * sizeof(uint64_t)));
 }
 
-// The JVM makes its performance counters before its code cache.
-static void find_unloading_counter(struct hotspot_jvm *jvm)
+// The JVM makes its performance counters before its code cache. It frees code only once it has
+// searched the stacks for it at a safepoint. Java 17 can search without one, so there it is the
+// arrival of new code that counts.
+static void find_counters(struct hotspot_jvm *jvm)
 {
     const struct hotspot_layout *layout = &jvm->layout;
     struct remote *memory = jvm->memory;
+    const char *code_changes =
+        jvm->binary.version == 17 ? "sun.ci.totalCompiles" : "sun.rt.safepoints";
     uint64_t counters = remote_u64(memory, layout->counters);
     uint64_t entry = counters + remote_u32(memory, counters + layout->counters_first);
     uint32_t count = remote_u32(memory, counters + layout->counters_count);
@@ -58,10 +62,12 @@ static void find_unloading_counter(struct hotspot_jvm *jvm)
         char name[32];
         remote_text(memory, entry + remote_u32(memory, entry + layout->counter_name), name,
                     sizeof name);
-        if (!strcmp(name, "java.cls.unloadedClasses")) {
-            jvm->unloading.address = entry + remote_u32(memory, entry + layout->counter_value);
-            jvm->unloading.count = remote_u64(memory, jvm->unloading.address);
-            return;
+        uint64_t value = entry + remote_u32(memory, entry + layout->counter_value);
+        if (!strcmp(name, "java.cls.unloadedClasses") && !jvm->unloading.address) {
+            jvm->unloading.address = value;
+            jvm->unloading.count = remote_u64(memory, value);
+        } else if (!strcmp(name, code_changes)) {
+            jvm->code_changes.address = value;
         }
         entry += remote_u32(memory, entry + layout->counter_size);
     }
@@ -77,7 +83,7 @@ static bool start(struct hotspot_jvm *jvm)
     if (jvm->has_layout)
         find_heaps(jvm);
     if (jvm->heap_count)
-        find_unloading_counter(jvm);
+        find_counters(jvm);
     return jvm->heap_count;
 }
 
@@ -102,13 +108,29 @@ static void check_unloading(struct hotspot_jvm *jvm)
     jvm->unloading.changed = jvm->unloading.checked = jvm->unloading.known_until = clock_now();
 }
 
+static void check_code_changes(struct hotspot_jvm *jvm)
+{
+    // The compilers make their counters late.
+    if (!jvm->code_changes.address && jvm->unloading.address && jvm->time >= jvm->next_try) {
+        jvm->next_try = jvm->time + LONGEST_RETRY_PAUSE;
+        find_counters(jvm);
+    }
+    jvm->code_changes.checked = clock_now();
+    jvm->memory->failed = false;
+    uint64_t count = remote_u64(jvm->memory, jvm->code_changes.address);
+    if (jvm->memory->failed || count != jvm->code_changes.count)
+        jvm->code_changes.changed = clock_now();
+    jvm->code_changes.count = count;
+}
+
 bool hotspot_jvm_begin(struct hotspot_jvm *jvm, struct remote *memory, uint64_t time)
 {
     jvm->memory = memory;
     jvm->time = time;
     if (!jvm->heap_count && !start(jvm))
         return false;
-    if (jvm->unloading.checked < time) {
+    if (jvm->code_changes.checked < time) {
+        check_code_changes(jvm);
         check_unloading(jvm);
         if (!jvm->call_stub_return)
             jvm->call_stub_return = remote_u64(memory, jvm->layout.call_stub_return);

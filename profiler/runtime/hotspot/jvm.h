@@ -44,6 +44,12 @@ struct hotspot_jvm {
         bool is_lone; // that last change is taken for one collection's: no other was near
     } unloading;
 
+    // A count that moves before code that has been seen to run can be replaced.
+    struct {
+        uint64_t address; // 0 under -XX:-UsePerfData
+        uint64_t count, checked, changed;
+    } code_changes;
+
     struct map methods, blobs; // by address
     struct map segments;       // the address of the blob that was last found in each
     size_t cached_size;        // of the methods and blobs, in bytes
