@@ -8,6 +8,7 @@ void script_places_deinit(struct script_places *places)
 {
     map_deinit(&places->functions);
     map_deinit(&places->codes);
+    map_deinit(&places->frames);
 }
 
 static uint64_t key_of(const struct script_frame *frame, const struct process *process)
@@ -58,24 +59,42 @@ static uint32_t add_code(struct script_places *places, struct process *process,
     return known;
 }
 
+// Of the calls from `inner` out to `outer`, at `address` in their machine code.
+static uint32_t add_frame(struct script_places *places, struct process *process,
+                          const struct call_stack *stack, const struct script_frame *inner,
+                          const struct script_frame *outer, uint64_t address)
+{
+    struct profile *profile = places->profile;
+    struct profile_frame frame = {
+        .address = address,
+        .kind = outer->is_stub ? PROFILE_FRAME_RUNTIME : PROFILE_FRAME_SCRIPT,
+        .tier = profile_add_string(profile, outer->tier),
+        .place = add_place(places, process, stack, outer, 0),
+    };
+    frame.object = profile->functions.items[profile->places.items[frame.place].function].object;
+    for (const struct script_frame *call = outer; call > inner;)
+        frame.place = add_place(places, process, stack, --call, frame.place);
+    if (address && places->keeps_code && outer->code_size <= MAX_KEPT_CODE)
+        frame.code = add_code(places, process, outer, frame.object);
+    return profile_add_frame(profile, frame);
+}
+
 uint32_t script_places_add_frame(struct script_places *places, struct process *process,
                                  const struct call_stack *stack, size_t *left)
 {
-    struct profile *profile = places->profile;
     const struct script_frame *outer = &stack->script_frames[--*left];
-    struct profile_frame frame = {
-        .place = add_place(places, process, stack, outer, 0),
-        .kind = outer->is_stub ? PROFILE_FRAME_RUNTIME : PROFILE_FRAME_SCRIPT,
-        .tier = profile_add_string(profile, outer->tier),
-    };
-    frame.object = profile->functions.items[profile->places.items[frame.place].function].object;
-    while (*left && stack->script_frames[*left - 1].is_inlined)
-        frame.place =
-            add_place(places, process, stack, &stack->script_frames[--*left], frame.place);
-    if (outer->code_size && outer->host < stack->user_depth) {
-        frame.address = unwind_frame_address(&stack->user_frames[outer->host]);
-        if (places->keeps_code && outer->code_size <= MAX_KEPT_CODE)
-            frame.code = add_code(places, process, outer, frame.object);
+    uint64_t address = outer->code_size && outer->host < stack->user_depth
+                           ? unwind_frame_address(&stack->user_frames[outer->host])
+                           : 0;
+    uint64_t key = hash_number(key_of(outer, process) ^ address) ^ (uintptr_t)outer->tier;
+    key = hash_number(key) ^ map_key_pair(outer->line, outer->is_stub);
+    for (; *left && stack->script_frames[*left - 1].is_inlined; --*left)
+        key = hash_number(hash_number(key) ^ stack->script_frames[*left - 1].key) ^
+              stack->script_frames[*left - 1].line;
+    uint32_t id = map_get(&places->frames, key);
+    if (!id) {
+        id = add_frame(places, process, stack, &stack->script_frames[*left], outer, address);
+        map_put(&places->frames, key, id);
     }
-    return profile_add_frame(profile, frame);
+    return id;
 }

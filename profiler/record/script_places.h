@@ -12,6 +12,7 @@ struct script_places {
     // Private.
     struct map functions; // the profile's function and file, by key and machine code
     struct map codes;     // likewise
+    struct map frames;    // by a hash of all that they are made from
 };
 
 void script_places_deinit(struct script_places *places);
