@@ -1,5 +1,7 @@
 #include "runtime/luajit/traces.h"
 
+#include <sys/param.h>
+
 enum {
     MOST_TRACES = 4096,
     MOST_SNAPSHOTS = 4096,
@@ -159,19 +161,33 @@ static void read_ends(struct remote *memory, struct luajit_trace *trace, uint64_
                                                                         : 7);
 }
 
-// Each trace marks its start with `movl $NUMBER, vmstate(%r14)`.
+// Each trace marks its start with `movl $NUMBER, vmstate(%r14)`. Returns the last such mark that
+// starts from `lowest` to `highest`, or 0.
+static uint64_t find_mark(const struct luajit_layout *layout, struct remote *memory,
+                          uint64_t lowest, uint64_t highest)
+{
+    const uint64_t mark = 0x86c741 | (uint64_t)(LUAJIT_GLOBAL_VM_STATE - layout->dispatch) << 24;
+    uint8_t bytes[REMOTE_BLOCK_SIZE];
+    for (uint64_t start = highest - highest % REMOTE_BLOCK_SIZE;
+         start + REMOTE_BLOCK_SIZE > lowest && !memory->timed_out; start -= REMOTE_BLOCK_SIZE) {
+        // The code may end just above the address, but has no gap below it.
+        if (!remote_read(memory, start, bytes, REMOTE_BLOCK_SIZE) && start + LONGEST_HEAD < highest)
+            break;
+        for (size_t i = MIN(highest - start + 1, REMOTE_BLOCK_SIZE); i--;)
+            if (bytes[i] == (uint8_t)mark &&
+                remote_number(memory, start + i, MARK_SIZE - 4) == mark)
+                return start + i;
+    }
+    return 0;
+}
+
 static bool discover(const struct luajit_layout *layout, struct remote *memory, uint64_t global,
                      uint64_t address, struct luajit_trace *trace)
 {
     uint64_t table = remote_u64(memory, global + layout->traces);
-    uint64_t mark = 0x86c741 | (uint64_t)(LUAJIT_GLOBAL_VM_STATE - layout->dispatch) << 24;
-    for (uint64_t at = address + LONGEST_HEAD; at + LARGEST_CODE > address && table; at--) {
+    for (uint64_t at = address + LONGEST_HEAD;
+         table && (at = find_mark(layout, memory, address - LARGEST_CODE, at)); at--) {
         memory->failed = false;
-        bool is_mark = remote_number(memory, at, MARK_SIZE - 4) == mark;
-        if (memory->failed && (at < address || memory->timed_out))
-            return false;
-        if (!is_mark)
-            continue;
         uint64_t number = remote_number(memory, at + MARK_SIZE - 4, 2);
         *trace = read_header(memory, remote_u64(memory, table + 8 * number));
         if (holds(trace, address) && holds(trace, at)) {
