@@ -10,6 +10,9 @@
 // A holder that slept for its turn would let its thread run on, so it spins, for this long at most.
 #define TURN_PATIENCE (300 * MICROSECOND)
 
+// No tid comes round again this soon.
+#define IDENTITY_LIFE (100 * MILLISECOND)
+
 // A walk that needs more than the copy earns its process credit, and any other spends one. Holding
 // for depth starts and stops by that, so a process pays for it only if some 1% of its walks need
 // it.
@@ -55,7 +58,6 @@ static void release(struct inspection *inspection)
     map_for_each (entry, &inspection->reaches)
         free(entry->pointer);
     map_deinit(&inspection->reaches);
-    map_deinit(&inspection->inner_tids);
     script_stack_deinit(&inspection->stack);
     target_memory_close(&inspection->memory);
     free(inspection->remote);
@@ -79,19 +81,22 @@ struct runtime_thread inspection_describe_thread(const struct event *event)
 // glibc gives the kernel the head of a list that lies in each thread's descriptor.
 static void identify(struct inspection *inspection, struct runtime_thread *thread)
 {
-    syscall(SYS_get_robust_list, thread->tid, &thread->descriptor, &(size_t){0});
-    if (thread->descriptor || (thread->inner_tid = map_get(&inspection->inner_tids, thread->tid)))
-        return;
-    CLEANUP(status_deinit) struct status status;
-    if (inspection->inner_tids.count > UINT16_MAX)
-        map_deinit(&inspection->inner_tids);
-    if (status_init(&status, thread->tid))
-        map_put(&inspection->inner_tids, thread->tid, thread->inner_tid = status.inner_tid);
+    struct thread_identity *known =
+        &inspection->identities[thread->tid % ARRAY_LENGTH(inspection->identities)];
+    if (known->tid != thread->tid || thread->time > known->time + IDENTITY_LIFE) {
+        *known = (struct thread_identity){.tid = thread->tid, .time = thread->time};
+        syscall(SYS_get_robust_list, thread->tid, &known->descriptor, &(size_t){0});
+        CLEANUP(status_deinit) struct status status = {0};
+        if (!known->descriptor && status_init(&status, thread->tid))
+            known->inner_tid = status.inner_tid;
+    }
+    thread->descriptor = known->descriptor;
+    thread->inner_tid = known->inner_tid;
 }
 
 static enum hold_outcome read_scripts(struct inspection *inspection, size_t count,
                                       const struct event *event, uint64_t deadline,
-                                      struct buffer *out)
+                                      struct buffer *out, bool *has_claims)
 {
     enum hold_outcome outcome = HOLD_DONE;
     struct runtime_thread thread = inspection_describe_thread(event);
@@ -112,6 +117,8 @@ static enum hold_outcome read_scripts(struct inspection *inspection, size_t coun
             is_read = false;
             script_stack_clear(stack);
         }
+        *has_claims |= (attached->runtime->read && !attached->runtime->is_read_optional) ||
+                       stack->frames.count || stack->text.size || stack->evidence;
         while (stack->text.size % sizeof(uint64_t))
             buffer_append_byte(&stack->text, 0);
         buffer_append(out,
@@ -143,16 +150,18 @@ static enum hold_outcome read_process(struct inspection *inspection,
         return HOLD_BUSY;
     buffer_append(out, &header, sizeof header);
     enum hold_outcome outcome = HOLD_DONE;
+    bool has_claims = false;
     if (header.runtime_count) {
-        outcome = read_scripts(inspection, header.runtime_count, event, deadline, out);
+        outcome = read_scripts(inspection, header.runtime_count, event, deadline, out, &has_claims);
         pthread_mutex_unlock(&inspection->turn);
     }
+    size_t scripts_end = out->size;
     if (inspection->wants_depth &&
         !stack_reach_read(reach, &inspection->memory, event->sample.registers->stack_pointer,
                           event->sample.stack_size, deadline, out))
         outcome = HOLD_TIMED_OUT;
-    if (out->size == sizeof header)
-        out->size = 0; // nothing was read, so nothing needs proving
+    if (!has_claims && out->size == scripts_end)
+        out->size = 0; // nothing needs proving
     return outcome;
 }
 

@@ -60,7 +60,10 @@ struct inspection {
     pthread_mutex_t turn; // guards what follows, and the runtimes' `read`
     struct remote *remote;
     struct script_stack stack;
-    struct map inner_tids;
+    struct thread_identity {
+        pid_t tid, inner_tid;
+        uint64_t descriptor, time;
+    } identities[32]; // by tid, wrapping around
 };
 
 // `parent` is null unless the process was forked from it.

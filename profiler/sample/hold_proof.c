@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "sample/machine.h"
 
 // From a sample to its holder takes 10 to 30 µs in a virtual machine. An emulated one is slower at
 // everything, which is measured by a system call.
@@ -13,6 +14,7 @@
 #define WAKING_IN_CALLS 150
 
 #define COMPARED_SIZE 256
+#define COMPARED_AFTER_WAITING 8192
 
 // How often the holder has left its CPU.
 static long count_switches(void)
@@ -30,7 +32,7 @@ void hold_switches_note(struct hold_switches *switches, const struct event *samp
     if (later->kind == EVENT_SWITCH_OUT)
         switches->left = switches->left ?: later->time;
     else
-        switches->has_returned = true;
+        switches->last_active = later->time;
 }
 
 void hold_proof_init(struct hold_proof *proof, int cpu, bool is_real_time)
@@ -68,6 +70,9 @@ bool hold_proof_decide(const struct hold_evidence *evidence)
     if (!evidence->has_stayed_off || evidence->thread.cpu != evidence->cpu ||
         (evidence->thread.state != 'R' && !evidence->is_in_kernel))
         return false;
+    // It was let run on in the kernel, so only its stack shows that it has not left that.
+    if (evidence->has_waited)
+        return evidence->stack_agrees && !evidence->thread.is_real_time;
     // A system call may also have written to the stack.
     if (evidence->has_preempted && !evidence->thread.is_real_time)
         return evidence->stack_agrees || (evidence->is_in_kernel && evidence->thread.state == 'R');
@@ -77,6 +82,35 @@ bool hold_proof_decide(const struct hold_evidence *evidence)
 void hold_proof_wait(struct hold_proof *proof)
 {
     proof->waiting_since = clock_now();
+    proof->waits++;
+}
+
+static struct proven_thread *find_thread(struct hold_proof *proof, pid_t tid)
+{
+    struct proven_thread *thread = &proof->threads[tid % ARRAY_LENGTH(proof->threads)];
+    if (thread->memory.tid != tid) {
+        forget(thread);
+        thread->memory.tid = tid;
+        thread->schedule = status_open_schedule(tid);
+    }
+    return thread;
+}
+
+static long take_switches(struct hold_proof *proof)
+{
+    proof->waits = 0;
+    return proof->switches = count_switches();
+}
+
+// A thread in `mmap` or `mprotect` has the lock that a reading needs, and so must run until it lets
+// that go. A real-time holder then has the CPU back before the call returns. A page fault gets no
+// such chance: if its thread did run on, nothing on the stack need show it.
+static void wait_for_memory(struct hold_proof *proof, const struct event *sample)
+{
+    long before = proof->switches;
+    target_memory_read(&find_thread(proof, sample->tid)->memory,
+                       sample->sample.registers->stack_pointer, &(char){0}, 1);
+    proof->has_waited = take_switches(proof) != before;
 }
 
 bool hold_proof_begin(struct hold_proof *proof, const struct event *sample,
@@ -84,10 +118,20 @@ bool hold_proof_begin(struct hold_proof *proof, const struct event *sample,
 {
     proof->began = clock_now();
     proof->has_preempted = proof->is_real_time && sample->time > proof->waiting_since;
+    proof->has_waited = false;
     proof->latency = (switches.left ?: proof->began) - sample->time;
-    proof->switches = switches.left ? 0 : count_switches();
-    return !switches.has_returned &&
-           (proof->has_preempted || proof->latency <= proof->longest_waking);
+    // To preempt a thread it has slept once. That spares a system call, and can only count too few.
+    if (proof->has_preempted && proof->waits == 1)
+        proof->switches++;
+    else if (!switches.left)
+        take_switches(proof);
+    proof->waits++; // the count is now good only for this reading
+    if (proof->has_preempted && sample->sample.kernel_depth && sample->sample.stack_size &&
+        sample_machine.is_in_system_call(sample->sample.registers))
+        wait_for_memory(proof, sample);
+    proof->reading_since = proof->has_waited ? clock_now() : proof->began;
+    return proof->has_preempted ||
+           (!switches.last_active && proof->latency <= proof->longest_waking);
 }
 
 uint32_t hold_proof_duration(const struct hold_proof *proof)
@@ -98,18 +142,14 @@ uint32_t hold_proof_duration(const struct hold_proof *proof)
 bool hold_proof_end(struct hold_proof *proof, const struct event *sample,
                     struct hold_switches switches)
 {
-    struct proven_thread *thread = &proof->threads[sample->tid % ARRAY_LENGTH(proof->threads)];
-    if (thread->memory.tid != (pid_t)sample->tid) {
-        forget(thread);
-        thread->memory.tid = sample->tid;
-        thread->schedule = status_open_schedule(sample->tid);
-    }
+    struct proven_thread *thread = find_thread(proof, sample->tid);
     struct hold_evidence evidence = {.cpu = proof->cpu,
                                      .has_preempted = proof->has_preempted,
+                                     .has_waited = proof->has_waited,
                                      .is_in_kernel = sample->sample.kernel_depth > 0,
                                      .is_prompt = proof->latency <= proof->longest_waking};
-    uint8_t top[COMPARED_SIZE];
-    size_t size = MIN(sample->sample.stack_size, sizeof top);
+    uint8_t top[COMPARED_AFTER_WAITING];
+    size_t size = MIN(sample->sample.stack_size, proof->has_waited ? sizeof top : COMPARED_SIZE);
     if ((size && target_memory_read(&thread->memory, sample->sample.registers->stack_pointer, top,
                                     size) != size) ||
         !status_read_schedule(thread->schedule, &evidence.thread)) {
@@ -117,7 +157,11 @@ bool hold_proof_end(struct hold_proof *proof, const struct event *sample,
         return false;
     }
     evidence.stack_agrees = !size || !memcmp(top, sample->sample.stack, size);
-    evidence.has_stayed_off =
-        !switches.has_returned && (switches.left || count_switches() == proof->switches);
+    // A system call goes on making records until a real-time holder can begin to read.
+    bool was_in_call =
+        proof->has_preempted && evidence.is_in_kernel && !evidence.thread.is_real_time;
+    bool has_returned = switches.last_active > (was_in_call ? proof->reading_since : 0);
+    long before = proof->switches;
+    evidence.has_stayed_off = !has_returned && (switches.left || take_switches(proof) == before);
     return hold_proof_decide(&evidence);
 }

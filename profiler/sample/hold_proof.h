@@ -12,8 +12,8 @@
 
 // What the records after a sample say of its thread. A zeroed one says nothing.
 struct hold_switches {
-    uint64_t left; // when it left the CPU, or 0
-    bool has_returned;
+    uint64_t left;        // when it left the CPU, or 0
+    uint64_t last_active; // when any other record last showed it on the CPU, or 0
 };
 
 void hold_switches_note(struct hold_switches *switches, const struct event *sample,
@@ -23,10 +23,11 @@ void hold_switches_note(struct hold_switches *switches, const struct event *samp
 struct hold_proof {
     // Private.
     int cpu;
-    bool is_real_time, has_preempted;
+    bool is_real_time, has_preempted, has_waited;
     uint64_t longest_waking;
-    uint64_t waiting_since, began, latency;
-    long switches;
+    uint64_t waiting_since, began, reading_since, latency;
+    long switches;  // the holder's own
+    unsigned waits; // for a sample, since those were counted
     struct proven_thread {
         struct target_memory memory;
         int schedule; // see status_open_schedule
@@ -55,6 +56,7 @@ uint32_t hold_proof_duration(const struct hold_proof *proof);
 struct hold_evidence {
     int cpu;
     bool has_preempted;  // a real-time holder was waiting when the sample came
+    bool has_waited;     // before the reading, for the lock on the thread's memory
     bool is_in_kernel;   // the sample
     bool is_prompt;      // the thread left the CPU no later than waking a holder takes
     bool has_stayed_off; // and has not had it since

@@ -69,3 +69,18 @@ test_a_host_with_a_state_on_each_thread() {
     expect_share ';resume_often;lj_vm;second;spin' 30 65
     expect_no_stack 'first.*second|second.*first|resume_often.*first|;main;.*second'
 }
+
+test_a_thread_in_mprotect_keeps_its_frames() { # timed
+    need_luajit
+    need_root
+    chrt -f 1 true || skip "may not use real-time scheduling"
+    record -- luajit -joff -e 'local ffi = require "ffi"
+        ffi.cdef "void *memalign(size_t, size_t); int mprotect(void *, size_t, int);"
+        local size = 2^24
+        local area = ffi.C.memalign(2^16, size)
+        ffi.fill(area, size, 1)
+        local function protect() ffi.C.mprotect(area, size, 1) ffi.C.mprotect(area, size, 3) end
+        while os.clock() < 0.4 do protect() end'
+    (($(count '_\[k\]'))) || skip "the kernel is not sampled"
+    expect_share 'lua::\(main\).*;mprotect' 70 100 ';mprotect.*_\[k\]'
+}

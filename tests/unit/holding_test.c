@@ -47,6 +47,15 @@ TEST(a_system_call_may_block_or_write_to_the_stack_but_not_both)
                         it.thread.state = 'S'));
 }
 
+TEST(after_a_wait_for_the_memory_the_stack_must_agree)
+{
+    assert_true(DECIDE(it.is_in_kernel = it.has_preempted = it.has_waited = true));
+    assert_false(
+        DECIDE(it.is_in_kernel = it.has_preempted = it.has_waited = true, it.stack_agrees = false));
+    assert_false(DECIDE(it.is_in_kernel = it.has_preempted = it.has_waited = true,
+                        it.has_stayed_off = false));
+}
+
 TEST(only_the_sampled_threads_switches_count)
 {
     struct event sample = {EVENT_SAMPLE, .tid = 7, .time = 100};
@@ -55,12 +64,12 @@ TEST(only_the_sampled_threads_switches_count)
                        &(struct event){EVENT_SWITCH_OUT, .tid = 7, .time = 110});
     hold_switches_note(&switches, &sample, &(struct event){EVENT_SWITCH_IN, .tid = 8, .time = 111});
     assert_int_equal(switches.left, 110);
-    assert_false(switches.has_returned);
+    assert_int_equal(switches.last_active, 0);
     hold_switches_note(&switches, &sample, &(struct event){EVENT_SWITCH_IN, .tid = 7, .time = 120});
     hold_switches_note(&switches, &sample,
                        &(struct event){EVENT_SWITCH_OUT, .tid = 7, .time = 130});
     assert_int_equal(switches.left, 110);
-    assert_true(switches.has_returned);
+    assert_int_equal(switches.last_active, 120);
 }
 
 // ---- A stack in this process's own memory ----
@@ -174,6 +183,7 @@ int main(void)
         cmocka_unit_test(any_sign_that_the_thread_ran_refuses_a_reading),
         cmocka_unit_test(a_real_time_holder_may_be_slow_unless_the_thread_is_real_time_too),
         cmocka_unit_test(a_system_call_may_block_or_write_to_the_stack_but_not_both),
+        cmocka_unit_test(after_a_wait_for_the_memory_the_stack_must_agree),
         cmocka_unit_test(only_the_sampled_threads_switches_count),
         cmocka_unit_test(reading_goes_from_the_copy_to_the_root_and_skips_untouched_pages),
         cmocka_unit_test(the_middle_of_a_large_frame_is_left_out_while_that_frame_is_there),
