@@ -14,10 +14,18 @@ javac -d . "$workloads"/{Compile,Frames}.java
 program=(Compile "$@")
 timed=(/usr/bin/time -f '%U %S' -o)
 
-# From folded text, the stacks that JFR samples too: those that end in Java code. Frames that JFR
-# hides are left out.
+# Java 25 has a sampler that goes by CPU time. The older one goes by the clock, and takes only
+# samples that end in Java code.
+event=jdk.CPUTimeSample
+settings="$event#enabled=true,$event#throttle=2ms"
+if [[ $(jfr metadata) != *"$event"* ]]; then
+    event=jdk.ExecutionSample
+    settings="$event#period=2ms"
+fi
+
+# From folded text, the stacks that JFR samples too, without the frames that it hides.
 java_stacks() {
-    awk '/\)_\[[ij]\] [0-9]+$/ {
+    awk -v event=$event 'event ~ /CPU/ || /\)_\[[ij]\] [0-9]+$/ {
         count = $NF; stack = ""
         for (i = split($0, frames, ";"); i; i--)
             if (sub(/^[^ ]+ /, "", frames[i]) && sub(/\(.*\)_\[[ij]\].*/, "", frames[i]) &&
@@ -28,7 +36,7 @@ java_stacks() {
 }
 
 jfr_stacks() {
-    jfr print --events jdk.ExecutionSample --stack-depth 2048 "$1" | awk '
+    jfr print --events $event --stack-depth 2048 "$1" | awk '
         /stackTrace = \[/ { stack = 1; next }
         stack && /^ *\]/ { print stack; stack = "" }
         stack { sub(/\(.*/, "", $1); stack = stack " " $1 }'
@@ -64,7 +72,7 @@ cat alone.time first.time first.both | awk '{ cpu[NR] = $1 + $2 } END {
     printf "flamewalk / its target:    %.3f\n", (cpu[3] - cpu[2]) / cpu[2] }'
 
 record flight -XX:FlightRecorderOptions:stackdepth=2048 \
-    -XX:StartFlightRecording:filename=flight.jfr,jdk.ExecutionSample#period=2ms
+    "-XX:StartFlightRecording:filename=flight.jfr,$settings"
 jfr_stacks flight.jfr | grep ' Compile\.main' | shares total >flight.theirs
 java_stacks flight.folded | grep ' Compile\.main' | shares total | head -n 20 |
     awk 'NR == FNR { theirs[$1] = $2; next }
