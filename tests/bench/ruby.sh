@@ -42,27 +42,6 @@ echo "slowdown by wall time:          $(percent "\$5 / \$1 - 1")"
 echo "held, of the target's CPU time: $(percent "\$7 / \$6")"
 echo "our CPU time, of the target's:  $(percent "\$8 / \$6")"
 
-# Wall time is noisy on a shared machine. This adds up the short gaps in a loop that reads the clock,
-# 30 frames deep, as a percentage of the time for which it ran.
-cat >gaps.rb <<'END'
-def now = Process.clock_gettime(Process::CLOCK_MONOTONIC, :nanosecond)
-def measure
-  ran = lost = 0
-  last = now
-  while ran < 1_000_000_000
-    gap = -last + (last = now)
-    gap < 5_000 ? ran += gap : lost += gap < 500_000 ? gap : 0
-  end
-  100.0 * lost / ran
-end
-def descend(depth) = depth.zero? ? measure : [depth - 1].map { descend(_1) }.first
-puts descend(9)
-END
-for ((round = 0; round < ${ROUNDS:-5}; round++)); do
-    echo "$("${ruby[@]}" gaps.rb) $(flamewalk record -o gaps.zst -- "${ruby[@]}" gaps.rb 2>/dev/null)"
-done >timings
-echo "slowdown of a steady loop:      $(percent "(\$2 - \$1) / 100")"
-
 command -v rbspy >/dev/null || { echo 'rbspy is not on the PATH' && exit; }
 # Both watch the same run.
 flamewalk record -o ours.folded -- rbspy record --silent --nonblocking --rate 250 --format collapsed \
