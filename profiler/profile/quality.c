@@ -3,22 +3,33 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "profile/shape.h"
 
 #define FEWEST_TO_REMARK 10 // samples
 
-static void count_frames(struct quality *quality, const struct profile *profile)
+// A runtime's own frames are hidden in the stacks of its scripts, so there they need no names.
+static void count_frames(struct quality *quality, const struct profile *profile,
+                         const bool *has_script)
 {
     // A stack's caller comes before it, so one backward pass hands every count up to the root.
-    AUTO_FREE uint64_t *passing = must_allocate(profile->stacks.count, sizeof *passing);
-    vector_for_each (sample, &profile->samples)
-        passing[sample->stack] += sample->count;
+    AUTO_FREE struct {
+        uint64_t all, of_scripts;
+    } *passing = must_allocate(profile->stacks.count, sizeof *passing);
+    vector_for_each (sample, &profile->samples) {
+        passing[sample->stack].all += sample->count;
+        if (has_script && has_script[sample->stack])
+            passing[sample->stack].of_scripts += sample->count;
+    }
     for (size_t id = profile->stacks.count - 1; id; id--) {
         const struct profile_stack *stack = &profile->stacks.items[id];
-        uint32_t place = profile->frames.items[stack->frame].place;
-        passing[stack->caller] += passing[id];
-        quality->frames += passing[id];
-        if (!profile->functions.items[profile->places.items[place].function].is_unnamed)
-            quality->named_frames += passing[id];
+        const struct profile_frame *frame = &profile->frames.items[stack->frame];
+        passing[stack->caller].all += passing[id].all;
+        passing[stack->caller].of_scripts += passing[id].of_scripts;
+        uint64_t shown =
+            passing[id].all - (frame->kind == PROFILE_FRAME_RUNTIME ? passing[id].of_scripts : 0);
+        quality->frames += shown;
+        if (!profile->functions.items[profile->places.items[frame->place].function].is_unnamed)
+            quality->named_frames += shown;
     }
 }
 
@@ -112,13 +123,16 @@ static void remark_on_unsampled(struct quality *quality, const struct profile *p
 }
 
 // A binary is mentioned if a tenth of the running time is in its functions that have no name.
-static void remark_on_stripped(struct quality *quality, const struct profile *profile)
+static void remark_on_stripped(struct quality *quality, const struct profile *profile,
+                               const bool *has_script)
 {
     AUTO_FREE uint64_t *unnamed = must_allocate(profile->objects.count, sizeof *unnamed);
     vector_for_each (sample, &profile->samples) {
         const struct profile_frame *leaf =
             &profile->frames.items[profile->stacks.items[sample->stack].frame];
-        if (sample->state == PROFILE_RUNNING &&
+        bool is_hidden =
+            leaf->kind == PROFILE_FRAME_RUNTIME && has_script && has_script[sample->stack];
+        if (sample->state == PROFILE_RUNNING && !is_hidden &&
             profile->functions.items[profile->places.items[leaf->place].function].is_unnamed)
             unnamed[leaf->object] += sample->weight;
     }
@@ -155,7 +169,8 @@ void quality_init(struct quality *quality, const struct profile *profile)
     }
     quality->stacks = profile->info.period ? quality->weight : quality->samples;
     quality->user_stacks = quality->stacks - quality->ends[PROFILE_END_NO_USER_STACK];
-    count_frames(quality, profile);
+    AUTO_FREE bool *has_script = shape_find_script_stacks(profile);
+    count_frames(quality, profile, has_script);
     remark_on_damage(quality, &profile->info);
     remark_on_unsampled(quality, profile);
     if (profile->info.frequency && !profile->info.sampled_total && !quality->samples &&
@@ -165,7 +180,7 @@ void quality_init(struct quality *quality, const struct profile *profile)
                                    "raise -F, or use --wall to see where it waits."));
     add_notes(quality, profile, true);
     quality->grave_remarks = quality->remarks.count;
-    remark_on_stripped(quality, profile);
+    remark_on_stripped(quality, profile, has_script);
     add_notes(quality, profile, false);
 }
 

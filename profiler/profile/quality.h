@@ -13,7 +13,7 @@ struct quality {
     uint64_t user_stacks;             // all but those that lie wholly in the kernel
     uint64_t ends[PROFILE_END_COUNT]; // by why their walk ended
 
-    uint64_t frames, named_frames; // over all samples
+    uint64_t frames, named_frames; // over all samples, without those that scripts hide
     uint64_t lost;                 // samples lost or dropped
 
     // Plain sentences, the gravest first: a cut or damaged recording, time that went unsampled with

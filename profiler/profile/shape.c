@@ -10,8 +10,7 @@ bool shape_is_script(const struct profile *profile, const struct profile_frame *
     return object->kind == PROFILE_JIT && !function->is_unnamed && function->name != object->path;
 }
 
-// For each stack, whether it has a script function; or null if no stack needs to be told apart.
-static bool *find_script_stacks(const struct profile *profile)
+bool *shape_find_script_stacks(const struct profile *profile)
 {
     bool has_runtime = false, has_script = false;
     vector_for_each (frame, &profile->frames) {
@@ -56,7 +55,7 @@ static uint32_t *map_stacks(struct profile *profile, size_t count, const struct 
 uint32_t *shape_map_stacks(struct profile *profile, const struct shape *shape)
 {
     size_t count = profile->stacks.count;
-    AUTO_FREE bool *has_script = shape->no_runtime ? find_script_stacks(profile) : NULL;
+    AUTO_FREE bool *has_script = shape->no_runtime ? shape_find_script_stacks(profile) : NULL;
     struct shape with_runtime = *shape;
     with_runtime.no_runtime = false;
     uint32_t *shown = map_stacks(profile, count, &with_runtime);

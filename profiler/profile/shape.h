@@ -17,6 +17,10 @@ struct shape {
 // that has a function's name, as from a perf map.
 bool shape_is_script(const struct profile *profile, const struct profile_frame *frame);
 
+// For each stack, whether it has a script function; or null if no stack needs to be told apart. The
+// caller frees the result.
+bool *shape_find_script_stacks(const struct profile *profile);
+
 // For each stack that the profile has now, the stack that is shown for it. Adds those to the
 // profile, and changes no sample. The caller frees the result.
 uint32_t *shape_map_stacks(struct profile *profile, const struct shape *shape);

@@ -101,9 +101,9 @@ void accounting_explain_unheld(struct profile *profile, const uint64_t unheld[HO
 {
     static const char *const causes[HOLD_OUTCOME_COUNT] = {
         [HOLD_NOT_TRIED] = "came before their process or CPU was set up for that",
-        [HOLD_LATE] = "were of a thread that may have run on first",
-        [HOLD_EXCLUDED] = "were on a CPU that flamewalk may not use",
-        [HOLD_UNREADABLE] = ("were of a process whose memory this user may not read (root, "
+        [HOLD_LATE] = "had a thread that may have run on first",
+        [HOLD_EXCLUDED] = "ran on a CPU that flamewalk may not use",
+        [HOLD_UNREADABLE] = ("came from a process whose memory this user may not read (root, "
                              "CAP_SYS_PTRACE or kernel.yama.ptrace_scope=0 would help)"),
         [HOLD_BUSY] = "came while others were being read",
         [HOLD_TIMED_OUT] = "had too much to read",
@@ -121,7 +121,7 @@ void accounting_explain_unheld(struct profile *profile, const uint64_t unheld[HO
     AUTO_FREE char *note = must_format("Samples that lack callers or script frames, since their "
                                        "memory could not be read in time: %s.",
                                        buffer_text(&text));
-    if (total)
+    if (total > samples / 100)
         profile_add_note(profile, note, total > samples / 20);
 }
 

@@ -28,4 +28,8 @@ export default [
     },
   },
   { files: ["tests/page/*.js"], languageOptions: { globals: globals.node } },
+  {
+    files: ["tests/workloads/**/*.js"],
+    languageOptions: { sourceType: "commonjs", globals: { ...globals.node, gc: "readonly" } },
+  },
 ];

@@ -3,6 +3,7 @@
 #include "profile/shape.h"
 
 #include "example_profiles.h"
+#include "profile/quality.h"
 #include "testing.h"
 #include "text_profiles.h"
 #include "view/terminal/summary.h"
@@ -47,11 +48,33 @@ TEST(the_summary_names_the_script_first_and_changes_no_sample)
     assert_folded(&profile, "p;hot_[j];eval 9\n");
 }
 
+TEST(hidden_frames_need_no_names)
+{
+    CLEANUP(profile_deinit) struct profile profile;
+    profile_init(&profile);
+    example_add(&profile, "p", "nameless_[r]", 10);
+    vector_last(&profile.functions).is_unnamed = true;
+    vector_last(&profile.objects).build_id = profile_add_string(&profile, "01");
+    profile_add_sample(&profile,
+                       (struct profile_sample){
+                           .thread = 1,
+                           .count = 100,
+                           .weight = 100,
+                           .stack = profile_add_stack(&profile, example_stack(&profile, "hot@1@"),
+                                                      profile.stacks.items[1].frame)});
+    CLEANUP(quality_deinit) struct quality quality;
+    quality_init(&quality, &profile);
+    assert_int_equal(quality.frames, 110);
+    assert_int_equal(quality.named_frames, 100);
+    assert_int_equal(quality.remarks.count, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(runtime_frames_go_only_from_stacks_with_a_script),
         cmocka_unit_test(nameless_generated_code_is_no_script),
+        cmocka_unit_test(hidden_frames_need_no_names),
         cmocka_unit_test(the_summary_names_the_script_first_and_changes_no_sample),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
