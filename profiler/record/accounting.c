@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "sample/machine.h"
 
+#define FEWEST_TO_NOTE 10 // samples
+
 // The kernel's count is of the present, so it can be set against the samples only while we are no
 // further behind than this.
 #define LONGEST_LAG (10 * MILLISECOND)
@@ -121,7 +123,7 @@ void accounting_explain_unheld(struct profile *profile, const uint64_t unheld[HO
     AUTO_FREE char *note = must_format("Samples that lack callers or script frames, since their "
                                        "memory could not be read in time: %s.",
                                        buffer_text(&text));
-    if (total > samples / 100)
+    if (total >= MAX(samples / 100, FEWEST_TO_NOTE))
         profile_add_note(profile, note, total > samples / 20);
 }
 

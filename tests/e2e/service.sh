@@ -217,3 +217,24 @@ test_each_interval_has_its_own_notes() {
     expect_no_text printed "$advice"
     expect_equal "$(grep -c "$advice" log)" 1
 }
+
+test_runtimes_in_containers() { # timed
+    need_machine x86_64
+    need_code_reader
+    need_program java javac node ruby php luajit
+    make_cgroup
+    unshare --pid --mount --fork true 2>/dev/null || skip "namespaces are not allowed"
+    local workloads=$TESTS/workloads command
+    javac -J-XX:TieredStopAtLevel=1 -d . "$workloads/Nest.java"
+    start_recording --cgroup "$CGROUP"
+    for command in 'java -XX:-Inline Nest 200' "node $workloads/nest.js 200" \
+        "ruby $workloads/script.rb threads 40" "php $workloads/calls.php 0.03" \
+        "luajit $workloads/calls.lua 0.03"; do
+        sh -c "$JOIN" "$CGROUP" unshare --pid --fork --mount-proc sh -c "$command" >/dev/null
+    done
+    finish_recording
+    local hot
+    for hot in 'int Nest\.inner' 'JS:.inner ' 'rb::Shop::Cart#total' 'php::App.spin' 'lua::spin'; do
+        expect_between "$(count "^[^;]*;[^[].*;$hot")" 50 5000
+    done
+}
