@@ -13,17 +13,10 @@
 // No tid comes round again this soon.
 #define IDENTITY_LIFE (100 * MILLISECOND)
 
-// A walk that needs more than the copy earns its process credit, and any other spends one. Holding
-// for depth starts and stops by that, so a process pays for it only if some 1% of its walks need
-// it.
-enum {
-    CREDIT_FOR_WALK = 100,
-    CREDIT_TO_START = 150,
-    MOST_CREDIT = 5000,
-};
+#define DEPTH_PATIENCE 5000 // samples
 
 // How often a runtime is asked whether it wants its samples held.
-#define WALKS_PER_QUESTION 16
+#define QUESTION_PAUSE (10 * MILLISECOND)
 
 // What is read is this, then each runtime's part, and then pieces of stack.
 struct held_header {
@@ -225,7 +218,8 @@ static void set_held(struct inspection *inspection, bool is_held)
 
 static void update_holding(struct inspection *inspection)
 {
-    bool is_wanted = inspection->wants_depth || inspection->is_always_held;
+    bool is_wanted =
+        inspection->wants_depth || inspection->is_wanted_by_runtime || inspection->is_always_held;
     if (is_wanted)
         open_memory(inspection);
     set_held(inspection, is_wanted);
@@ -268,17 +262,19 @@ static void attach(struct inspection *inspection, size_t index, struct object *o
         inspection_hold_always(inspection);
 }
 
-static void hold_if_wanted(struct inspection *inspection)
+static void ask_runtimes(struct inspection *inspection)
 {
+    inspection->is_wanted_by_runtime = false;
     for (size_t i = 0; i < inspection->runtime_count && !inspection->is_always_held; i++) {
         const struct attached_runtime *attached = &inspection->runtimes[i];
         if (!attached->runtime->wants_holding || !inspection->is_readable)
             continue;
         struct remote memory = {.read = inspection_read_memory, .context = &inspection->memory};
         remote_reset(&memory, UINT64_MAX);
-        if (attached->runtime->wants_holding(attached->state, &memory))
-            inspection_hold_always(inspection);
+        inspection->is_wanted_by_runtime |=
+            attached->runtime->wants_holding(attached->state, &memory);
     }
+    update_holding(inspection);
 }
 
 static void attach_all(struct inspection *inspection, struct object *object, uint64_t bias)
@@ -316,7 +312,7 @@ void inspection_note_region(struct inspection *inspection, const struct region *
         elf_file_destroy(file);
     }
     attach_all(inspection, object, region->bias);
-    hold_if_wanted(inspection);
+    ask_runtimes(inspection);
 }
 
 struct inspection *inspection_create(struct inspections *all, const struct process *process,
@@ -331,7 +327,8 @@ struct inspection *inspection_create(struct inspections *all, const struct proce
     if (!parent)
         return inspection;
     inspection->wants_depth = parent->wants_depth;
-    inspection->credit = parent->credit;
+    inspection->depth_demand = parent->depth_demand;
+    inspection->is_wanted_by_runtime = parent->is_wanted_by_runtime;
     inspection->is_always_held = parent->is_always_held;
     for (size_t i = 0; i < parent->runtime_count; i++)
         attach_all(inspection, parent->runtimes[i].object, parent->runtimes[i].bias);
@@ -350,22 +347,24 @@ void inspection_destroy(struct inspection *inspection)
 void inspection_note_walk(struct inspection *inspection, const struct event *event,
                           const struct unwind_frame *frames, size_t depth, enum unwind_end end)
 {
-    if (++inspection->walks % WALKS_PER_QUESTION == 0)
-        hold_if_wanted(inspection);
+    if (event->time >= inspection->next_question) {
+        inspection->next_question = event->time + QUESTION_PAUSE;
+        ask_runtimes(inspection);
+    }
     // A runtime's frames cannot be placed among those of the kernel's chain.
     bool is_short =
         end == UNWIND_END_STACK_COPY || (frames[depth - 1].method == UNWIND_BY_CHAIN &&
                                          (end == UNWIND_END_TOO_DEEP || inspection->has_scripts));
-    if (!frames[0].sp || (!is_short && !inspection->credit))
+    if (!frames[0].sp || (!is_short && !inspection->depth_demand.credit))
         return;
     // A blocked thread is read only once, so it is enough by itself.
     uint64_t top = frames[depth - 1].sp;
-    if (is_short || (top && top - frames[0].sp > event->sample.stack_size))
-        inspection->credit =
-            MIN(inspection->credit + CREDIT_FOR_WALK * (event->kind == EVENT_SAMPLE ? 1 : 2),
-                MOST_CREDIT);
-    else
-        inspection->credit--;
+    bool is_deep = is_short || (top && top - frames[0].sp > event->sample.stack_size);
+    demand_note(&inspection->depth_demand,
+                !is_deep                      ? 0
+                : event->kind == EVENT_SAMPLE ? 1
+                                              : 2,
+                DEPTH_PATIENCE);
     pid_t tid = event->tid;
     // Only this thread changes them, so it may read them without the lock.
     struct stack_reach *kept = map_get_pointer(&inspection->reaches, tid);
@@ -378,7 +377,7 @@ void inspection_note_walk(struct inspection *inspection, const struct event *eve
         *kept = reach;
         map_put_pointer(&inspection->reaches, tid, kept);
     }
-    inspection->wants_depth = inspection->credit >= (inspection->wants_depth ? 1 : CREDIT_TO_START);
+    inspection->wants_depth = inspection->depth_demand.is_on;
     update_holding(inspection);
 }
 

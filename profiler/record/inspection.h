@@ -10,6 +10,7 @@
 
 #include "process/process.h"
 #include "record/stack_reach.h"
+#include "runtime/demand.h"
 #include "runtime/runtime.h"
 #include "sample/sampler.h"
 
@@ -53,8 +54,10 @@ struct inspection {
     struct inspections *all;
     const struct process *process; // only for the walking thread
     uint32_t serial;
-    unsigned references, credit, walks;
-    bool is_always_held;
+    unsigned references;
+    struct demand depth_demand;
+    bool is_always_held, is_wanted_by_runtime;
+    uint64_t next_question; // to the runtimes
     struct target_memory memory;
     struct map reaches;   // by tid
     pthread_mutex_t turn; // guards what follows, and the runtimes' `read`

@@ -103,8 +103,8 @@ struct runtime {
     void (*begin_walk)(void *state, const struct runtime_thread *thread,
                        const struct script_stack *stack);
 
-    // Whether `read` is worth holding samples for yet. Asked on the thread of `complete`, until it
-    // says so. Null means always.
+    // Whether `read` is worth holding samples for at present. Asked on the thread of `complete`, up
+    // to 100 times a second. Null means always.
     bool (*wants_holding)(void *state, struct remote *memory);
 
     // It adds no calls to those that the walk finds, so a stack is whole without it.

@@ -152,9 +152,11 @@ TEST(only_an_elf_object_is_worth_holding_for)
 {
     assert_false(gdb_jit_runtime.wants_holding(jit, target_memory()));
     load(0, "hot", CODE(0));
-    assert_true(gdb_jit_runtime.wants_holding(jit, target_memory()));
+    uint64_t magic = words(ENTRY(0) + 32)[0];
     words(ENTRY(0) + 32)[0] = 0;
     assert_false(gdb_jit_runtime.wants_holding(jit, target_memory()));
+    words(ENTRY(0) + 32)[0] = magic;
+    assert_true(gdb_jit_runtime.wants_holding(jit, target_memory()));
 }
 
 #define ATTACHED(test) cmocka_unit_test_setup_teardown(test, attach, detach)

@@ -5,6 +5,7 @@
 
 #include "base/cursor.h"
 #include "record/stack_reach.h"
+#include "runtime/demand.h"
 #include "runtime/remote.h"
 #include "sample/hold_proof.h"
 #include "testing.h"
@@ -54,6 +55,20 @@ TEST(after_a_wait_for_the_memory_the_stack_must_agree)
         DECIDE(it.is_in_kernel = it.has_preempted = it.has_waited = true, it.stack_agrees = false));
     assert_false(DECIDE(it.is_in_kernel = it.has_preempted = it.has_waited = true,
                         it.has_stayed_off = false));
+}
+
+TEST(holding_lasts_while_one_sample_in_a_hundred_needs_it)
+{
+    struct demand demand = {0};
+    demand_note(&demand, 1, 500);
+    assert_false(demand.is_on);
+    for (int i = 0; i < 10000; i++) {
+        demand_note(&demand, i % 90 == 0, 500);
+        assert_true(demand.is_on);
+    }
+    for (int i = 0; i < 500; i++)
+        demand_note(&demand, 0, 500);
+    assert_false(demand.is_on);
 }
 
 TEST(only_the_sampled_threads_switches_count)
@@ -184,6 +199,7 @@ int main(void)
         cmocka_unit_test(a_real_time_holder_may_be_slow_unless_the_thread_is_real_time_too),
         cmocka_unit_test(a_system_call_may_block_or_write_to_the_stack_but_not_both),
         cmocka_unit_test(after_a_wait_for_the_memory_the_stack_must_agree),
+        cmocka_unit_test(holding_lasts_while_one_sample_in_a_hundred_needs_it),
         cmocka_unit_test(only_the_sampled_threads_switches_count),
         cmocka_unit_test(reading_goes_from_the_copy_to_the_root_and_skips_untouched_pages),
         cmocka_unit_test(the_middle_of_a_large_frame_is_left_out_while_that_frame_is_there),

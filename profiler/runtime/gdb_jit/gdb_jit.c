@@ -8,7 +8,8 @@
 
 struct gdb_jit {
     struct jit_list list;
-    uint64_t time; // at which the code of the sample being walked is known to have been running
+    uint64_t time;   // at which the code of the sample being walked is known to have been running
+    bool has_listed; // an ELF object
 };
 
 static void *recognize(struct elf_file *binary, struct error *error)
@@ -36,15 +37,21 @@ static void detach(void *state)
 }
 
 // Compilers, graphics drivers and many runtimes have a descriptor, and never list an ELF object.
+// A list that has had an object will have more, even if it is empty now.
 static bool wants_holding(void *state, struct remote *memory)
 {
-    uint64_t entry = remote_u64(memory, ((struct gdb_jit *)state)->list.address +
-                                            offsetof(struct jit_descriptor, first_entry));
+    struct gdb_jit *jit = state;
+    if (jit->has_listed)
+        return true;
+    uint64_t entry =
+        remote_u64(memory, jit->list.address + offsetof(struct jit_descriptor, first_entry));
     char magic[SELFMAG];
-    return entry &&
-           remote_read(memory, remote_u64(memory, entry + offsetof(struct jit_entry, image)), magic,
-                       SELFMAG) &&
-           !memcmp(magic, ELFMAG, SELFMAG);
+    jit->has_listed =
+        entry &&
+        remote_read(memory, remote_u64(memory, entry + offsetof(struct jit_entry, image)), magic,
+                    SELFMAG) &&
+        !memcmp(magic, ELFMAG, SELFMAG);
+    return jit->has_listed;
 }
 
 // Code cannot be unloaded while a held thread is in it, so the time of this look can stand for the

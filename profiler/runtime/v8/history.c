@@ -95,14 +95,17 @@ static struct sighting *check(struct v8_history *history, struct v8_heap *heap,
                               struct v8_subject subject, struct sighting *newest, uint64_t time)
 {
     struct v8_code *code = read_subject(heap, subject);
-    if (!code)
+    if (!code) {
+        history->surprises += newest != NULL;
         return newest;
+    }
     if (!newest || !is_same(code, newest->code)) {
         history->reuses_pairs |= newest && subject.object && subject.object == newest->object &&
                                  code->function && newest->code->function &&
                                  code->function->key != newest->code->function->key;
         newest = v8_heap_keep(heap, &(struct sighting){.first = time, .earlier = newest},
                               sizeof *newest);
+        history->surprises++;
         map_put_pointer(&history->sightings, key_of(subject), newest);
     }
     newest->code = code;

@@ -27,6 +27,7 @@ struct v8_subject {
 struct v8_history {
     struct map sightings; // by subject
     bool reuses_pairs;
+    uint64_t surprises; // how often a subject was new, had gone, or could not be named
 };
 
 // Keeps `reuses_pairs`.

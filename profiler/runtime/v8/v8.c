@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "runtime/demand.h"
 #include "runtime/v8/history.h"
 #include "runtime/v8/machine_code.h"
 #include "runtime/v8/wasm.h"
@@ -27,12 +28,15 @@ enum {
     LARGEST_FRAME = 1 << 20,
     MOST_ARGUMENTS = 1 << 20,
     LONGEST_PROLOGUE_CALL = 40,
+    HOLDING_PATIENCE = 500, // samples
 };
 
 struct v8 {
     pthread_mutex_t lock; // `read` never waits for it
     struct v8_heap heap;
     struct v8_history history;
+    struct demand demand;
+    uint64_t surprises;     // the history's, at the last sample that was completed
     struct map starts;      // of the code last found at each aligned address
     struct map wasm_codes;  // likewise, the WasmCode
     uint64_t last_start;    // of those found
@@ -66,6 +70,7 @@ static void *attach(const void *layout, uint64_t bias)
     pthread_mutex_init(&v8->lock, NULL);
     v8->heap.layout = *(const struct v8_layout *)layout;
     v8->heap.layout.text_start += bias;
+    demand_note(&v8->demand, 2, HOLDING_PATIENCE);
     return v8;
 }
 
@@ -281,6 +286,13 @@ static bool look_ahead(void *state, struct remote *memory, const struct runtime_
     return true;
 }
 
+// What has been seen before can be checked afterwards, so a program that has warmed up is not held.
+static bool wants_holding(void *state, struct remote *memory)
+{
+    (void)memory;
+    return ((const struct v8 *)state)->demand.is_on;
+}
+
 // ---- During the walk ----
 
 // A function has made its frame before any call but one: baseline code starts by calling a builtin
@@ -384,6 +396,8 @@ static bool add_frames(void *state, struct remote *memory, const struct runtime_
     LOCK(&v8->lock);
     if (cache_size(v8) > CACHE_LIMIT)
         forget(v8);
+    demand_note(&v8->demand, MIN(v8->history.surprises - v8->surprises, 2), HOLDING_PATIENCE);
+    v8->surprises = v8->history.surprises;
     v8->heap.memory = memory;
     struct reader reader = {v8, thread, walk->read_stack, walk->context, .now = clock_now()};
     for (size_t i = 0; i + 1 < walk->depth; i++) {
@@ -398,8 +412,10 @@ static bool add_frames(void *state, struct remote *memory, const struct runtime_
         if (!is_in_binary && (is_in_binary = !walk->is_generated(walk->context, native->pc)))
             map_put(&v8->foreign, native->pc >> PAGE_BITS, reader.now + BINARY_PAUSE);
         if (!(is_in_binary ? add_interpreted(&reader, &slots, i <= 1, frame, stack)
-                           : add_generated(&reader, native, &slots, frame, stack)))
+                           : add_generated(&reader, native, &slots, frame, stack))) {
+            v8->history.surprises++;
             return stack->frames.count == SCRIPT_STACK_MAX_DEPTH;
+        }
     }
     return true;
 }
@@ -413,4 +429,5 @@ const struct runtime v8_runtime = {
     .complete = add_frames,
     .is_read_optional = true,
     .find_code = find_code,
+    .wants_holding = wants_holding,
 };
