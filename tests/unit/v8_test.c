@@ -335,6 +335,20 @@ TEST(a_successor_at_the_same_addresses_has_its_own_name)
     assert_string_equal(frames_at(after), "JS:~new a.js:1:1@2");
 }
 
+TEST(holding_ends_with_the_warm_up_and_returns_with_new_code)
+{
+    assert_true(v8_runtime.wants_holding(world.state, &world.memory));
+    enter(make_function(make_string("hot"), 0, 0, 1), INTERPRETER, 0);
+    for (int i = 0; i < 600; i++)
+        assert_string_equal(frames_at(clock_now()), "JS:~hot a.js:1:1@2");
+    assert_false(v8_runtime.wants_holding(world.state, &world.memory));
+    for (uint32_t number = 2; number < 5; number++) {
+        enter(make_function(make_string("new"), 0, 0, number), INTERPRETER, 0);
+        assert_string_equal(frames_at(world.time), "JS:~new a.js:1:1@2");
+    }
+    assert_true(v8_runtime.wants_holding(world.state, &world.memory));
+}
+
 TEST(baseline_offsets_follow_the_bytecodes)
 {
     static const uint8_t bytecodes[] = {4, 9, 0, 4, 9, 9, 5}, lengths[] = {10, 0x82, 1, 7, 3};
@@ -382,6 +396,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_held_sample_outlives_its_closure, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_successor_at_the_same_addresses_has_its_own_name, set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(holding_ends_with_the_warm_up_and_returns_with_new_code,
+                                        set_up, tear_down),
         cmocka_unit_test(baseline_offsets_follow_the_bytecodes),
         cmocka_unit_test(maglev_translations_borrow_from_earlier_ones),
         cmocka_unit_test(wasm_names_go_by_index),
