@@ -199,15 +199,18 @@ static bool import_row(Dwarf_Frame *row, const struct unwind_arch *arch, struct 
     return rule->cfa.kind != UNWIND_LOST && rule->return_address.kind != UNWIND_LOST;
 }
 
-bool unwind_cfi_find_rule(const struct unwind_cfi *cfi, const struct unwind_arch *arch,
-                          uint64_t address, struct unwind_rule *rule)
+// The row's start is of no use: after DW_CFA_restore_state, libdw gives that of the row restored.
+uint64_t unwind_cfi_find_rule(const struct unwind_cfi *cfi, const struct unwind_arch *arch,
+                              uint64_t address, struct unwind_rule *rule)
 {
     Dwarf_Frame *row;
     if (!cfi->table || dwarf_cfi_addrframe(cfi->table, address, &row) != 0)
-        return false;
-    bool imported = import_row(row, arch, rule);
+        return 0;
+    Dwarf_Addr end = 0;
+    if (import_row(row, arch, rule))
+        dwarf_frame_info(row, NULL, &end, NULL);
     free(row);
-    return imported;
+    return end > address ? end : 0;
 }
 
 bool unwind_cfi_lacks_epilogue(const struct unwind_cfi *cfi, uint64_t start, uint64_t end)

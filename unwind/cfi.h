@@ -32,9 +32,9 @@ void unwind_cfi_open_bytes(struct unwind_cfi *cfi, const void *bytes, size_t siz
 
 void unwind_cfi_close(struct unwind_cfi *cfi);
 
-// Fails if `address` is not covered.
-bool unwind_cfi_find_rule(const struct unwind_cfi *cfi, const struct unwind_arch *arch,
-                          uint64_t address, struct unwind_rule *rule);
+// Returns the address up to which the rule holds, or 0 if `address` is not covered.
+uint64_t unwind_cfi_find_rule(const struct unwind_cfi *cfi, const struct unwind_arch *arch,
+                              uint64_t address, struct unwind_rule *rule);
 
 // Whether the function at [start, end) sets up a frame and never takes it down again.
 bool unwind_cfi_lacks_epilogue(const struct unwind_cfi *cfi, uint64_t start, uint64_t end);

@@ -62,7 +62,9 @@ bool unwind_is_planted(struct unwinder *unwinder, uint64_t pc)
 {
     uint64_t callee, start, end;
     struct unwind_code code = unwind_code_at(unwinder, pc);
-    if (!code.tables || unwind_call_before(unwinder, pc, &callee) != UNWIND_CALL_NONE)
+    // The tables rule out nearly every address, which spares reading its code.
+    if (!code.tables || unwind_tables_is_amid_frame(code.tables, pc - code.bias) ||
+        unwind_call_before(unwinder, pc, &callee) != UNWIND_CALL_NONE)
         return false;
     uint8_t after[16];
     size_t size = unwind_copy_code(unwinder, pc, after, sizeof after);

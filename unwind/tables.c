@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "index.h"
+#include "rows.h"
 
 // Where call-frame information can be, cheapest first. Each is opened when those before it fail.
 enum {
@@ -29,7 +30,7 @@ struct unwind_tables {
 
     struct source sources[SOURCE_COUNT];
     struct unwind_extents symbols;
-    struct unwind_index rules; // by address
+    struct unwind_rows rows;
     struct unwind_pool pool;
 };
 
@@ -58,7 +59,7 @@ void unwind_tables_destroy(struct unwind_tables *tables)
         unwind_extents_clear(&tables->sources[i].functions);
     }
     unwind_extents_clear(&tables->symbols);
-    unwind_index_clear(&tables->rules);
+    unwind_rows_clear(&tables->rows);
     unwind_pool_clear(&tables->pool);
     free(tables);
 }
@@ -90,16 +91,34 @@ bool unwind_tables_retry_debug_file(struct unwind_tables *tables)
     return open_source(tables, SEPARATE_DEBUG_FRAME)->cfi.table;
 }
 
+static struct unwind_row find_row(struct unwind_tables *tables, uint64_t address)
+{
+    struct unwind_row row = unwind_rows_find(&tables->rows, address);
+    for (size_t i = 0; !row.rule && i < SOURCE_COUNT; i++) {
+        struct unwind_rule rule;
+        row.start = address;
+        row.end = unwind_cfi_find_rule(&open_source(tables, i)->cfi, tables->arch, address, &rule);
+        if (row.end && (row.rule = unwind_pool_keep(&tables->pool, &rule)))
+            unwind_rows_add(&tables->rows, row);
+    }
+    return row;
+}
+
 const struct unwind_rule *unwind_tables_find_rule(struct unwind_tables *tables, uint64_t address)
 {
-    const struct unwind_rule *kept = unwind_index_find(&tables->rules, address);
-    for (size_t i = 0; !kept && i < SOURCE_COUNT; i++) {
-        struct unwind_rule rule;
-        if (unwind_cfi_find_rule(&open_source(tables, i)->cfi, tables->arch, address, &rule) &&
-            (kept = unwind_pool_keep(&tables->pool, &rule)))
-            unwind_index_add(&tables->rules, address, kept);
-    }
-    return kept;
+    return find_row(tables, address).rule;
+}
+
+static bool is_as_at_entry(const struct unwind_tables *tables, const struct unwind_rule *rule)
+{
+    const struct unwind_rule *entry = tables->arch->entry_rule;
+    return !entry || (rule && memcmp(&rule->cfa, &entry->cfa, sizeof entry->cfa) == 0);
+}
+
+bool unwind_tables_is_amid_frame(struct unwind_tables *tables, uint64_t address)
+{
+    struct unwind_row before = find_row(tables, address - 1);
+    return before.rule && address < before.end && !is_as_at_entry(tables, before.rule);
 }
 
 // Returns the call-frame information that has it, or null.
@@ -140,9 +159,7 @@ bool unwind_tables_never_returns(struct unwind_tables *tables, uint64_t address)
     if (!cfi || !unwind_cfi_lacks_epilogue(cfi, function.start, function.end))
         return false;
     // A function's cold part starts with the frame in place, so its epilogue looks like a prologue.
-    const struct unwind_rule *first = unwind_tables_find_rule(tables, function.start),
-                             *entry = tables->arch->entry_rule;
-    return !entry || (first && memcmp(&first->cfa, &entry->cfa, sizeof entry->cfa) == 0);
+    return is_as_at_entry(tables, unwind_tables_find_rule(tables, function.start));
 }
 
 bool unwind_tables_is_go(struct unwind_tables *tables, uint64_t address)

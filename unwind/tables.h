@@ -6,6 +6,9 @@
 // The rule from call-frame information, which lasts as long as the tables, or null.
 const struct unwind_rule *unwind_tables_find_rule(struct unwind_tables *tables, uint64_t address);
 
+// Whether one function has its frame in place on both sides of `address`, as it has after a call.
+bool unwind_tables_is_amid_frame(struct unwind_tables *tables, uint64_t address);
+
 // The extent of the function symbol around `address`, or null.
 const struct unwind_extent *unwind_tables_find_symbol(struct unwind_tables *tables,
                                                       uint64_t address);
