@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/hash.h"
 #include "base/vector.h"
 
 // Finds ids by hash, and leaves it to the caller to say which of them is the item it wants.
@@ -17,10 +18,50 @@ struct table_index {
     size_t count, capacity;
 };
 
+void table_index_grow(struct table_index *index);
+
+// These two are inline so that keys of a known size are hashed and compared without a call.
+#define TABLE_INLINE static inline __attribute__((always_inline))
+
 // Where the id of the item with this hash is kept: the one that `matches`, or else a slot that
 // holds 0, which the caller must fill with the new item's id.
-uint32_t *table_index_claim(struct table_index *index, uint32_t hash,
-                            bool (*matches)(const void *context, uint32_t id), const void *context);
+TABLE_INLINE uint32_t *table_index_claim(struct table_index *index, uint32_t hash,
+                                         bool (*matches)(const void *context, uint32_t id),
+                                         const void *context)
+{
+    if (index->count >= index->capacity / 4 * 3)
+        table_index_grow(index);
+    for (size_t at = hash;; at++) {
+        struct table_slot *slot = &index->slots[at & (index->capacity - 1)];
+        if (!slot->id) {
+            slot->hash = hash;
+            index->count++;
+            return &slot->id;
+        }
+        if (slot->hash == hash && matches(context, slot->id))
+            return &slot->id;
+    }
+}
+
+struct table_search {
+    const uint8_t *items;
+    size_t item_size;
+    const void *key;
+    size_t key_size;
+};
+
+static inline bool table_has_key(const void *context, uint32_t id)
+{
+    const struct table_search *search = context;
+    return !memcmp(search->items + id * search->item_size, search->key, search->key_size);
+}
+
+TABLE_INLINE uint32_t *table_claim(struct table_index *index, const void *items, size_t item_size,
+                                   const void *key, size_t key_size)
+{
+    struct table_search search = {items, item_size, key, key_size};
+    return table_index_claim(index, hash_bytes(key, key_size), table_has_key, &search);
+}
 
 // NOLINTBEGIN(bugprone-macro-parentheses): one argument is a type
 
@@ -50,6 +91,3 @@ uint32_t *table_index_claim(struct table_index *index, uint32_t hash,
 #define table_intern(table, item) table_intern_key(table, item, sizeof *(table)->items)
 
 // NOLINTEND(bugprone-macro-parentheses)
-
-uint32_t *table_claim(struct table_index *index, const void *items, size_t item_size,
-                      const void *key, size_t key_size);
