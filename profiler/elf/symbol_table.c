@@ -51,6 +51,38 @@ static GElf_Sym decode_symbol(const struct elf_file *file, const uint8_t *bytes)
                       narrow.st_shndx, narrow.st_value, narrow.st_size};
 }
 
+// Goes through an ELF symbol table a block at a time, and keeps none of it.
+struct symbol_reader {
+    struct elf_file *file;
+    struct section *symbols;
+    size_t count, next;
+    uint8_t block[SYMBOLS_PER_READ * sizeof(Elf64_Sym)];
+};
+
+static bool symbol_reader_init(struct symbol_reader *reader, struct elf_file *file,
+                               const char *name)
+{
+    reader->file = file;
+    reader->symbols = elf_file_section(file, name);
+    if (!reader->symbols || reader->symbols->header.sh_size > TABLE_LIMIT)
+        return false;
+    reader->count = reader->symbols->header.sh_size / symbol_size(file);
+    reader->next = 0;
+    return true;
+}
+
+static bool symbol_reader_next(struct symbol_reader *reader, GElf_Sym *symbol)
+{
+    size_t size = symbol_size(reader->file), left = reader->count - reader->next,
+           within = reader->next % SYMBOLS_PER_READ;
+    if (!left || (!within && !section_copy(reader->symbols, reader->next * size, reader->block,
+                                           MIN(left, SYMBOLS_PER_READ) * size)))
+        return false;
+    *symbol = decode_symbol(reader->file, reader->block + within * size);
+    reader->next++;
+    return true;
+}
+
 static bool is_code(const struct source *source, const GElf_Sym *symbol)
 {
     int type = GELF_ST_TYPE(symbol->st_info);
@@ -72,22 +104,17 @@ static bool is_code(const struct source *source, const GElf_Sym *symbol)
 
 static void add_symbols(struct symbol_table *table, struct elf_file *file, const char *name)
 {
-    struct section *symbols = elf_file_section(file, name);
-    if (!symbols || symbols->header.sh_size > TABLE_LIMIT)
+    struct symbol_reader reader;
+    if (!symbol_reader_init(&reader, file, name))
         return;
-    struct source source = {file, elf_file_section_at(file, symbols->header.sh_link),
-                            symbols->header.sh_type == SHT_SYMTAB};
+    const GElf_Shdr *header = &reader.symbols->header;
+    struct source source = {file, elf_file_section_at(file, header->sh_link),
+                            header->sh_type == SHT_SYMTAB};
     struct cursor versions =
         section_read_all(source.is_whole ? NULL : elf_file_section(file, ".gnu.version"));
-    size_t size = symbol_size(file), count = symbols->header.sh_size / size;
-    vector_reserve(&table->ranges, table->ranges.count + count);
-    vector_reserve(&table->entries, table->entries.count + count);
-    uint8_t block[SYMBOLS_PER_READ * sizeof(Elf64_Sym)];
-    for (size_t i = 0; i < count; i++) {
-        if (i % SYMBOLS_PER_READ == 0 &&
-            !section_copy(symbols, i * size, block, MIN(count - i, SYMBOLS_PER_READ) * size))
-            break;
-        GElf_Sym symbol = decode_symbol(file, block + i % SYMBOLS_PER_READ * size);
+    vector_reserve(&table->ranges, table->ranges.count + reader.count);
+    vector_reserve(&table->entries, table->entries.count + reader.count);
+    for (GElf_Sym symbol; symbol_reader_next(&reader, &symbol);) {
         bool is_old_version = cursor_number(&versions, 2) & HIDDEN_VERSION;
         if (!is_code(&source, &symbol))
             continue;
@@ -254,21 +281,15 @@ const char *symbol_table_name_at(struct elf_file *file, struct section *symbols,
 uint64_t symbol_table_find_variable(struct elf_file *file, const char *name, const char *section,
                                     size_t size)
 {
-    struct section *symbols = elf_file_section(file, ".symtab"),
-                   *home = elf_file_section(file, section);
-    if (!symbols || !home || symbols->header.sh_size > TABLE_LIMIT)
+    struct section *home = elf_file_section(file, section);
+    struct symbol_reader reader;
+    if (!home || !symbol_reader_init(&reader, file, ".symtab"))
         return 0;
-    size_t each = symbol_size(file), count = symbols->header.sh_size / each;
-    uint8_t block[SYMBOLS_PER_READ * sizeof(Elf64_Sym)];
-    for (size_t i = 0; i < count; i++) {
-        if (i % SYMBOLS_PER_READ == 0 &&
-            !section_copy(symbols, i * each, block, MIN(count - i, SYMBOLS_PER_READ) * each))
-            break;
-        GElf_Sym symbol = decode_symbol(file, block + i % SYMBOLS_PER_READ * each);
+    struct section *names = elf_file_section_at(file, reader.symbols->header.sh_link);
+    for (GElf_Sym symbol; symbol_reader_next(&reader, &symbol);) {
         if (symbol.st_size != size || symbol.st_shndx != home - file->sections.items)
             continue;
-        const char *found =
-            section_text(elf_file_section_at(file, symbols->header.sh_link), symbol.st_name);
+        const char *found = section_text(names, symbol.st_name);
         if (found && !strcmp(found, name))
             return symbol.st_value;
     }
