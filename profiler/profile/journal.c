@@ -13,6 +13,7 @@ enum {
     // A block ends once it is this large, which keeps it far below BLOCK_MAX_SIZE.
     FULL_BLOCK = 1 << 20,
     ROWS_PER_RECORD = 1 << 16,
+    MOST_KEPT_SAMPLES = 1 << 15,
 };
 
 struct naming {
@@ -34,6 +35,13 @@ struct journal {
     VECTOR(struct naming) namings;
     VECTOR(uint32_t) updated_threads;
 
+    // What has been written that the profile does not hold; see journal_restore.
+    struct {
+        bool is_given_up;
+        VECTOR(struct naming) namings; // by frame; zeroed if it has none
+        VECTOR(struct profile_sample) samples;
+    } kept;
+
     ZSTD_CCtx *zstd;
     struct row_writer rows;
     struct buffer body, records, block;
@@ -52,10 +60,18 @@ struct journal *journal_create(struct profile *profile, FILE *stream)
     return journal;
 }
 
+static void stop_keeping(struct journal *journal)
+{
+    journal->kept.is_given_up = true;
+    vector_deinit(&journal->kept.namings);
+    vector_deinit(&journal->kept.samples);
+}
+
 void journal_destroy(struct journal *journal)
 {
     if (!journal)
         return;
+    stop_keeping(journal);
     vector_deinit(&journal->namings);
     vector_deinit(&journal->updated_threads);
     ZSTD_freeCCtx(journal->zstd);
@@ -208,6 +224,30 @@ static void write_symbols(struct journal *journal)
     }
 }
 
+static void keep_namings(struct journal *journal)
+{
+    if (journal->kept.is_given_up)
+        return;
+    vector_resize(&journal->kept.namings, journal->profile->frames.count);
+    vector_for_each (naming, &journal->namings) {
+        struct naming *kept = &journal->kept.namings.items[naming->frame];
+        if (kept->frame && kept->time < naming->time) {
+            stop_keeping(journal);
+            return;
+        }
+        *kept = *naming;
+    }
+}
+
+static void keep_samples(struct journal *journal)
+{
+    if (journal->kept.samples.count + journal->profile->samples.count > MOST_KEPT_SAMPLES)
+        stop_keeping(journal);
+    if (!journal->kept.is_given_up)
+        vector_for_each (sample, &journal->profile->samples)
+            vector_push(&journal->kept.samples, *sample);
+}
+
 static void write_stacks(struct journal *journal)
 {
     const struct profile *profile = journal->profile;
@@ -224,6 +264,7 @@ static void write_stacks(struct journal *journal)
         ADD_ROW(journal, RECORD_NAMINGS, naming->frame, naming->time / RECORD_TIME_UNIT,
                 naming->place, naming->code);
     end_rows(journal, RECORD_NAMINGS);
+    keep_namings(journal);
     journal->namings.count = 0;
 
     for (size_t *id = &journal->written.stacks; *id < profile->stacks.count; ++*id)
@@ -265,6 +306,7 @@ static void write_samples(struct journal *journal)
         ADD_ROW(journal, RECORD_SAMPLES, sample->time / RECORD_TIME_UNIT, sample->thread,
                 sample->stack, sample->weight, sample->count, sample->state, sample->end);
     end_rows(journal, RECORD_SAMPLES);
+    keep_samples(journal);
 }
 
 static bool flush(struct journal *journal, bool is_last)
@@ -289,6 +331,26 @@ bool journal_flush(struct journal *journal)
 bool journal_finish(struct journal *journal)
 {
     return flush(journal, true);
+}
+
+bool journal_restore(struct journal *journal)
+{
+    if (journal->kept.is_given_up || journal->failure)
+        return false;
+    struct profile *profile = journal->profile;
+    for (size_t id = 1; id < profile->frames.count; id++) {
+        struct profile_frame *frame = &profile->frames.items[id];
+        const struct naming *naming = &journal->kept.namings.items[id];
+        frame->place =
+            naming->place ?: profile_add_nameless_place(profile, frame->object, frame->address, 0);
+        frame->code = naming->code;
+    }
+    profile->samples.count = 0;
+    vector_for_each (sample, &journal->kept.samples) {
+        sample->time -= sample->time % RECORD_TIME_UNIT;
+        profile_add_sample(profile, *sample);
+    }
+    return true;
 }
 
 void recording_write(struct profile *profile, FILE *stream)

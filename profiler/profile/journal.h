@@ -25,3 +25,7 @@ bool journal_flush(struct journal *journal);
 
 // The last flush, which marks the recording as whole.
 bool journal_finish(struct journal *journal);
+
+// After that, gives the profile all its samples and its frames' names, as reading the recording
+// would, in far less time. Fails unless the recording is short and each frame has kept one name.
+bool journal_restore(struct journal *journal);

@@ -421,7 +421,11 @@ bool profile_builder_flush(struct profile_builder *builder, uint64_t time)
     return is_written;
 }
 
-bool profile_builder_finish(struct profile_builder *builder)
+bool profile_builder_finish(struct profile_builder *builder, struct interval *interval)
 {
-    return journal_finish(builder->output.journal);
+    if (!journal_finish(builder->output.journal))
+        return false;
+    if (journal_restore(builder->output.journal))
+        interval_adopt(interval, &builder->profile);
+    return true;
 }

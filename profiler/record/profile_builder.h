@@ -4,6 +4,7 @@
 
 #include "process/process.h"
 #include "record/call_stack.h"
+#include "record/sink.h"
 #include "symbol/symbolizer.h"
 
 struct profile_builder;
@@ -43,6 +44,7 @@ void profile_builder_improve_names(struct profile_builder *builder);
 // Ends the interval at `time`. Afterwards it takes only answers.
 void profile_builder_close(struct profile_builder *builder, uint64_t time);
 
-// These fail, with errno set, once a write has. Finish only a closed builder that awaits no names.
+// These fail, with errno set, once a write has. Finish only a closed builder that awaits no names:
+// its profile may then go to `interval`.
 bool profile_builder_flush(struct profile_builder *builder, uint64_t time);
-bool profile_builder_finish(struct profile_builder *builder);
+bool profile_builder_finish(struct profile_builder *builder, struct interval *interval);

@@ -143,7 +143,8 @@ static bool submit_intervals(struct recorder *recorder)
     bool is_written = true;
     struct open_interval *oldest = recorder->intervals.items;
     while (recorder->intervals.count > 1 && !profile_builder_awaits_names(oldest->builder)) {
-        is_written &= note_write(oldest->interval, profile_builder_finish(oldest->builder));
+        is_written &=
+            note_write(oldest->interval, profile_builder_finish(oldest->builder, oldest->interval));
         profile_builder_destroy(oldest->builder);
         memmove(oldest, oldest + 1, --recorder->intervals.count * sizeof *oldest);
         sinks_submit(recorder->sinks);
@@ -378,7 +379,8 @@ void recorder_finish(struct recorder *recorder)
     profile_builder_improve_names(handler->builder);
     wait_for_names(recorder);
     submit_intervals(recorder);
-    note_write(recorder->intervals.items->interval, profile_builder_finish(handler->builder));
+    struct interval *last = recorder->intervals.items->interval;
+    note_write(last, profile_builder_finish(handler->builder, last));
 }
 
 bool recorder_follows(const struct recorder *recorder, pid_t pid)

@@ -17,12 +17,26 @@ struct sinks {
     bool is_busy;                        // the thread is taking them
 };
 
+void interval_adopt(struct interval *interval, struct profile *profile)
+{
+    interval->profile = *profile;
+    interval->is_read = interval->is_exact = true;
+    profile_init(profile);
+}
+
+static void forget_profile(struct interval *interval)
+{
+    profile_deinit(&interval->profile);
+    interval->is_read = interval->is_exact = false;
+}
+
 struct profile *interval_read(struct interval *interval, uint32_t time_slices, struct error *error)
 {
     // A format that shows no time can use any reading.
-    if (interval->is_read && (time_slices == 1 || time_slices == interval->time_slices))
+    if (interval->is_read &&
+        (interval->is_exact || time_slices == 1 || time_slices == interval->time_slices))
         return &interval->profile;
-    profile_deinit(&interval->profile);
+    forget_profile(interval);
     profile_init(&interval->profile);
     interval->time_slices = time_slices;
     interval->is_read =
@@ -139,9 +153,11 @@ static void *take_submitted(void *context)
 void sinks_submit(struct sinks *sinks)
 {
     LOCK(&sinks->lock);
-    sinks->submitted++;
-    if (sinks->is_busy)
+    struct interval *interval = sinks->intervals.items[sinks->submitted++];
+    if (sinks->is_busy) {
+        forget_profile(interval); // a backlog waits on disk
         return;
+    }
     join(sinks);
     sinks->is_busy = sinks->has_thread =
         thread_start(&sinks->thread, "sinks", take_submitted, sinks, &(struct error){0});

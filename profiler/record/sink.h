@@ -13,8 +13,11 @@ struct interval {
     // Private.
     struct profile profile;
     uint32_t time_slices;
-    bool is_read;
+    bool is_read, is_exact; // the second if no `time_slices` would make it coarser
 };
+
+// Takes what is in `profile`, which must equal any reading of the journal, and leaves it empty.
+void interval_adopt(struct interval *interval, struct profile *profile);
 
 // Reads the journal back, or gives an earlier reading that will do. Null on failure. `time_slices`
 // is as in a `read_request`.

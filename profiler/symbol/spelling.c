@@ -39,9 +39,9 @@ static const char *find_closing(const char *open, const char *end)
         size_t length = operator_length(open, at);
         if (length)
             at += length - 1;
-        else if (strchr("([{", *at))
+        else if (*at == '(' || *at == '[' || *at == '{')
             round++;
-        else if (strchr(")]}", *at) && round)
+        else if ((*at == ')' || *at == ']' || *at == '}') && round)
             round--;
         else if (!round && *at == '<') // in parentheses it may be a comparison
             angle++;
@@ -68,6 +68,20 @@ static bool is_path_part(const char *name, const char *open)
     return open == name || text_starts_with(open, "<impl ") || strchr("<&(", open[-1]);
 }
 
+static bool is_opening(char letter)
+{
+    return letter == '<' || letter == '(' || letter == '[';
+}
+
+// How far it is from `from` to the next opening bracket, or to `end`.
+static size_t plain_length(const char *name, const char *from, const char *end)
+{
+    const char *at = from;
+    while (at < end && !is_opening(*at))
+        at += operator_length(name, at) ?: 1;
+    return at - from;
+}
+
 static void shorten(struct buffer *out, const char *name, const char *end, int depth);
 
 static void shorten_inside(struct buffer *out, const char *open, const char *close, bool may_elide,
@@ -89,11 +103,10 @@ static void shorten_inside(struct buffer *out, const char *open, const char *clo
 static void shorten(struct buffer *out, const char *name, const char *end, int depth)
 {
     for (const char *at = name; at < end;) {
-        const char *close = strchr("<([", *at) ? find_closing(at, end) : NULL;
+        const char *close = is_opening(*at) ? find_closing(at, end) : NULL;
         if (!close) {
             // Past an unpaired bracket the structure is unknown.
-            size_t length = strchr("<([", *at) ? (size_t)(end - at) : operator_length(name, at);
-            length += !length;
+            size_t length = is_opening(*at) ? (size_t)(end - at) : plain_length(name, at, end);
             buffer_append(out, at, length);
             at += length;
             continue;

@@ -24,6 +24,11 @@ struct symbolizer {
 
 static void move_requests(request_list *to, request_list *from)
 {
+    if (!to->count) {
+        request_list empty = *to;
+        *to = *from;
+        *from = empty;
+    }
     vector_for_each (request, from)
         vector_push(to, *request);
     from->count = 0;
