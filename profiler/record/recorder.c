@@ -51,6 +51,7 @@ struct recorder {
     uint64_t opened_when_named; // binaries, when no name was last awaited
     uint64_t earlier_samples;   // of the intervals that have ended
     uint64_t flush_deadline;    // of a flush that has been put off, or 0
+    bool has_hurried;           // for the first generated code
 
     // Found on attaching, and true of every interval.
     bool has_unsampled_process, has_unreadable_process;
@@ -303,6 +304,9 @@ static void take_rounds(struct recorder *recorder, uint64_t deadline)
     for (const struct round *round;
          clock_now() < deadline && (round = sampler_next_round(handler->sampler));) {
         event_handler_take_round(handler, round);
+        if (objects->has_generated && !recorder->has_hurried)
+            sampler_hurry(handler->sampler);
+        recorder->has_hurried = objects->has_generated;
         recorder->horizon = MAX(recorder->horizon, round->horizon);
         // Generated code must be read before it changes, holders need what walks find, and an
         // interval must end on time.

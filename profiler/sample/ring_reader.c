@@ -316,8 +316,12 @@ void ring_reader_destroy(struct ring_reader *reader)
 
 void ring_reader_set_prompt(struct ring_reader *reader, bool is_prompt)
 {
-    if (!atomic_exchange(&reader->is_prompt, is_prompt) && is_prompt)
-        reader->eager_until = clock_now() + EAGER_TIME;
+    reader->is_prompt = is_prompt;
+}
+
+void ring_reader_hurry(struct ring_reader *reader)
+{
+    reader->eager_until = clock_now() + EAGER_TIME;
 }
 
 void ring_reader_set_inspected(struct ring_reader *reader, size_t processes)

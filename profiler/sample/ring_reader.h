@@ -15,6 +15,7 @@ void ring_reader_stop(struct ring_reader *reader);
 void ring_reader_destroy(struct ring_reader *reader);
 
 void ring_reader_set_prompt(struct ring_reader *reader, bool is_prompt);
+void ring_reader_hurry(struct ring_reader *reader);
 void ring_reader_set_inspected(struct ring_reader *reader, size_t processes);
 
 // Whenever something can be read from `descriptor`, it is, and a round is handed over at once.

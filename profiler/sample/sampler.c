@@ -93,6 +93,11 @@ void sampler_set_prompt(struct sampler *sampler, bool is_prompt)
     ring_reader_set_prompt(sampler->reader, is_prompt);
 }
 
+void sampler_hurry(struct sampler *sampler)
+{
+    ring_reader_hurry(sampler->reader);
+}
+
 void sampler_set_inspected(struct sampler *sampler, size_t processes)
 {
     ring_reader_set_inspected(sampler->reader, processes);

@@ -32,6 +32,9 @@ void sampler_stop(struct sampler *sampler);
 // they are wanted promptly.
 void sampler_set_prompt(struct sampler *sampler, bool is_prompt);
 
+// For a short while, has the rings emptied every 2 ms.
+void sampler_hurry(struct sampler *sampler);
+
 // Tells how many processes the inspector wants now. Call it whenever one is added or removed.
 void sampler_set_inspected(struct sampler *sampler, size_t processes);
 

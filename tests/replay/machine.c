@@ -149,6 +149,11 @@ void sampler_set_prompt(struct sampler *sampler, bool is_prompt)
     (void)sampler, (void)is_prompt;
 }
 
+void sampler_hurry(struct sampler *sampler)
+{
+    (void)sampler;
+}
+
 void sampler_set_inspected(struct sampler *sampler, size_t processes)
 {
     (void)sampler, (void)processes;
