@@ -14,7 +14,8 @@
 #define PAUSE MILLISECOND
 #define BURST 16
 
-// A sleep's timeout starts at the first of these after an event, and doubles up to the second.
+// A sleep's timeout starts at the first of these after an event that matters, and doubles up to
+// the second.
 #define SHORTEST_SLEEP (4 * MILLISECOND)
 #define LONGEST_SLEEP SECOND
 
@@ -29,19 +30,19 @@ static uint64_t read_delay(int statistics)
 
 // Waits for an event, and works out when it came: a busy machine runs the thread milliseconds
 // later. `first` is zeroed if that can't be known. Returns false if told to stop.
-static bool await_event(const struct jit_listener *listener, int statistics,
+static bool await_event(const struct jit_listener *listener, int statistics, uint64_t *limit,
                         struct jit_write_time *first)
 {
     struct pollfd waits[] = {{.fd = listener->events, .events = POLLIN},
                              {.fd = listener->stop, .events = POLLIN}};
     *first = (struct jit_write_time){0};
-    for (uint64_t limit = SHORTEST_SLEEP;; limit = MIN(2 * limit, LONGEST_SLEEP)) {
+    for (;; *limit = MIN(2 * *limit, LONGEST_SLEEP)) {
         struct rusage before, after;
         getrusage(RUSAGE_THREAD, &before);
         uint64_t delay = read_delay(statistics), began = clock_now();
         if (poll(waits, ARRAY_LENGTH(waits), 0) > 0)
             return !waits[1].revents;
-        struct timespec timeout = clock_to_timespec(limit);
+        struct timespec timeout = clock_to_timespec(*limit);
         if (ppoll(waits, ARRAY_LENGTH(waits), &timeout, NULL) <= 0)
             continue;
         uint64_t woken = clock_now();
@@ -50,7 +51,7 @@ static bool await_event(const struct jit_listener *listener, int statistics,
         // A virtual machine's host can hold an idle CPU back, which shows only in a missed timeout.
         // A thread that slept twice may have been stopped. One that was preempted waited before the
         // event too.
-        if (woken > began + limit || after.ru_nvcsw - before.ru_nvcsw > 1)
+        if (woken > began + *limit || after.ru_nvcsw - before.ru_nvcsw > 1)
             *first = (struct jit_write_time){.earliest = began};
         else
             *first = (struct jit_write_time){woken, after.ru_nivcsw == before.ru_nivcsw};
@@ -63,9 +64,10 @@ static void *run(void *argument)
     struct jit_listener *listener = argument;
     thread_wake_promptly();
     AUTO_CLOSE int statistics = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
-    uint64_t next_round = 0, now = 0;
-    for (struct jit_write_time first; await_event(listener, statistics, &first);) {
-        listener->handle(listener->context, first);
+    uint64_t next_round = 0, now = 0, limit = SHORTEST_SLEEP;
+    for (struct jit_write_time first; await_event(listener, statistics, &limit, &first);) {
+        if (listener->handle(listener->context, first))
+            limit = SHORTEST_SLEEP;
         bool is_behind = next_round > now && !first.earliest;
         now = clock_now();
         next_round = MAX(next_round, now - MIN(now, BURST * PAUSE)) + (is_behind ? 4 : 1) * PAUSE;

@@ -218,7 +218,8 @@ static void handle_event(struct jit_tracker *tracker, const struct inotify_event
     }
 }
 
-static void handle_events(void *context, struct jit_write_time first)
+// All that is opened in /tmp raises one, which matters only while some map is open.
+static bool handle_events(void *context, struct jit_write_time first)
 {
     struct jit_tracker *tracker = context;
     LOCK(&tracker->lock);
@@ -236,6 +237,7 @@ static void handle_events(void *context, struct jit_write_time first)
     }
     if (size < (ssize_t)(sizeof events - sizeof(struct inotify_event) - NAME_MAX))
         tracker->next_event = (struct jit_write_time){.earliest = now};
+    return tracker->watched.count;
 }
 
 // ---- For the walking thread ----

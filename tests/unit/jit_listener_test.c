@@ -31,13 +31,14 @@ int __wrap_ppoll(struct pollfd *waits, nfds_t count, const struct timespec *time
     return ready;
 }
 
-static void hear(void *context, struct jit_write_time first)
+static bool hear(void *context, struct jit_write_time first)
 {
     (void)context;
     char events[256];
     heard = first;
     if (read(listener.events, events, sizeof events) > 0)
         sem_post(&has_heard);
+    return true;
 }
 
 // Returns the time just before.
