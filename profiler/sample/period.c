@@ -25,8 +25,8 @@ static const double round_rates[] = {10000, 5000, 4000, 2000, 1024, 1000, 500, 3
 static double worst_excess(uint64_t period, double enough)
 {
     double worst = 0;
-    array_for_each (rate, round_rates) {
-        for (int count = 1; count <= LONGEST_PATTERN && worst < enough; count++) {
+    for (int count = 1; count <= LONGEST_PATTERN && worst < enough; count++) {
+        array_for_each (rate, round_rates) {
             double turns = *rate * count * period / SECOND;
             if (turns > 0.5)
                 worst = MAX(worst, 1 / (4 * count * count * fabs(turns - rint(turns))));
