@@ -56,6 +56,24 @@ static void occupy_closed_streams(void)
     close_indirect(&descriptor);
 }
 
+// Samples and tables come and go by the megabyte. Giving that memory back each time, only to fault
+// it in again, would be a fifth of the profiler's work. And in huge pages, the start of the heap
+// costs a few faults, and its hash tables no misses in the TLB.
+static void tune_heap(void)
+{
+    enum {
+        HUGE_PART = 14 << 20,
+        MOST_SPARE = 16 << 20,
+    };
+    mallopt(M_TRIM_THRESHOLD, MOST_SPARE);
+    mallopt(M_TOP_PAD, 1 << 20);
+    mallopt(M_MMAP_THRESHOLD, MOST_SPARE);
+    void *start = must_have(malloc(HUGE_PART));
+    memory_advise(start, HUGE_PART, MADV_HUGEPAGE);
+    free(start);
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+}
+
 static bool asks_for_help(const char *argument)
 {
     return !strcmp(argument, "--help") || !strcmp(argument, "-h") || !strcmp(argument, "-?");
@@ -77,12 +95,7 @@ int main(int argc, char **argv)
         return flush_output(EXIT_SUCCESS);
     }
 
-    // Samples and tables come and go by the megabyte. Giving that memory back each time, only to
-    // fault it in again, would be a fifth of the profiler's work.
-    mallopt(M_TRIM_THRESHOLD, 16 << 20);
-    mallopt(M_MMAP_THRESHOLD, 4 << 20);
-    mallopt(M_TOP_PAD, 1 << 20);
-
+    tune_heap();
     if (argc == 3 && asks_for_help(argv[2]))
         argv[2] = "--help";
     argp_err_exit_status = EXIT_USAGE;

@@ -1,6 +1,7 @@
 #include "base/memory.h"
 
 #include <stdarg.h>
+#include <stdint.h>
 #include <string.h>
 
 void *must_have(void *pointer)
@@ -30,4 +31,10 @@ char *must_format(const char *format, ...)
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
     return must_have(length < 0 ? NULL : text);
+}
+
+void memory_advise(void *start, size_t size, int advice)
+{
+    size_t within = (uintptr_t)start % getpagesize();
+    madvise((char *)start - within, within + size, advice);
 }

@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 // Out of memory, or a failure of `record`, whose other statuses belong to the command that it runs.
@@ -26,6 +27,14 @@ void *must_have(void *pointer) __attribute__((returns_nonnull));
 void *must_allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 char *must_duplicate(const char *text) __attribute__((returns_nonnull));
 char *must_format(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
+
+// Linux has this from 5.14, and older headers lack it.
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
+// madvise, for the pages that any range touches. The kernel may ignore it.
+void memory_advise(void *start, size_t size, int advice);
 
 #define CLEANUP(function) __attribute__((cleanup(function)))
 #define AUTO_FREE CLEANUP(free_indirect)

@@ -12,6 +12,11 @@
 
 enum {
     BLOCK_SIZE = 4 << 10,
+    LARGE_READ = 64 << 10,
+    INFLATING_GRAIN = 16 << 10,
+    INFLATING_STEP = 256 << 10,
+    SMALL_SECTION = 2 << 20,
+    PIECEMEAL_READS = 32,
     TEXT_LIMIT = 1 << 20,
     MINI_DEBUG_LIMIT = 16 << 20, // compressed
     ZSTD_COMPRESSED = 2,         // ELFCOMPRESS_ZSTD, which older C libraries lack
@@ -245,16 +250,29 @@ uint64_t section_size(struct section *section)
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (bytes == MAP_FAILED)
         return 0;
-    if (!is_compressed) {
-        madvise(bytes, size, MADV_NOHUGEPAGE); // or one string would take 2 MiB
+    // A compressed section is filled from its start. In a plain one, a string would take 2 MiB.
+    madvise(bytes, size, is_compressed ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+    if (!is_compressed)
         section->has_block = must_allocate(howmany(size, BLOCK_SIZE), sizeof(bool));
-    }
     section->bytes = bytes;
     return section->size = size;
 }
 
+// One call maps many pages for little more than half the cost of their faults.
+static uint8_t *prepare_room(struct section *section, uint64_t offset, uint64_t size)
+{
+    if (size >= LARGE_READ)
+        memory_advise(section->bytes + offset, size, MADV_POPULATE_WRITE);
+    return section->bytes + offset;
+}
+
 static bool fill_plain(struct section *section, uint64_t from, uint64_t to)
 {
+    // Once reads have fallen all over a small section, the rest is cheaper in one go.
+    if (section->size <= SMALL_SECTION && section->reads == PIECEMEAL_READS) {
+        section->reads++;
+        fill_plain(section, 0, section->size);
+    }
     for (uint64_t block = from / BLOCK_SIZE; section->has_block && block * BLOCK_SIZE < to;
          block++) {
         uint64_t end = block;
@@ -262,22 +280,27 @@ static bool fill_plain(struct section *section, uint64_t from, uint64_t to)
             end++;
         if (end == block)
             continue;
-        uint64_t offset = block * BLOCK_SIZE;
-        if (!section_copy(section, offset, section->bytes + offset,
-                          MIN(end * BLOCK_SIZE, section->size) - offset))
+        uint64_t offset = block * BLOCK_SIZE, size = MIN(end * BLOCK_SIZE, section->size) - offset;
+        if (!section_copy(section, offset, prepare_room(section, offset, size), size))
             return false;
         memset(section->has_block + block, true, end - block);
+        section->reads++;
         block = end;
     }
     return true;
 }
 
+// A step at a time, since a damaged header can claim any size.
 static bool fill_compressed(struct section *section, uint64_t to)
 {
-    if (to > section->produced) {
-        uint64_t wanted = MIN(roundup(to, BLOCK_SIZE), section->size) - section->produced;
-        section->produced +=
-            inflater_read(section->inflater, section->bytes + section->produced, wanted);
+    uint64_t end = MIN(roundup(to, INFLATING_GRAIN), section->size);
+    while (to > section->produced) {
+        size_t wanted = MIN(end - section->produced, INFLATING_STEP);
+        size_t got = inflater_read(section->inflater,
+                                   prepare_room(section, section->produced, wanted), wanted);
+        section->produced += got;
+        if (got < wanted)
+            break;
     }
     return to <= section->produced;
 }

@@ -27,6 +27,7 @@ struct section {
     uint64_t size;     // once decompressed
     uint8_t *bytes;    // address space for all of it, filled on demand
     bool *has_block;   // of a plain section
+    uint32_t reads;    // of a plain section
     uint64_t produced; // of a compressed one
     struct inflater *inflater;
 };
