@@ -1,7 +1,6 @@
 #include "base/buffer.h"
 
 #include <stdarg.h>
-#include <sys/param.h>
 
 #include "base/vector.h"
 
@@ -11,11 +10,9 @@ void buffer_deinit(struct buffer *buffer)
     *buffer = (struct buffer){0};
 }
 
-uint8_t *buffer_reserve(struct buffer *buffer, size_t size)
+void buffer_grow(struct buffer *buffer, size_t size)
 {
-    if (!buffer->bytes || size > buffer->capacity - buffer->size)
-        buffer->bytes = vector_grow(buffer->bytes, &buffer->capacity, buffer->size + size, 1);
-    return buffer->bytes + buffer->size;
+    buffer->bytes = vector_grow(buffer->bytes, &buffer->capacity, buffer->size + size, 1);
 }
 
 void buffer_append(struct buffer *buffer, const void *bytes, size_t size)
@@ -23,12 +20,6 @@ void buffer_append(struct buffer *buffer, const void *bytes, size_t size)
     if (size)
         memcpy(buffer_reserve(buffer, size), bytes, size);
     buffer->size += size;
-}
-
-void buffer_append_byte(struct buffer *buffer, uint8_t byte)
-{
-    *buffer_reserve(buffer, 1) = byte;
-    buffer->size++;
 }
 
 void buffer_append_text(struct buffer *buffer, const char *text)
@@ -51,20 +42,6 @@ void buffer_append_format(struct buffer *buffer, const char *format, ...)
         }
         room = (size_t)length + 1;
     }
-}
-
-void buffer_append_varint(struct buffer *buffer, uint64_t value)
-{
-    uint8_t *next = buffer_reserve(buffer, howmany(64, 7));
-    for (; value >= 0x80; value >>= 7)
-        *next++ = value | 0x80;
-    *next++ = value;
-    buffer->size = next - buffer->bytes;
-}
-
-void buffer_append_signed_varint(struct buffer *buffer, int64_t value)
-{
-    buffer_append_varint(buffer, (uint64_t)value << 1 ^ (uint64_t)(value >> 63));
 }
 
 char *buffer_text(struct buffer *buffer)
