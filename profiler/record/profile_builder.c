@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "base/hash.h"
 #include "elf/debug_search.h"
 #include "elf/frame_tables.h"
 #include "record/cgroup_labels.h"
@@ -22,6 +23,13 @@ struct recent_frame {
     uint32_t stack;
 };
 
+// A frame that is not generated, by its address in memory. Most of a sample's frames are out of the
+// processor's caches, and these can all be fetched at once.
+struct known_frame {
+    uint64_t space, address;
+    uint32_t frame;
+};
+
 struct profile_builder {
     struct profile profile;
     struct jit_frames_output output;
@@ -30,13 +38,14 @@ struct profile_builder {
     VECTOR(struct symbol_request) provisional; // these retain their binaries
 
     uint32_t kernel;          // its object
-    uint32_t last_nameless;   // a place
+    struct map plain_places;  // by a hash of their function's extent
     struct map objects;       // by the process table's; see add_object
     VECTOR(uint8_t) runtimes; // by the profile's object: the `enum runtime_id` that it belongs to
     struct script_places scripts;
     struct map threads;                    // the profile's, by serial
     struct map jit_frames;                 // by process serial
     struct recent_stack recent_stacks[64]; // by thread serial, wrapping around
+    struct known_frame known_frames[8192];
 
     bool labels_cgroups;
     struct map cgroup_labels;
@@ -81,6 +90,7 @@ void profile_builder_destroy(struct profile_builder *builder)
     map_deinit(&builder->threads);
     map_deinit(&builder->cgroup_labels);
     map_deinit(&builder->objects);
+    map_deinit(&builder->plain_places);
     journal_destroy(builder->output.journal);
     profile_deinit(&builder->profile);
     free(builder);
@@ -190,6 +200,11 @@ static struct recent_stack *shared_with_last(struct profile_builder *builder,
     return recent;
 }
 
+static struct known_frame *known_frame_at(struct profile_builder *builder, uint64_t address)
+{
+    return &builder->known_frames[hash_number(address) % ARRAY_LENGTH(builder->known_frames)];
+}
+
 // Counts it in `*unnamed` if it is generated code that has no name.
 static uint32_t add_walked_frame(struct profile_builder *builder, struct process *process,
                                  const struct call_stack *stack, uint64_t address,
@@ -224,6 +239,8 @@ static uint32_t add_user_frames(struct profile_builder *builder, const struct th
     const struct region *region = NULL;
     uint32_t id = recent->frames.count ? vector_last(&recent->frames).stack : 0;
     size_t generated = 0, unnamed = 0, scripts_left = stack->script_depth;
+    for (size_t i = stack->user_depth - recent->frames.count; i--;)
+        __builtin_prefetch(known_frame_at(builder, unwind_frame_address(&stack->user_frames[i])));
     for (size_t i = stack->user_depth - recent->frames.count;; i--) {
         while (scripts_left && scripts[scripts_left - 1].host >= i)
             id = profile_add_stack(
@@ -235,12 +252,19 @@ static uint32_t add_user_frames(struct profile_builder *builder, const struct th
             scripts[scripts_left - 1].is_host)
             continue;
         uint64_t address = unwind_frame_address(&stack->user_frames[i - 1]);
-        if (!holds(region, address))
-            region = address_space_find(&process->space, address);
-        generated += region && region->object->kind == OBJECT_GENERATED;
-        id =
-            profile_add_stack(&builder->profile, id,
-                              add_walked_frame(builder, process, stack, address, region, &unnamed));
+        struct known_frame *known = known_frame_at(builder, address);
+        uint32_t frame =
+            known->address == address && known->space == recent->space ? known->frame : 0;
+        if (!frame) {
+            if (!holds(region, address))
+                region = address_space_find(&process->space, address);
+            frame = add_walked_frame(builder, process, stack, address, region, &unnamed);
+            if (region && region->object->kind == OBJECT_GENERATED)
+                generated++;
+            else
+                *known = (struct known_frame){recent->space, address, frame};
+        }
+        id = profile_add_stack(&builder->profile, id, frame);
         if (!generated && scripts_left == stack->script_depth)
             vector_push(&recent->frames, (struct recent_frame){address, id});
     }
@@ -344,20 +368,30 @@ static uint32_t add_named_place(struct profile *profile, uint32_t object,
     return id;
 }
 
-// Code without a name is known by its function's start, which is most often the last one's.
-static uint32_t add_nameless_place(struct profile_builder *builder, uint32_t object,
+// Code without lines has one place for its whole function, which most answers find there already.
+static uint32_t add_answered_place(struct profile_builder *builder, uint32_t object,
                                    const struct symbol_request *answer)
 {
-    struct profile *profile = &builder->profile;
-    const struct profile_function *last =
-        &profile->functions.items[profile->places.items[builder->last_nameless].function];
-    if (last->object == object && answer->address - last->start < last->size)
-        return builder->last_nameless;
-    uint64_t start, end;
-    if (!unwind_tables_find_function(frame_tables_of(answer->binary), answer->address, &start,
-                                     &end))
+    const struct symbol *symbol = &answer->symbol;
+    if (answer->is_named &&
+        (symbol->count > 1 || symbol->calls->file || answer->is_provisional || symbol->module))
+        return add_named_place(&builder->profile, object, symbol);
+    uint64_t start = symbol->start, end = start + symbol->size;
+    if (!answer->is_named &&
+        (!answer->binary || !unwind_tables_find_function(frame_tables_of(answer->binary),
+                                                         answer->address, &start, &end)))
         return 0;
-    return builder->last_nameless = profile_add_nameless_place(profile, object, start, end - start);
+
+    const uint64_t function[] = {start, end, object, answer->is_named};
+    uint64_t key = hash_bytes(function, sizeof function);
+    uint32_t place = map_get(&builder->plain_places, key);
+    if (!place) {
+        place = answer->is_named
+                    ? add_named_place(&builder->profile, object, symbol)
+                    : profile_add_nameless_place(&builder->profile, object, start, end - start);
+        map_put(&builder->plain_places, key, place);
+    }
+    return place;
 }
 
 void profile_builder_take_answer(const struct symbol_request *answer)
@@ -372,13 +406,10 @@ void profile_builder_take_answer(const struct symbol_request *answer)
         profile_warn(&builder->profile,
                      "Kernel frames have no names, because the kernel hides its addresses from "
                      "this user. Run with CAP_SYSLOG, with kernel.kptr_restrict below 2.");
-    uint32_t object = builder->profile.frames.items[answer->frame].object, place = 0;
+    uint32_t object = builder->profile.frames.items[answer->frame].object;
     if (answer->is_named && answer->symbol.module)
         object = add_kernel_object(builder, answer->symbol.module);
-    if (answer->is_named)
-        place = add_named_place(&builder->profile, object, &answer->symbol);
-    else if (answer->binary)
-        place = add_nameless_place(builder, object, answer);
+    uint32_t place = add_answered_place(builder, object, answer);
     if (place)
         journal_name_frame(builder->output.journal, answer->frame, 0, place, 0);
 }

@@ -8,6 +8,7 @@ struct kernel_symbols {
     bool has_tried_query;
     struct kernel_query *query; // null if this user or kernel cannot
     struct call_list result;
+    struct symbol last; // the last answer, which is in `result`
 };
 
 struct kernel_symbols *kernel_symbols_create(void)
@@ -39,13 +40,18 @@ static bool find_function(struct kernel_symbols *symbols, uint64_t address,
 
 bool kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address, struct symbol *symbol)
 {
+    // The kernel's own image never changes.
+    *symbol = symbols->last;
+    if (!symbol->module && address - symbol->start < symbol->size)
+        return true;
     struct kernel_function function;
     if (!find_function(symbols, address, &function))
         return false;
     call_list_clear(&symbols->result);
     call_list_add(&symbols->result, function.name, NAME_LINKED, "", NULL, 0);
-    *symbol = (struct symbol){symbols->result.calls.items, 1, function.start, function.size,
-                              call_list_keep(&symbols->result, function.module)};
+    *symbol = symbols->last =
+        (struct symbol){symbols->result.calls.items, 1, function.start, function.size,
+                        call_list_keep(&symbols->result, function.module)};
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include <sys/eventfd.h>
 
+#include "base/ranges.h"
 #include "base/thread.h"
 
 // Answers are handed back this many at a time, so that a long batch shows progress.
@@ -82,28 +83,24 @@ static bool take_work(struct symbolizer *symbolizer, request_list *work)
     return work->count;
 }
 
-// Neighbouring addresses need the same parts of the same tables.
-static int compare_requests(const void *a, const void *b)
-{
-    const struct symbol_request *left = a, *right = b;
-    return left->binary != right->binary
-               ? COMPARE((uintptr_t)left->binary, (uintptr_t)right->binary)
-               : COMPARE(left->address, right->address);
-}
-
 static void *run(void *context)
 {
     struct symbolizer *symbolizer = context;
     request_list work = {0}, done = {0};
-    for (; take_work(symbolizer, &work); work.count = 0) {
-        vector_sort(&work, compare_requests);
-        vector_for_each (request, &work) {
-            answer(symbolizer, request);
-            vector_push(&done, *request);
-            if (done.count == ANSWERS_PER_HANDOVER || request == &vector_last(&work))
+    struct ranges order = {0};
+    for (; take_work(symbolizer, &work); work.count = order.count = 0) {
+        // Neighbouring addresses need the same parts of the same tables.
+        for (size_t i = 0; i < work.count; i++)
+            ranges_add(&order, work.items[i].address, 0, i);
+        ranges_sort(&order);
+        vector_for_each (next, &order) {
+            answer(symbolizer, &work.items[next->id]);
+            vector_push(&done, work.items[next->id]);
+            if (done.count == ANSWERS_PER_HANDOVER || next == &vector_last(&order))
                 hand_over(symbolizer, &done);
         }
     }
+    vector_deinit(&order);
     vector_deinit(&work);
     vector_deinit(&done);
     return NULL;

@@ -30,6 +30,6 @@ void symbolizer_send(struct symbolizer *symbolizer);
 // Readable once all that was sent has been answered, until symbolizer_collect.
 int symbolizer_descriptor(const struct symbolizer *symbolizer);
 
-// Calls `take` for each answer that is ready. Neighbouring addresses come one after the other.
+// Calls `take` for each answer that is ready.
 void symbolizer_collect(struct symbolizer *symbolizer,
                         void (*take)(const struct symbol_request *answer));
