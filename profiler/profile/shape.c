@@ -32,7 +32,12 @@ bool *shape_find_script_stacks(const struct profile *profile)
 static uint32_t *map_stacks(struct profile *profile, size_t count, const struct shape *shape)
 {
     uint32_t *shown = must_allocate(count, sizeof *shown);
+    bool hides_nothing = !shape->no_inlined && !shape->no_kernel && !shape->no_runtime;
     for (uint32_t id = 1; id < count; id++) {
+        if (hides_nothing) {
+            shown[id] = id;
+            continue;
+        }
         struct profile_stack stack = profile->stacks.items[id];
         struct profile_frame frame = profile->frames.items[stack.frame];
         shown[id] = shown[stack.caller];
