@@ -12,6 +12,7 @@ enum {
     STAT_PARENT = 4,
     STAT_FLAGS = 9,
     STAT_START_TIME = 22,
+    STAT_START_STACK = 28,
     STAT_CPU = 39, // the real-time priority and the policy follow
     POLICY_DEADLINE = 6,
     FLAG_EXITING = 4, // the kernel's PF_EXITING
@@ -121,6 +122,13 @@ uint64_t status_start_time(pid_t pid)
     uint64_t now = clock_now();
     uint64_t suspended = clock_read(CLOCK_BOOTTIME) - now;
     return since_boot > suspended ? since_boot - suspended : 1;
+}
+
+uint64_t status_start_stack(pid_t pid)
+{
+    uint64_t address;
+    read_stat_field(pid, STAT_START_STACK, &address);
+    return address;
 }
 
 pid_t status_parent(pid_t pid)

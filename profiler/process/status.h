@@ -22,6 +22,9 @@ void status_deinit(struct status *status);
 // When the process started, by CLOCK_MONOTONIC and to a clock tick; 0 if it is gone.
 uint64_t status_start_time(pid_t pid);
 
+// The stack pointer that its program started with; 0 if it is gone or out of reach.
+uint64_t status_start_stack(pid_t pid);
+
 // 0 if it has none, or is gone.
 pid_t status_parent(pid_t pid);
 

@@ -124,7 +124,7 @@ static struct call_stack walk(struct event_handler *handler, struct thread *thre
     statistics->walks += stack.user_depth > 0;
     statistics->complete_walks += stack.end == PROFILE_END_ROOT;
     statistics->frames += stack.user_depth;
-    statistics->copied_bytes += event->sample.stack_size;
+    statistics->copied_bytes += event->sample.stack_size + event->sample.trimmed_size;
     statistics->chain_frames += event->sample.user_depth;
     return stack;
 }

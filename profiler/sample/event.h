@@ -57,7 +57,8 @@ struct event_sample {
     const uint8_t *stack;                      // from the stack pointer up
     uint32_t kernel_depth, user_depth;
     uint32_t stack_size;
-    const uint8_t *held; // what the sampler's inspector read, if that may be believed
+    uint32_t trimmed_size; // what the kernel copied beyond that, which holds no frame
+    const uint8_t *held;   // what the sampler's inspector read, if that may be believed
     uint32_t held_size;
     uint32_t held_time;  // how long after `time` it was done
     uint8_t hold;        // enum hold_outcome

@@ -11,6 +11,7 @@
 #include "sample/blocked.h"
 #include "sample/decode.h"
 #include "sample/holding.h"
+#include "sample/stack_trim.h"
 #include "sample/switch_budget.h"
 
 // The rings are emptied at least this often, since binaries and generated code must be read while
@@ -33,7 +34,7 @@
 // Mere samples are left to gather for this long, or up to this size, unless the other side wants
 // them at once. Handling many together saves it wake-ups, and keeps its caches warm.
 #define GATHERING_TIME (350 * MILLISECOND)
-#define GATHERING_SIZE (3 << 20)
+#define GATHERING_SIZE (2 << 20)
 
 // Past this, samples are dropped; past twice this, everything is.
 #define QUEUE_LIMIT (48 << 20)
@@ -73,6 +74,7 @@ struct ring_reader {
     struct blocked_threads blocked;
     uint64_t visit_time; // when the last visits ended
     struct holding holding;
+    struct stack_trimmer trimmer;
     uint64_t scratch[RING_MAX_RECORD / sizeof(uint64_t)];
 };
 
@@ -105,6 +107,8 @@ static void keep_event(void *context, struct event *event)
     else
         reader->is_urgent |= event->kind < EVENT_SWITCH_STACK;
     event->sequence = round->events.count;
+    if (has_stack)
+        stack_trim(&reader->trimmer, event);
     decode_detach(event, &round->storage);
     vector_push(&round->events, *event);
     round->size = round->events.count * sizeof *event + round->storage.size;
