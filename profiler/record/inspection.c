@@ -15,6 +15,10 @@
 
 #define DEPTH_PATIENCE 5000 // samples
 
+// Two deep samples in a row are most often one brief recursion, which is over before holding
+// starts.
+#define DEPTH_RELUCTANCE 1
+
 // How often a runtime is asked whether it wants its samples held.
 #define QUESTION_PAUSE (10 * MILLISECOND)
 
@@ -322,6 +326,7 @@ struct inspection *inspection_create(struct inspections *all, const struct proce
     *inspection = (struct inspection){.all = all,
                                       .serial = process->serial,
                                       .references = 1,
+                                      .depth_demand.reluctance = DEPTH_RELUCTANCE,
                                       .process = process,
                                       .turn = PTHREAD_MUTEX_INITIALIZER};
     if (!parent)
@@ -363,7 +368,7 @@ void inspection_note_walk(struct inspection *inspection, const struct event *eve
     demand_note(&inspection->depth_demand,
                 !is_deep                      ? 0
                 : event->kind == EVENT_SAMPLE ? 1
-                                              : 2,
+                                              : 2 + DEPTH_RELUCTANCE,
                 DEPTH_PATIENCE);
     pid_t tid = event->tid;
     // Only this thread changes them, so it may read them without the lock.

@@ -69,6 +69,12 @@ TEST(holding_lasts_while_one_sample_in_a_hundred_needs_it)
     for (int i = 0; i < 500; i++)
         demand_note(&demand, 0, 500);
     assert_false(demand.is_on);
+
+    demand.reluctance = 1;
+    for (int needs = 1; needs <= 3; needs++) {
+        demand_note(&demand, 1, 500);
+        assert_int_equal(demand.is_on, needs == 3);
+    }
 }
 
 TEST(only_the_sampled_threads_switches_count)
