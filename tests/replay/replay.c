@@ -5,6 +5,7 @@
 
 #include "../unit/named_binary.h"
 #include "profile/folded.h"
+#include "profile/recording.h"
 
 enum {
     TEXT = 0x1000, // both its offset and its address
@@ -38,21 +39,36 @@ int replay_setup(void **state)
     return 0;
 }
 
-// It runs on another thread, where cmocka's assertions may not.
-static bool take(void *context, struct interval *interval)
+static char *fold(struct profile *profile)
 {
-    (void)context;
-    struct profile *profile = interval_read(interval, 0, &(struct error){0});
-    if (!profile)
-        return false;
-    struct result result = {.info = profile->info};
-    FILE *text = open_memstream(&result.folded, &(size_t){0});
+    char *folded;
+    size_t size;
+    FILE *text = open_memstream(&folded, &size);
     CLEANUP(tree_deinit) struct tree tree;
     tree_init(&tree, profile, &(struct tree_options){0});
     folded_write(&tree, text);
     fclose(text);
-    vector_push(&results, result);
-    return true;
+    return folded;
+}
+
+// It runs on another thread, where cmocka's assertions may not. The profile that a sink is given
+// may never have been in the journal, so the two are compared.
+static bool take(void *context, struct interval *interval)
+{
+    (void)context;
+    struct error error;
+    CLEANUP(profile_deinit) struct profile recorded;
+    profile_init(&recorded);
+    struct profile *profile = interval_read(interval, 0, &error);
+    if (!profile || !recording_read_file(&recorded, fileno(interval->journal), "the journal",
+                                         &(struct read_request){0}, &error))
+        return false;
+    vector_push(&results, (struct result){fold(profile), profile->info});
+    AUTO_FREE char *folded = fold(&recorded);
+    size_t numbers = offsetof(struct profile_info, start_time);
+    return !strcmp(folded, vector_last(&results).folded) &&
+           !memcmp((char *)&recorded.info + numbers, (char *)&profile->info + numbers,
+                   sizeof recorded.info - numbers);
 }
 
 void replay_start(struct recorder_options options, pid_t pid)

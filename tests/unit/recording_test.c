@@ -314,6 +314,39 @@ TEST(names_hold_for_their_times_however_late_they_come)
     CLEANUP(profile_deinit) struct profile read;
     read_bytes(&read, journey.file.bytes, journey.file.size);
     assert_folded(&read, "app;main;[app+0x4] 1\napp;main;early;callee 7\napp;main;late;callee 3\n");
+    assert_false(journal_restore(journey.journal));
+}
+
+TEST(a_short_recording_is_restored_without_reading_it)
+{
+    CLEANUP(journey_deinit) struct journey journey;
+    journey_init(&journey, MILLISECOND);
+    uint32_t renamed = add_call(&journey, journey.root, "provisional");
+    add_sample(&journey, renamed, 0);
+    journey.profile.samples.items[0].time = 1999;
+    end_block(&journey, 0, journal_flush);
+    journal_name_frame(journey.journal, renamed, 0, add_place(&journey, "final"), 0);
+    add_sample(&journey, add_call(&journey, renamed, NULL), 1);
+    end_block(&journey, 1, journal_finish);
+
+    CLEANUP(profile_deinit) struct profile read;
+    read_bytes(&read, journey.file.bytes, journey.file.size);
+    assert_true(journal_restore(journey.journal));
+    struct profile *both[] = {&read, &journey.profile};
+    array_for_each (profile, both) {
+        assert_folded(*profile, "app;main;final 1\napp;main;final;[app+0x3] 1\n");
+        assert_int_equal((*profile)->samples.items[0].time, 1000);
+    }
+}
+
+TEST(a_long_recording_keeps_no_samples_in_memory)
+{
+    CLEANUP(journey_deinit) struct journey journey;
+    journey_init(&journey, MILLISECOND);
+    for (int time = 0; time < 40000; time++)
+        add_sample(&journey, journey.root, time);
+    end_block(&journey, 0, journal_finish);
+    assert_false(journal_restore(journey.journal));
 }
 
 TEST(recordings_follow_each_other_and_are_scaled_to_one_rate)
@@ -467,6 +500,8 @@ int main(void)
         cmocka_unit_test(a_cut_at_any_byte_gives_the_whole_blocks),
         cmocka_unit_test(damage_to_any_byte_of_a_block_spares_the_others),
         cmocka_unit_test(names_hold_for_their_times_however_late_they_come),
+        cmocka_unit_test(a_short_recording_is_restored_without_reading_it),
+        cmocka_unit_test(a_long_recording_keeps_no_samples_in_memory),
         cmocka_unit_test(recordings_follow_each_other_and_are_scaled_to_one_rate),
         cmocka_unit_test(different_events_do_not_merge),
         cmocka_unit_test(a_span_of_time_can_be_picked),

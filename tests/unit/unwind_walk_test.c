@@ -14,6 +14,7 @@
 #define CALLER(name, cfi) FUNCTION(name, cfi, "call *%rax", "nop; .cfi_def_cfa rsp, 8; ret")
 
 CALLER(root, ".cfi_undefined rip");
+CALLER(root_with_frame, ".cfi_undefined rip; .cfi_def_cfa_offset 16");
 CALLER(frameless, ".cfi_def_cfa_offset 16");
 CALLER(framed, ".cfi_def_cfa rbp, 16; .cfi_offset rbp, -16");
 CALLER(saves_rbx, ".cfi_def_cfa_offset 16; .cfi_offset rbx, -16");
@@ -26,6 +27,9 @@ CALLER(realigned, ".cfi_escape 0x0f, 3, 0x76, 0x78, 0x06; .cfi_escape 0x10, 6, 2
 CALLER(branching,
        ".cfi_escape 0x0f, 13, 0x77, 0, 0x70, 0, 0x28, 4, 0, 0x38, 0x2f, 1, 0, 0x48, 0x22");
 CALLER(endless_expression, ".cfi_escape 0x0f, 3, 0x2f, 0xfd, 0xff");
+// An early return, after which the first row holds again.
+FUNCTION(returns_early, ".cfi_def_cfa_offset 24; nop; .cfi_remember_state; .cfi_def_cfa_offset 8",
+         "ret; nop; .cfi_restore_state; call *%rax", "nop");
 FUNCTION(never_returns, ".cfi_def_cfa_offset 16", "call *%rax", "");
 CALLER(next_function, ".cfi_def_cfa_offset 64");
 FUNCTION(calls_main, "push %rax; .cfi_def_cfa_offset 16", "call *%rax",
@@ -155,6 +159,34 @@ TEST(expressions)
 
     set_stack(endless_expression, LIST(PC(root)));
     expect(UNWIND_END_NO_RULE, NULL, 0);
+}
+
+TEST(a_rule_holds_only_in_its_own_row)
+{
+    // The call comes first, since libdw says that its row begins before the return.
+    set_stack(returns_early, LIST(PC(frameless), 0, PC(root)));
+    expect(UNWIND_END_ROOT, LIST(PC(root)));
+    sample.pc = PC(returns_early) - 5;
+    expect(UNWIND_END_ROOT, LIST(PC(root)));
+    sample.pc = PC(returns_early) - 4;
+    expect(UNWIND_END_ROOT, LIST(PC(frameless), PC(root)));
+}
+
+static size_t refuse_code(void *context, uint64_t address, void *bytes, size_t size)
+{
+    (void)context, (void)bytes;
+    fail_msg("%zu bytes were read at %#jx", size, (uintmax_t)address);
+    return 0;
+}
+
+TEST(ordinary_callers_are_found_without_reading_code)
+{
+    struct unwind_target target = process->target;
+    target.read_code = refuse_code;
+    unwinder_destroy(unwinder);
+    unwinder = unwinder_create(EM_X86_64, &target);
+    set_stack(frameless, LIST(0, PC(saves_rbx), 0, PC(root_with_frame)));
+    expect(UNWIND_END_ROOT, LIST(PC(saves_rbx), PC(root_with_frame)));
 }
 
 TEST(a_return_address_past_the_end_of_its_function)
@@ -314,6 +346,8 @@ int main(void)
         WITH_FIXTURE(a_return_address_in_a_register),
         WITH_FIXTURE(a_register_that_an_epilogue_has_popped),
         WITH_FIXTURE(expressions),
+        WITH_FIXTURE(a_rule_holds_only_in_its_own_row),
+        WITH_FIXTURE(ordinary_callers_are_found_without_reading_code),
         WITH_FIXTURE(a_return_address_past_the_end_of_its_function),
         WITH_FIXTURE(a_gap_in_the_tables_takes_a_checked_frame_pointer),
         WITH_FIXTURE(corrupt_stacks),
