@@ -8,7 +8,7 @@
 
 struct jit_listener {
     int events; // an inotify descriptor, or -1
-    // Reads the events, and returns whether more that matter may follow. `first` is when the first
+    // Reads the events, and returns whether any mattered. `first` is when the first
     // one came, or zeroed.
     bool (*handle)(void *context, struct jit_write_time first);
     void *context;

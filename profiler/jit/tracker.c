@@ -205,7 +205,8 @@ static void handle_entry(struct jit_tracker *tracker, pid_t pid, uint32_t mask)
     }
 }
 
-static void handle_event(struct jit_tracker *tracker, const struct inotify_event *event)
+// Returns whether it was about a map, as most of those from /tmp are not.
+static bool handle_event(struct jit_tracker *tracker, const struct inotify_event *event)
 {
     struct jit_file *file = map_get_pointer(&tracker->watched, event->wd);
     if (file) {
@@ -215,10 +216,12 @@ static void handle_event(struct jit_tracker *tracker, const struct inotify_event
     } else if (event->mask & IN_Q_OVERFLOW) {
         map_for_each (entry, &tracker->watched)
             look(entry->pointer);
+    } else {
+        return false;
     }
+    return true;
 }
 
-// All that is opened in /tmp raises one, which matters only while some map is open.
 static bool handle_events(void *context, struct jit_write_time first)
 {
     struct jit_tracker *tracker = context;
@@ -230,14 +233,15 @@ static bool handle_events(void *context, struct jit_write_time first)
     first.is_exact &= size == sizeof(struct inotify_event);
     if (first.earliest > tracker->next_event.earliest)
         tracker->next_event = first;
+    bool matters = false;
     for (ssize_t at = 0; at < size;) {
         const struct inotify_event *event = (const struct inotify_event *)(events + at);
         at += sizeof *event + event->len;
-        handle_event(tracker, event);
+        matters |= handle_event(tracker, event);
     }
     if (size < (ssize_t)(sizeof events - sizeof(struct inotify_event) - NAME_MAX))
         tracker->next_event = (struct jit_write_time){.earliest = now};
-    return tracker->watched.count;
+    return matters;
 }
 
 // ---- For the walking thread ----
