@@ -29,48 +29,58 @@ static uint64_t skip(struct cursor *cursor, uint64_t size)
     return 0;
 }
 
-static uint64_t read_number(struct cursor *cursor, uint64_t form, struct dwarf_encoding encoding)
+size_t dwarf_fixed_size(uint64_t form, struct dwarf_encoding encoding)
 {
     switch (form) {
-    case DW_FORM_flag_present:
-        return 1;
     case DW_FORM_data1:
     case DW_FORM_ref1:
     case DW_FORM_flag:
     case DW_FORM_strx1:
     case DW_FORM_addrx1:
-        return cursor_number(cursor, 1);
+        return 1;
     case DW_FORM_data2:
     case DW_FORM_ref2:
     case DW_FORM_strx2:
     case DW_FORM_addrx2:
-        return cursor_number(cursor, 2);
+        return 2;
     case DW_FORM_strx3:
     case DW_FORM_addrx3:
-        return cursor_number(cursor, 3);
+        return 3;
     case DW_FORM_data4:
     case DW_FORM_ref4:
     case DW_FORM_ref_sup4:
     case DW_FORM_strx4:
     case DW_FORM_addrx4:
-        return cursor_u32(cursor);
+        return 4;
     case DW_FORM_data8:
     case DW_FORM_ref8:
     case DW_FORM_ref_sup8:
     case DW_FORM_ref_sig8:
-        return cursor_u64(cursor);
+        return 8;
     case DW_FORM_addr:
-        return dwarf_read_word(cursor, encoding.address_size);
+        return encoding.address_size;
     case DW_FORM_ref_addr:
-        return dwarf_read_word(cursor, encoding.version == 2 ? encoding.address_size
-                                                             : encoding.offset_size);
+        return encoding.version == 2 ? encoding.address_size : encoding.offset_size;
     case DW_FORM_strp:
     case DW_FORM_line_strp:
     case DW_FORM_strp_sup:
     case DW_FORM_sec_offset:
     case DW_FORM_GNU_ref_alt:
     case DW_FORM_GNU_strp_alt:
-        return dwarf_read_word(cursor, encoding.offset_size);
+        return encoding.offset_size;
+    default:
+        return 0;
+    }
+}
+
+static uint64_t read_number(struct cursor *cursor, uint64_t form, struct dwarf_encoding encoding)
+{
+    size_t size = dwarf_fixed_size(form, encoding);
+    if (size)
+        return size >= 4 ? dwarf_read_word(cursor, size) : cursor_number(cursor, size);
+    switch (form) {
+    case DW_FORM_flag_present:
+        return 1;
     case DW_FORM_udata:
     case DW_FORM_ref_udata:
     case DW_FORM_strx:

@@ -33,3 +33,6 @@ int64_t dwarf_read_signed(struct cursor *cursor);
 // Fails the cursor at a form that it does not know.
 struct dwarf_value dwarf_read_value(struct cursor *cursor, uint64_t form,
                                     struct dwarf_encoding encoding);
+
+// The size of a form that is a plain number, or 0.
+size_t dwarf_fixed_size(uint64_t form, struct dwarf_encoding encoding);

@@ -133,12 +133,21 @@ static bool read_abbreviation(struct dwarf_unit *unit)
     struct dwarf_abbreviation abbreviation = {.first_field = unit->fields.count};
     abbreviation.tag = cursor_varint(&cursor);
     abbreviation.has_children = cursor_number(&cursor, 1);
-    for (;; abbreviation.field_count++) {
+    for (;;) {
         uint64_t name = cursor_varint(&cursor), form = cursor_varint(&cursor);
         if (!form)
             break;
         uint64_t constant = form == DW_FORM_implicit_const ? dwarf_read_signed(&cursor) : 0;
-        vector_push(&unit->fields, (struct dwarf_field){attribute_of(name), form, constant});
+        struct dwarf_field field = {attribute_of(name), form, abbreviation.skipped, constant};
+        size_t size = dwarf_fixed_size(form, unit->encoding);
+        if (field.attribute == ATTRIBUTE_IGNORED &&
+            (size || form == DW_FORM_implicit_const || form == DW_FORM_flag_present)) {
+            abbreviation.skipped += size;
+            continue;
+        }
+        vector_push(&unit->fields, field);
+        abbreviation.field_count++;
+        abbreviation.skipped = 0;
     }
     if (cursor.failed) {
         unit->next_abbreviation = UINT64_MAX;
@@ -164,11 +173,13 @@ bool dwarf_unit_read(struct dwarf_unit *unit, struct cursor *cursor, struct dwar
     entry->has_children = abbreviation->has_children;
     for (size_t i = 0; i < abbreviation->field_count; i++) {
         const struct dwarf_field *field = &unit->fields.items[abbreviation->first_field + i];
+        cursor_bytes(cursor, field->skipped);
         entry->values[field->attribute] =
             field->form == DW_FORM_implicit_const
                 ? (struct dwarf_value){DW_FORM_sdata, field->constant}
                 : dwarf_read_value(cursor, field->form, unit->encoding);
     }
+    cursor_bytes(cursor, abbreviation->skipped);
     return !cursor->failed;
 }
 

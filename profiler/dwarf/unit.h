@@ -66,10 +66,13 @@ struct dwarf_abbreviation {
     uint32_t tag;
     bool has_children;
     uint32_t first_field, field_count;
+    uint32_t skipped; // bytes after the last field
 };
 
+// Attributes that are of no interest have no field if their size is fixed.
 struct dwarf_field {
     uint32_t attribute, form;
+    uint32_t skipped; // bytes before it
     uint64_t constant;
 };
 
