@@ -73,10 +73,21 @@ void unwind_index_clear(struct unwind_index *index)
     *index = (struct unwind_index){0};
 }
 
+// Weaker than unwind_hash, and several times as quick over so many words.
+static uint64_t hash_rule(const struct unwind_rule *rule, size_t size)
+{
+    uint64_t hash = 0, word;
+    for (size_t done = 0; done < size; done += sizeof word) {
+        memcpy(&word, (const char *)rule + done, sizeof word);
+        hash = (hash << 7 | hash >> 57) + word;
+    }
+    return hash ^ hash >> 32;
+}
+
 const struct unwind_rule *unwind_pool_keep(struct unwind_pool *pool, const struct unwind_rule *rule)
 {
     size_t size = unwind_rule_size(rule);
-    uint64_t key = unwind_hash(0, rule, size);
+    uint64_t key = hash_rule(rule, size);
     for (const struct unwind_rule *kept; (kept = unwind_index_find(&pool->by_hash, key)); key++)
         if (unwind_rule_size(kept) == size && memcmp(kept, rule, size) == 0)
             return kept;

@@ -6,7 +6,7 @@
 #include "index.h"
 
 enum {
-    BLOCK_BITS = 9,
+    BLOCK_BITS = 10,
     FIRST_CAPACITY = 32,
 };
 
