@@ -27,11 +27,13 @@ static void join_trailing_number(char *name, size_t length)
 // The format has no escapes, so what would be read as syntax is replaced.
 static char *spell_label(const struct tree *tree, uint32_t label)
 {
-    char *text = must_format("%s%s", tree_label_name(tree, label),
-                             tree_kind_suffix(tree->labels.items[label].kind));
+    struct buffer spelling = {0};
+    buffer_append_text(&spelling, tree_label_name(tree, label));
+    buffer_append_text(&spelling, tree_kind_suffix(tree->labels.items[label].kind));
+    char *text = buffer_text(&spelling);
     for (char *at = text; (at = strchr(at, ';'));)
         *at = ':';
-    size_t length = strlen(text);
+    size_t length = spelling.size;
     if (length && text[length - 1] == ' ')
         text[length - 1] = '_';
     join_trailing_number(text, length);
