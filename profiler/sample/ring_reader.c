@@ -106,6 +106,8 @@ static void keep_event(void *context, struct event *event)
         reader->is_urgent |= is_news(reader, event) || reader->is_prompt;
     else
         reader->is_urgent |= event->kind < EVENT_SWITCH_STACK;
+    if (!has_stack && reader->is_urgent)
+        reader->last_urgent = round->horizon;
     event->sequence = round->events.count;
     if (has_stack)
         stack_trim(&reader->trimmer, event);
@@ -194,8 +196,6 @@ static void drain(struct ring_reader *reader, bool is_last)
     if (!reader->is_urgent && !is_last && round->size < GATHERING_SIZE &&
         round->horizon < reader->last_delivery + patience)
         return;
-    if (reader->is_urgent)
-        reader->last_urgent = round->horizon;
     reader->gathering = must_allocate(1, sizeof *reader->gathering);
     reader->is_urgent = false;
     reader->last_delivery = round->horizon;
