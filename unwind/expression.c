@@ -78,6 +78,12 @@ struct unwind_location unwind_expression_import(struct unwind_rule *rule, const 
     if (count == 0 || count >= UNWIND_MAX_OPERATIONS - rule->operation_count)
         return (struct unwind_location){UNWIND_LOST, 0, 0};
 
+    // How libdw gives a register that is saved in the frame, as nearly all are.
+    if (!is_value && count == 2 && source[0].atom == DW_OP_call_frame_cfa &&
+        source[1].atom == DW_OP_plus_uconst &&
+        (uint64_t)(int32_t)source[1].number == source[1].number)
+        return (struct unwind_location){UNWIND_SAVED, UNWIND_CFA, (int32_t)source[1].number};
+
     uint8_t last = source[count - 1].atom;
     is_value |= last == DW_OP_stack_value || last == DW_OP_regx ||
                 (last >= DW_OP_reg0 && last <= DW_OP_reg31);
