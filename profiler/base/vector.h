@@ -38,9 +38,8 @@
         (vector)->count = wanted_;                                         \
     } while (0)
 
-#define vector_sort(vector, compare)                                                             \
-    ((vector)->count ? qsort((vector)->items, (vector)->count, sizeof *(vector)->items, compare) \
-                     : (void)0)
+#define vector_sort(vector, compare) \
+    vector_sort_items((vector)->items, (vector)->count, sizeof *(vector)->items, compare)
 
 #define vector_last(vector) ((vector)->items[(vector)->count - 1])
 
@@ -58,3 +57,7 @@
 
 void *vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
     __attribute__((returns_nonnull));
+
+// qsort, but quick for items that are in order already.
+void vector_sort_items(void *items, size_t count, size_t item_size,
+                       int (*compare)(const void *, const void *));
