@@ -8,8 +8,7 @@
 
 enum {
     CHUNK_SIZE = 128 << 10,
-    COMPRESSION_LEVEL = 3,
-    WINDOW_LOG = 19, // sorted lines repeat their neighbours, and a small window stays in the cache
+    COMPRESSION_LEVEL = 1, // sorted lines repeat their neighbours, which any level finds
 };
 
 // Other tools would read a space and a number at the end of a name as a second count.
@@ -113,7 +112,6 @@ void folded_write_compressed(const struct tree *tree, FILE *stream)
 {
     struct compressor compressor = {must_have(ZSTD_createCCtx()), stream};
     ZSTD_CCtx_setParameter(compressor.zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
-    ZSTD_CCtx_setParameter(compressor.zstd, ZSTD_c_windowLog, WINDOW_LOG);
     ZSTD_CCtx_setParameter(compressor.zstd, ZSTD_c_checksumFlag, 1);
     write_lines(tree, emit_compressed, &compressor);
     ZSTD_freeCCtx(compressor.zstd);
