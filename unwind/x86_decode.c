@@ -15,6 +15,47 @@ bool unwind_x86_decode(const uint8_t *code, size_t size, uint64_t address,
 #include <Zydis/Zydis.h>
 #include <dwarf.h>
 
+#ifdef ZYDIS_MAX_OPERAND_COUNT_VISIBLE // Zydis 4 and later
+
+static bool decode(const uint8_t *code, size_t size, ZydisDecodedInstruction *decoded,
+                   ZydisDecodedOperand *operands)
+{
+    ZydisDecoder decoder;
+    ZydisDecoderContext context;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, &context, code, size, decoded)) &&
+           ZYAN_SUCCESS(ZydisDecoderDecodeOperands(&decoder, &context, decoded, operands,
+                                                   decoded->operand_count));
+}
+
+static int count_visible_operands(const ZydisDecodedInstruction *decoded)
+{
+    return decoded->operand_count_visible;
+}
+
+#else
+
+static bool decode(const uint8_t *code, size_t size, ZydisDecodedInstruction *decoded,
+                   ZydisDecodedOperand *operands)
+{
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_ADDRESS_WIDTH_64);
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeBuffer(&decoder, code, size, decoded)))
+        return false;
+    memcpy(operands, decoded->operands, sizeof decoded->operands);
+    return true;
+}
+
+static int count_visible_operands(const ZydisDecodedInstruction *decoded)
+{
+    int count = 0;
+    for (int i = 0; i < decoded->operand_count; i++)
+        count += decoded->operands[i].visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN;
+    return count;
+}
+
+#endif
+
 // UNWIND_NO_REGISTER for all but the 64-bit general registers.
 static uint8_t number_of(ZydisRegister name)
 {
@@ -117,7 +158,7 @@ static bool decode_arithmetic(struct unwind_instruction *instruction,
                               const ZydisDecodedInstruction *decoded,
                               const ZydisDecodedOperand *operands, uint64_t next)
 {
-    if (decoded->operand_count_visible != 2)
+    if (count_visible_operands(decoded) != 2)
         return false;
     struct unwind_operand first = convert(&operands[0]), second = convert(&operands[1]);
     if (decoded->mnemonic == ZYDIS_MNEMONIC_MOV && operands[0].size == 32 &&
@@ -195,7 +236,7 @@ static bool decode_flow(struct unwind_instruction *instruction,
                         const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands,
                         uint64_t next)
 {
-    if (decoded->operand_count_visible > 0 && decoded->meta.branch_type != ZYDIS_BRANCH_TYPE_NONE)
+    if (count_visible_operands(decoded) > 0 && decoded->meta.branch_type != ZYDIS_BRANCH_TYPE_NONE)
         instruction->target = operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE
                                   ? unwind_operand_value(UNWIND_NO_REGISTER,
                                                          (int64_t)(next + operands[0].imm.value.s))
@@ -274,14 +315,9 @@ bool unwind_x86_decode(const uint8_t *code, size_t size, uint64_t address,
     if (size >= 2 && code[0] == 0 && code[1] == 0)
         return false;
 
-    ZydisDecoder decoder;
-    ZydisDecoderContext context;
     ZydisDecodedInstruction decoded;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, &context, code, size, &decoded)) ||
-        ZYAN_FAILED(ZydisDecoderDecodeOperands(&decoder, &context, &decoded, operands,
-                                               decoded.operand_count)))
+    if (!decode(code, size, &decoded, operands))
         return false;
 
     *instruction = (struct unwind_instruction){.size = decoded.length};

@@ -7,8 +7,7 @@
 
 #include <Zydis/Zydis.h>
 
-static void format_x86(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands,
-                       uint64_t address, struct instruction *instruction)
+static void formatter_init(ZydisFormatter *formatter)
 {
     static const struct {
         ZydisFormatterProperty property;
@@ -19,51 +18,67 @@ static void format_x86(const ZydisDecodedInstruction *decoded, const ZydisDecode
         {ZYDIS_FORMATTER_PROP_DISP_PADDING, ZYDIS_PADDING_DISABLED},
         {ZYDIS_FORMATTER_PROP_IMM_PADDING, ZYDIS_PADDING_DISABLED},
     };
-    ZydisFormatter formatter;
-    ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_INTEL);
+    ZydisFormatterInit(formatter, ZYDIS_FORMATTER_STYLE_INTEL);
     array_for_each (setting, settings)
-        ZydisFormatterSetProperty(&formatter, setting->property, setting->value);
-    ZydisFormatterFormatInstruction(&formatter, decoded, operands, decoded->operand_count_visible,
-                                    instruction->text, sizeof instruction->text, address, NULL);
+        ZydisFormatterSetProperty(formatter, setting->property, setting->value);
 }
 
-static bool decode_x86(ZydisMachineMode mode, ZydisStackWidth width, const uint8_t *bytes,
-                       size_t size, uint64_t address, struct instruction *instruction)
+// Fills `decoded`, and the instruction's text.
+static bool format_x86(bool is_64_bit, const uint8_t *bytes, size_t size, uint64_t address,
+                       ZydisDecodedInstruction *decoded, struct instruction *instruction)
 {
+    ZydisMachineMode mode =
+        is_64_bit ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LONG_COMPAT_32;
     ZydisDecoder decoder;
-    ZydisDecodedInstruction decoded;
+    ZydisFormatter formatter;
+    formatter_init(&formatter);
+#ifdef ZYDIS_MAX_OPERAND_COUNT_VISIBLE // Zydis 4 and later
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    ZydisDecoderInit(&decoder, mode, width);
-    if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &decoded, operands)))
+    ZydisDecoderInit(&decoder, mode, is_64_bit ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, decoded, operands)))
+        return false;
+    ZydisFormatterFormatInstruction(&formatter, decoded, operands, decoded->operand_count_visible,
+                                    instruction->text, sizeof instruction->text, address, NULL);
+#else
+    ZydisDecoderInit(&decoder, mode, is_64_bit ? ZYDIS_ADDRESS_WIDTH_64 : ZYDIS_ADDRESS_WIDTH_32);
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeBuffer(&decoder, bytes, size, decoded)))
+        return false;
+    ZydisFormatterFormatInstruction(&formatter, decoded, instruction->text,
+                                    sizeof instruction->text, address);
+#endif
+    return true;
+}
+
+static bool decode_x86(bool is_64_bit, const uint8_t *bytes, size_t size, uint64_t address,
+                       struct instruction *instruction)
+{
+    ZydisDecodedInstruction decoded;
+    *instruction = (struct instruction){0};
+    if (!format_x86(is_64_bit, bytes, size, address, &decoded, instruction))
         return false;
 
     ZydisInstructionCategory category = decoded.meta.category;
-    *instruction = (struct instruction){
-        .size = decoded.length,
-        .falls_through = category != ZYDIS_CATEGORY_RET && category != ZYDIS_CATEGORY_UNCOND_BR &&
-                         decoded.mnemonic != ZYDIS_MNEMONIC_INT3 &&
-                         decoded.mnemonic != ZYDIS_MNEMONIC_UD2 &&
-                         decoded.mnemonic != ZYDIS_MNEMONIC_HLT,
-        .is_call = category == ZYDIS_CATEGORY_CALL,
-    };
+    instruction->size = decoded.length;
+    instruction->falls_through =
+        category != ZYDIS_CATEGORY_RET && category != ZYDIS_CATEGORY_UNCOND_BR &&
+        decoded.mnemonic != ZYDIS_MNEMONIC_INT3 && decoded.mnemonic != ZYDIS_MNEMONIC_UD2 &&
+        decoded.mnemonic != ZYDIS_MNEMONIC_HLT;
+    instruction->is_call = category == ZYDIS_CATEGORY_CALL;
     if (decoded.raw.imm[0].is_relative)
         instruction->target = address + decoded.length + decoded.raw.imm[0].value.u;
-    format_x86(&decoded, operands, address, instruction);
     return true;
 }
 
 static bool decode_x86_64(const uint8_t *bytes, size_t size, uint64_t address,
                           struct instruction *instruction)
 {
-    return decode_x86(ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64, bytes, size, address,
-                      instruction);
+    return decode_x86(true, bytes, size, address, instruction);
 }
 
 static bool decode_i386(const uint8_t *bytes, size_t size, uint64_t address,
                         struct instruction *instruction)
 {
-    return decode_x86(ZYDIS_MACHINE_MODE_LONG_COMPAT_32, ZYDIS_STACK_WIDTH_32, bytes, size, address,
-                      instruction);
+    return decode_x86(false, bytes, size, address, instruction);
 }
 
 #define WITH_ZYDIS(function) function
@@ -81,36 +96,51 @@ static bool decode_i386(const uint8_t *bytes, size_t size, uint64_t address,
 #define QUOTE(number) #number
 #define CAPSTONE_SONAME(major) "libcapstone.so." QUOTE(major)
 
+#if CS_API_MAJOR < 6
+#define CS_ARCH_AARCH64 CS_ARCH_ARM64
+#endif
+
 static struct {
     __typeof__(cs_open) *open;
-    __typeof__(cs_option) *option;
     __typeof__(cs_disasm) *disasm;
-    __typeof__(cs_insn_group) *insn_group;
     __typeof__(cs_free) *free;
     __typeof__(cs_close) *close;
 } capstone;
 
 static bool load_capstone(void)
 {
-    static const char *const names[] = {"cs_open", "cs_option", "cs_disasm", "cs_insn_group",
-                                        "cs_free", "cs_close",  NULL};
+#ifdef STATIC_BUILD
+    capstone = (__typeof__(capstone)){cs_open, cs_disasm, cs_free, cs_close};
+    return true;
+#else
+    static const char *const names[] = {"cs_open", "cs_disasm", "cs_free", "cs_close", NULL};
     return library_load(CAPSTONE_SONAME(CS_API_MAJOR), names, &capstone);
+#endif
 }
 
-static void describe_aarch64(csh handle, const cs_insn *decoded, struct instruction *instruction)
+// Where a branch leads whose signed count of instructions is in `width` bits, from bit `lowest` up.
+static uint64_t aarch64_target(uint32_t word, int lowest, int width, uint64_t address)
 {
-    const cs_arm64 *detail = &decoded->detail->arm64;
-    unsigned id = decoded->id;
-    bool always_jumps = id == ARM64_INS_BR || (id == ARM64_INS_B && detail->cc == ARM64_CC_INVALID);
-    instruction->falls_through = !always_jumps && id != ARM64_INS_RET && id != ARM64_INS_BRK;
-    instruction->is_call = id == ARM64_INS_BL || id == ARM64_INS_BLR;
+    int32_t count = (int32_t)(word << (32 - lowest - width)) >> (32 - width);
+    return address + (int64_t)count * 4;
+}
 
-    const cs_arm64_op *last = &detail->operands[detail->op_count ? detail->op_count - 1 : 0];
-    if ((instruction->is_call || capstone.insn_group(handle, decoded, CS_GRP_JUMP)) &&
-        last->type == ARM64_OP_IMM)
-        instruction->target = last->imm;
-    snprintf(instruction->text, sizeof instruction->text, "%.15s%s%.110s", decoded->mnemonic,
-             *decoded->op_str ? " " : "", decoded->op_str);
+// From the encoding, since each version of Capstone describes branches in another way, and version
+// 4 does not know those that authenticate a pointer.
+static void describe_aarch64(uint32_t word, uint64_t address, struct instruction *instruction)
+{
+    if ((word & 0x7c000000) == 0x14000000) { // b, bl
+        instruction->falls_through = instruction->is_call = word >> 31;
+        instruction->target = aarch64_target(word, 0, 26, address);
+    } else if ((word & 0xfe000000) == 0xd6000000) { // br, blr, ret and their signed forms
+        instruction->falls_through = instruction->is_call = (word >> 21 & 7) == 1;
+    } else if (word >> 24 == 0x54 || (word & 0x7e000000) == 0x34000000) { // b.cond, cbz, cbnz
+        instruction->target = aarch64_target(word, 5, 19, address);
+    } else if ((word & 0x7e000000) == 0x36000000) { // tbz, tbnz
+        instruction->target = aarch64_target(word, 5, 14, address);
+    } else if ((word & 0xffe0001f) == 0xd4200000) { // brk
+        instruction->falls_through = false;
+    }
 }
 
 // Instructions are all of one size, so one that Capstone does not know hides no other.
@@ -123,15 +153,15 @@ static bool decode_aarch64(const uint8_t *bytes, size_t size, uint64_t address,
         return false;
     memcpy(&word, bytes, sizeof word);
     bool is_undefined = word <= UINT16_MAX;
-    if (is_undefined || capstone.open(CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN, &handle) != CS_ERR_OK)
+    if (is_undefined || capstone.open(CS_ARCH_AARCH64, CS_MODE_LITTLE_ENDIAN, &handle) != CS_ERR_OK)
         return false;
 
-    bool is_signed_return = (word & ~0x400) == 0xd65f0bff;
-    *instruction = (struct instruction){.size = sizeof word, .falls_through = !is_signed_return};
-    capstone.option(handle, CS_OPT_DETAIL, CS_OPT_ON);
+    *instruction = (struct instruction){.size = sizeof word, .falls_through = true};
+    describe_aarch64(word, address, instruction);
     cs_insn *decoded;
     if (capstone.disasm(handle, bytes, sizeof word, address, 1, &decoded)) {
-        describe_aarch64(handle, decoded, instruction);
+        snprintf(instruction->text, sizeof instruction->text, "%.15s%s%.110s", decoded->mnemonic,
+                 *decoded->op_str ? " " : "", decoded->op_str);
         capstone.free(decoded, 1);
     } else {
         snprintf(instruction->text, sizeof instruction->text, ".inst 0x%08x", word);

@@ -3,7 +3,11 @@
 #ifdef HAVE_LIBIBERTY
 
 #define HAVE_DECL_BASENAME 1
-#include <libiberty/demangle.h>
+#if __has_include(<libiberty/demangle.h>)
+#include <libiberty/demangle.h> // Debian and Ubuntu
+#else
+#include <demangle.h>
+#endif
 #include <setjmp.h>
 
 enum {
