@@ -111,7 +111,7 @@ static void clear_progress(const struct bench *bench)
 static bool is_interrupted(const struct bench *bench, struct error *error)
 {
     return bench->signals.ending &&
-           !error_set(error, "stopped by SIG%s", sigabbrev_np(bench->signals.ending));
+           !error_set(error, "stopped by a signal: %s", strsignal(bench->signals.ending));
 }
 
 // Its messages are the command's own, so they are shown as it wrote them.

@@ -61,6 +61,7 @@ static void occupy_closed_streams(void)
 // costs a few faults, and its hash tables no misses in the TLB.
 static void tune_heap(void)
 {
+#ifdef M_TOP_PAD // only glibc has these settings
     enum {
         HUGE_PART = 14 << 20,
         MOST_SPARE = 16 << 20,
@@ -72,6 +73,7 @@ static void tune_heap(void)
     memory_advise(start, HUGE_PART, MADV_HUGEPAGE);
     free(start);
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
+#endif
 }
 
 static bool asks_for_help(const char *argument)

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "base/compat.h"
+
 enum {
     READ_SIZE = 64 << 10,
 };

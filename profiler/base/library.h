@@ -4,5 +4,5 @@
 #include <stdbool.h>
 
 // Looks up each of `names`, which ends with null, and fills `functions`: a struct of as many
-// function pointers. Fails if the library or any of them is missing.
+// function pointers. Fails if the library or any of them is missing, and always in a static build.
 bool library_load(const char *soname, const char *const *names, void *functions);

@@ -7,6 +7,9 @@
 
 #include "base/clock.h"
 
+// As with glibc. musl would give 128 KiB, which one deeply nested name can use up.
+#define STACK_SIZE (8 << 20)
+
 bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
                   struct error *error)
 {
@@ -16,7 +19,11 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
     sigdelset(&all, SIGBUS);
     sigdelset(&all, SIGSEGV);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(thread, NULL, run, argument);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    int failure = pthread_create(thread, &attributes, run, argument);
+    pthread_attr_destroy(&attributes);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (failure)
         return error_set(error, "cannot start a thread: %s", strerror(failure));
@@ -24,11 +31,20 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
     return true;
 }
 
+void thread_condition_init(pthread_cond_t *condition)
+{
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
 // A privileged user may raise a thread's priority. From Linux 6.12, any user may ask for a short
 // time slice, which lets a thread preempt others when it wakes, with the same share of the CPU.
 void thread_wake_promptly(void)
 {
-    setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
+    setpriority(PRIO_PROCESS, 0, PRIO_MIN); // on Linux, that is this thread alone
     struct {
         uint32_t size, policy;
         uint64_t flags;

@@ -9,6 +9,9 @@
 bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
                   struct error *error);
 
+// Makes a condition variable whose deadlines are times of `clock_now`.
+void thread_condition_init(pthread_cond_t *condition);
+
 // Asks that the calling thread, which must do very little, run as soon as it is woken, even on a
 // busy CPU.
 void thread_wake_promptly(void);

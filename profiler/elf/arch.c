@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include "base/compat.h"
 #include "base/memory.h"
 
 static bool accept(struct cursor *code, const char *bytes)

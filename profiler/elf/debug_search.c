@@ -11,9 +11,14 @@
 #define MAX_DOWNLOADS 4 // at once
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t changed;
 static unsigned searches, downloads;
 static atomic_bool is_cancelled;
+
+__attribute__((constructor)) static void init_condition(void)
+{
+    thread_condition_init(&changed);
+}
 
 static int download(struct binary *binary, const uint8_t *build_id, size_t size)
 {
@@ -94,7 +99,7 @@ enum search_state debug_search_run(struct binary *binary, uint64_t timeout)
     }
     struct timespec deadline = clock_to_timespec(clock_now() + timeout);
     while (binary->search_state == SEARCH_LOCAL &&
-           pthread_cond_clockwait(&changed, &lock, CLOCK_MONOTONIC, &deadline) == 0)
+           pthread_cond_timedwait(&changed, &lock, &deadline) == 0)
         continue;
     return binary->search_state;
 }

@@ -32,6 +32,10 @@ static bool load(void)
 
 bool debug_server_check(struct error *error)
 {
+#ifdef STATIC_BUILD
+    error_set(error, "cannot use debuginfod: a static flamewalk cannot load " LIBRARY);
+    return error_suggest(error, "fetch the files with debuginfod-find, and use --debug-dir");
+#endif
     const char *servers = getenv("DEBUGINFOD_URLS");
     if (!servers || !*servers) {
         error_set(error, "cannot use debuginfod: DEBUGINFOD_URLS names no server");

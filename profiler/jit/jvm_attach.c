@@ -13,6 +13,7 @@
 #include <sys/un.h>
 
 #include "base/clock.h"
+#include "base/compat.h"
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/text.h"

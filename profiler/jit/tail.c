@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/compat.h"
 #include "base/hash.h"
 
 enum {

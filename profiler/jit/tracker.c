@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/compat.h"
 #include "base/file_access.h"
 #include "base/map.h"
 #include "base/thread.h"

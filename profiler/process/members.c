@@ -1,6 +1,6 @@
 #include "process/members.h"
 
-#include <fts.h>
+#include <dirent.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -14,6 +14,22 @@ static void add_listed(const char *path, struct map *pids)
             map_put(pids, pid, 1);
 }
 
+static void add_tree(const char *cgroup, struct map *pids)
+{
+    DIR *directory = opendir(cgroup);
+    if (!directory)
+        return;
+    for (struct dirent *entry; (entry = readdir(directory));) {
+        const char *name = entry->d_name;
+        AUTO_FREE char *path = must_format("%s/%s", cgroup, name);
+        if (!strcmp(name, "cgroup.procs"))
+            add_listed(path, pids);
+        else if (entry->d_type == DT_DIR && strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
+            add_tree(path, pids);
+    }
+    closedir(directory);
+}
+
 void members_list(const char *cgroup, struct map *pids)
 {
     if (!cgroup) {
@@ -22,14 +38,7 @@ void members_list(const char *cgroup, struct map *pids)
             map_put(pids, *pid, 1);
         return;
     }
-    char *roots[] = {(char *)cgroup, NULL};
-    FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
-    if (!tree)
-        return;
-    for (FTSENT *entry; (entry = fts_read(tree));)
-        if (!strcmp(entry->fts_name, "cgroup.procs"))
-            add_listed(entry->fts_path, pids);
-    fts_close(tree);
+    add_tree(cgroup, pids);
 }
 
 void members_add_descendants(struct map *pids, uint64_t value)

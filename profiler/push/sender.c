@@ -145,7 +145,7 @@ static bool wait_for_turn(struct sender *sender, uint64_t backoff, uint64_t expi
         if (clock_now() >= turn)
             return true;
         struct timespec until = clock_to_timespec(turn);
-        pthread_cond_clockwait(&sender->changed, &sender->lock, CLOCK_MONOTONIC, &until);
+        pthread_cond_timedwait(&sender->changed, &sender->lock, &until);
     }
 }
 
@@ -208,8 +208,8 @@ static void *send_all(void *context)
 struct sender *sender_create(const struct sender_options *options, struct error *error)
 {
     struct sender *sender = must_allocate(1, sizeof *sender);
-    *sender = (struct sender){*options, .deadline = UINT64_MAX, .lock = PTHREAD_MUTEX_INITIALIZER,
-                              .changed = PTHREAD_COND_INITIALIZER};
+    *sender = (struct sender){*options, .deadline = UINT64_MAX, .lock = PTHREAD_MUTEX_INITIALIZER};
+    thread_condition_init(&sender->changed);
     STAILQ_INIT(&sender->queue);
     const char *base = options->url;
     AUTO_FREE char *url = must_format("%.*s%s", (int)strlen(base) - text_ends_with(base, "/"), base,

@@ -6,6 +6,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/compat.h"
+
 static const int raised_limits[] = {RLIMIT_NOFILE, RLIMIT_MEMLOCK};
 
 // The C library changes two signals when a thread starts, and its sigaction will not touch those.

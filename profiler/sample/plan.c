@@ -2,6 +2,7 @@
 #include "base/thread.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/param.h>
 
@@ -177,9 +178,21 @@ static void close_rings(struct channel *channel)
 
 typedef VECTOR(int) cpu_list;
 
+// The file holds a list such as "0-7". musl's sysconf counts only the CPUs that we may run on.
+static int count_possible_cpus(void)
+{
+    CLEANUP(buffer_deinit) struct buffer list = {0};
+    if (!file_read_at(AT_FDCWD, "/sys/devices/system/cpu/possible", 4096, &list))
+        return sysconf(_SC_NPROCESSORS_CONF);
+    char *last = buffer_text(&list);
+    while (strpbrk(last, "-,"))
+        last++;
+    return strtol(last, NULL, 10) + 1;
+}
+
 static void list_online_cpus(cpu_list *cpus)
 {
-    for (int cpu = 0, count = sysconf(_SC_NPROCESSORS_CONF); cpu < count; cpu++) {
+    for (int cpu = 0, count = count_possible_cpus(); cpu < count; cpu++) {
         AUTO_FREE char *directory = must_format("/sys/devices/system/cpu/cpu%d", cpu);
         AUTO_FREE char *online = must_format("%s/online", directory);
         // A CPU that cannot be turned off has no such file, and an empty socket has no directory.

@@ -43,7 +43,11 @@ static _Noreturn void run_witness(int channel, pid_t profiler)
     prctl(PR_SET_NAME, "signal-witness"); // so that `pkill flamewalk` passes it by
     // Whatever it held open, such as a pipe, would stay open.
     channel = dup2(channel, 0);
-    closefrom(1);
+    id_list descriptors = procfs_list(getpid(), "fd");
+    vector_for_each (descriptor, &descriptors)
+        if (*descriptor != channel)
+            close(*descriptor);
+    id_list_deinit(&descriptors);
     for (struct request request; read(channel, &request, sizeof request) == sizeof request;) {
         if (request.signal)
             answer(channel, request.signal);
