@@ -16,9 +16,10 @@ static bool accept(struct cursor *code, const char *bytes)
 #define JUMP "\xe9"
 #define JUMP_THROUGH_RIP "\xff\x25"
 #define PUSH_CONSTANT "\x68"
+#define TRAP "\xcc"
 #define MOVE_TO_R11D "\x41\xbb"
 
-// Stubs take 16 bytes, or 8 in .plt.got when they are only a jump and a no-op.
+// Stubs take 16 bytes, or 8 in .plt.got when they are only a jump and its padding.
 static struct stub_target read_x86_64_stub(struct cursor *code, uint64_t address)
 {
     struct stub_target target = {STUB_UNKNOWN, 0};
@@ -32,7 +33,8 @@ static struct stub_target read_x86_64_stub(struct cursor *code, uint64_t address
         int32_t distance = cursor_u32(&stub);
         size_t length = code->left - stub.left;
         target = (struct stub_target){STUB_SLOT, address + length + distance};
-        if (length <= 8 && (accept(&stub, "\x66\x90") || accept(&stub, "\x90")))
+        if (length <= 8 && (accept(&stub, "\x66\x90") || accept(&stub, "\x90") ||
+                            (accept(&stub, TRAP TRAP) && !accept(&stub, TRAP))))
             size = 8;
     }
     cursor_bytes(code, size);

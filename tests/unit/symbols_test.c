@@ -77,7 +77,7 @@ static void check_stubs(const char *linker)
         AUTO_BINARY binary = named_binary_open("odd.so", NULL);
         for (size_t i = 0; i < ARRAY_LENGTH(callees); i++) {
             uint64_t stub = shell_number("objdump -d --no-show-raw-insn --disassemble=call_stubs "
-                                         "odd.so | awk '$2 == \"call\" && n++ == %zu { print $3 }'",
+                                         "odd.so | awk '$2 ~ /^call/ && n++ == %zu { print $3 }'",
                                          i);
             assert_string_equal(named_binary_chain(&binary, stub), callees[i]);
             assert_string_equal(named_binary_chain(&binary, stub + 5), callees[i]);
@@ -103,6 +103,17 @@ TEST(stubs_of_lld)
 TEST(stubs_of_mold)
 {
     check_stubs("mold");
+}
+
+TEST(stubs_that_mold_2_pads_to_8_bytes)
+{
+    static const char bytes[] = "\xff\x25\x10\x00\x00\x00\xcc\xcc"
+                                "\xff\x25\x20\x00\x00\x00\xcc\xcc";
+    struct cursor code = cursor_over(bytes, 16);
+    const struct elf_arch *arch = elf_arch_find(EM_X86_64);
+    assert_int_equal(arch->read_stub(&code, 0x1000).value, 0x1016);
+    assert_int_equal(code.left, 8);
+    assert_int_equal(arch->read_stub(&code, 0x1008).value, 0x102e);
 }
 
 TEST(stubs_of_a_static_program)
@@ -239,6 +250,7 @@ int main(void)
         cmocka_unit_test(stubs_of_gold),
         cmocka_unit_test(stubs_of_lld),
         cmocka_unit_test(stubs_of_mold),
+        cmocka_unit_test(stubs_that_mold_2_pads_to_8_bytes),
         cmocka_unit_test(stubs_of_a_static_program),
         cmocka_unit_test(stubs_of_aarch64),
         cmocka_unit_test(the_vdso_lends_names_across_a_jump),
