@@ -129,7 +129,7 @@ build() {
     built=$SCRATCH/workloads/$(cksum <<<"$source $*" | tr ' ' -)
     if [[ ! -e $built ]]; then
         # Another test may be building the same.
-        "$compiler" -O2 -D_GNU_SOURCE -pthread "$TESTS/workloads/$source" -o "$built.$$" "$@" || return
+        "$compiler" -O2 -D_GNU_SOURCE -pthread "$TESTS/workloads/$source" -o "$built.$$" "$@" -ldl || return
         mv "$built.$$" "$built"
     fi
     cp "$built" "${source%.*}"

@@ -60,7 +60,8 @@ void thread_wake_promptly(void)
 
 bool thread_make_real_time(void)
 {
-    return pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){1}) == 0;
+    return pthread_setschedparam(pthread_self(), SCHED_FIFO,
+                                 &(struct sched_param){.sched_priority = 1}) == 0;
 }
 
 bool thread_may_be_real_time(void)

@@ -133,7 +133,7 @@ test_hidden_kernel_addresses() {
     setpriv --bounding-set -syslog flamewalk record -o out.zst -- ./chain kernel 150 2>log
     expect_text log 'kernel hides its addresses'
     zstd -dcq out.zst >stacks
-    expect_share ';main;in_kernel;[^;]*read;(\[kernel\]_\[k\];?)+$' 80
+    expect_share ';main;in_kernel;[^;]*read;([a-z_]*syscall_cancel;)*(\[kernel\]_\[k\];?)+$' 80
 }
 
 test_unsampled_kernel_time_is_reported() {

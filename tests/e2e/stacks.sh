@@ -143,7 +143,7 @@ test_go() {
     need_program go
     go build -o shapes "$TESTS/workloads/goroutine.go"
     record -F 2000 -- ./shapes
-    local root='^shapes;runtime\.goexit[^;]*;main\.main\.func1;main\.worker[^;]*;main\.middle'
+    local root='^shapes;runtime\.goexit[^;]*;main\.main\.(func|gowrap)1;main\.worker[^;]*;main\.middle'
     expect_share "$root;main\.leaf$" 98 100 'main\.leaf$'
     expect_share truncated 0 2
 }

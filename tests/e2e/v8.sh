@@ -92,7 +92,7 @@ test_closures_are_one_function() {
 test_attach() {
     need_program node
     start node "$KINDS" calls 60000
-    let_run $! 200
+    let_run $! 600 # Debian's own build takes 300 ms to start
     record_running $! 250
     expect_share "^[^;]+;_start;.*$(chain outer middle inner)" 85
 }

@@ -60,7 +60,9 @@ static void compare_with_elfutils(const char *path)
     for (uint64_t i = 0; i < ADDRESS_COUNT; i++)
         fprintf(addresses, "%#" PRIx64 "\n", code->address + code->size * i / ADDRESS_COUNT);
     fclose(addresses);
-    run_shell("DEBUGINFOD_URLS= eu-addr2line -A -a -f -i -e %s <addresses >theirs", path);
+    // Its status is 1 if the last address happens to have no line.
+    run_shell("DEBUGINFOD_URLS= eu-addr2line -A -a -f -i -e %s <addresses >theirs || test $? = 1",
+              path);
 
     AUTO_FCLOSE FILE *stream = must_have(fopen("theirs", "r"));
     char line[BUFSIZ];
@@ -137,7 +139,9 @@ TEST(forms_of_gcc)
         "",
         "-gdwarf-2",
         "-gdwarf-4 -gz=zlib-gnu",
+#if __GNUC__ >= 11 || defined __clang__
         "-gdwarf64 -gz",
+#endif
         "-flto -rdynamic",
         "-gsplit-dwarf",
         "-gsplit-dwarf -gdwarf-4",

@@ -325,6 +325,9 @@ TEST(tables_that_a_runtime_published_until_they_are_forgotten)
 
 TEST(memory_is_bounded_when_code_churns)
 {
+#if __GLIBC_MINOR__ < 33
+    SKIP("the C library has no mallinfo2");
+#else
     enum {
         SIZE = 300000
     };
@@ -334,6 +337,7 @@ TEST(memory_is_bounded_when_code_churns)
         unwind_walk(unwinder, UNWIND_MODE_CFI, &sample, frames, CAPACITY);
     struct mallinfo2 after = mallinfo2();
     assert_in_range(after.uordblks + after.hblkhd, 0, before.uordblks + before.hblkhd + (12 << 20));
+#endif
 }
 
 #define WITH_FIXTURE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)

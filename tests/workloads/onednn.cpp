@@ -11,6 +11,14 @@
 
 using namespace dnnl;
 
+#if DNNL_VERSION_MAJOR >= 3
+#define PLAN(kind, ...) kind::primitive_desc(cpu, __VA_ARGS__)
+#define IN_PLACE(layout) layout, layout
+#else
+#define PLAN(kind, ...) kind::primitive_desc(kind::desc(__VA_ARGS__), cpu)
+#define IN_PLACE(layout) layout
+#endif
+
 static memory zeros(const memory::desc &layout, const engine &cpu)
 {
     memory block(layout, cpu);
@@ -26,15 +34,10 @@ static memory::desc shape(const memory::dims &size, memory::format_tag tag)
 FRAME void convolve(const engine &cpu, stream &queue, double milliseconds)
 {
     auto any = memory::format_tag::any;
-    convolution_forward::primitive_desc plan({prop_kind::forward_inference,
-                                              algorithm::convolution_direct,
-                                              shape({1, 32, 28, 28}, any),
-                                              shape({32, 32, 3, 3}, any),
-                                              shape({1, 32, 28, 28}, any),
-                                              {1, 1},
-                                              {1, 1},
-                                              {1, 1}},
-                                             cpu);
+    auto plan =
+        PLAN(convolution_forward, prop_kind::forward_inference, algorithm::convolution_direct,
+             shape({1, 32, 28, 28}, any), shape({32, 32, 3, 3}, any), shape({1, 32, 28, 28}, any),
+             {1, 1}, {1, 1}, {1, 1});
     convolution_forward operation(plan);
     std::unordered_map<int, memory> arguments = {
         {DNNL_ARG_SRC, zeros(plan.src_desc(), cpu)},
@@ -46,8 +49,8 @@ FRAME void convolve(const engine &cpu, stream &queue, double milliseconds)
 FRAME void activate(const engine &cpu, stream &queue, double milliseconds)
 {
     memory::desc layout = shape({1, 32, 28, 28}, memory::format_tag::nchw);
-    eltwise_forward operation(
-        {{prop_kind::forward_inference, algorithm::eltwise_tanh, layout}, cpu});
+    eltwise_forward operation(PLAN(eltwise_forward, prop_kind::forward_inference,
+                                   algorithm::eltwise_tanh, IN_PLACE(layout)));
     memory data = zeros(layout, cpu);
     std::unordered_map<int, memory> arguments = {{DNNL_ARG_SRC, data}, {DNNL_ARG_DST, data}};
     FOR_MILLISECONDS(milliseconds) operation.execute(queue, arguments);
