@@ -48,8 +48,8 @@ it called, or in the kernel. *>* marks the target of a jump.
 	that reads them. This works in a build without a disassembler too.
 
 The options of *flamewalk-report*(1) that choose samples and shape stacks, such
-as *--focus*, *--from*, *--thread* and *--no-kernel*, apply here too.
-*--split* does not.
+as *--focus*, *--from*, *--thread* and *--no-kernel*, apply here too,
+except *--split*.
 
 # EXIT STATUS
 

@@ -2,7 +2,7 @@ flamewalk-compare(1)
 
 # NAME
 
-flamewalk-compare - what frame pointers and DWARF each cost and get right
+flamewalk-compare - frame pointers against DWARF: cost and correctness
 
 # SYNOPSIS
 

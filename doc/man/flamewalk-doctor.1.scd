@@ -2,7 +2,7 @@ flamewalk-doctor(1)
 
 # NAME
 
-flamewalk-doctor - test what this user can sample here
+flamewalk-doctor - what this user can sample here, and how to get more
 
 # SYNOPSIS
 

@@ -2,7 +2,7 @@ flamewalk-export(1)
 
 # NAME
 
-flamewalk-export - write a profile for other tools
+flamewalk-export - write a profile for pprof, speedscope and other tools
 
 # SYNOPSIS
 

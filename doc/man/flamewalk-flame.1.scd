@@ -2,7 +2,7 @@ flamewalk-flame(1)
 
 # NAME
 
-flamewalk-flame - draw a profile as a flame graph
+flamewalk-flame - draw a flame graph
 
 # SYNOPSIS
 

@@ -2,7 +2,7 @@ flamewalk-record(1)
 
 # NAME
 
-flamewalk-record - profile a command, running processes, a cgroup or the machine
+flamewalk-record - profile a command or running processes
 
 # SYNOPSIS
 

@@ -2,7 +2,7 @@ flamewalk-report(1)
 
 # NAME
 
-flamewalk-report - show where a profile's time went
+flamewalk-report - show the hottest functions, their callers, or the call tree
 
 # SYNOPSIS
 

@@ -16,7 +16,7 @@ output is kept meanwhile and printed at the end, and its input is empty. In a
 pipe it prints a table for each interval.
 
 It takes the targets and sampling options of *flamewalk-record*(1), and the
-options of *flamewalk-report*(1) for how stacks are shown.
+options of *flamewalk-report*(1) that shape stacks, except *--split*.
 
 # OPTIONS
 

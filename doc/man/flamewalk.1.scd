@@ -18,7 +18,7 @@ flame graph. It needs neither root nor frame pointers.
 # COMMANDS
 
 *flamewalk-record*(1)
-	Profile a command, running processes, a cgroup or the machine.
+	Profile a command or running processes.
 
 *flamewalk-top*(1)
 	Show the hottest functions, live.
@@ -33,21 +33,21 @@ flame graph. It needs neither root nor frame pointers.
 	Write a profile for pprof, speedscope and other tools.
 
 *flamewalk-annotate*(1)
-	Show the samples on each instruction of a function.
+	Show the samples on each line or instruction of a function.
 
 *flamewalk-diff*(1)
 	Show what changed between two profiles.
 
 *flamewalk-compare*(1)
-	Find out what frame pointers and DWARF each cost and get right.
+	Frame pointers against DWARF: cost and correctness.
 
 *flamewalk-doctor*(1)
-	Test what this user can sample here.
+	What this user can sample here, and how to get more.
 
 # EXIT STATUS
 
-0 for success, 1 for a failure and 2 for a wrong command line. *record* gives the
-status of the command that it ran.
+0 for success, 1 for a failure and 2 for a wrong command line. *record* and *top* give
+the status of the command that they ran, and *diff --fail-above* may give 3.
 
 # EXAMPLES
 
