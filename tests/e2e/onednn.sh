@@ -18,7 +18,7 @@ test_names_are_those_of_its_own_map() {
     expect_share ';main;activate;.*;jit_[^;]*_\[j\]$' 30 55
     local name
     sed -n 's/.*;\(jit_[^;]*\)_\[j\] [0-9]*$/\1/p' stacks | sort -u | while read -r name; do
-        expect_text own.map " $name\$"
+        expect_text own.map " $name(\.[0-9]+)?\$" # oneDNN 3 numbers them
     done
     expect_no_text log 'no function names'
 }

@@ -51,6 +51,18 @@ static void describe_theirs(FILE *stream, char *name, struct buffer *out)
     }
 }
 
+// elfutils 0.192 can confuse two inlined calls of one function, so binutils settles a difference.
+static bool binutils_agrees(const char *path, uint64_t address, struct buffer *ours)
+{
+    run_shell("DEBUGINFOD_URLS= addr2line -a -f -i -e %s %#" PRIx64 " >second", path, address);
+    AUTO_FCLOSE FILE *stream = must_have(fopen("second", "r"));
+    CLEANUP(buffer_deinit) struct buffer theirs = {0};
+    char line[BUFSIZ];
+    read_line(stream, line);
+    describe_theirs(stream, line, &theirs);
+    return !strcmp(buffer_text(ours), buffer_text(&theirs));
+}
+
 static void compare_with_elfutils(const char *path)
 {
     need_shell("command -v eu-addr2line >/dev/null");
@@ -77,7 +89,8 @@ static void compare_with_elfutils(const char *path)
             continue;
         compared++;
         inlined += theirs.bytes[0] != ' ';
-        if (strcmp(buffer_text(&ours), buffer_text(&theirs)) != 0 && differing++ < 20)
+        if (strcmp(buffer_text(&ours), buffer_text(&theirs)) != 0 &&
+            (differing || !binutils_agrees(path, address, &ours)) && differing++ < 20)
             print_message("%#" PRIx64 "\n%s-- against --\n%s", address, ours.bytes, theirs.bytes);
     }
     print_message("%zu addresses compared, %zu of them in inlined calls\n", compared, inlined);
