@@ -1,11 +1,16 @@
 #include "elf/debug_server.h"
 
-#include <pthread.h>
+#include <string.h>
 
+#include "base/clock.h"
 #include "base/library.h"
+#include "base/thread.h"
 #include "elf/debug_file.h"
 
 #define LIBRARY "libdebuginfod.so.1"
+
+// The library asks once a second whether to stop.
+#define PATIENCE (1500 * MILLISECOND)
 
 static struct {
     void *(*begin)(void);
@@ -57,14 +62,52 @@ static int should_stop(void *client, long done, long total)
     return *cancellation;
 }
 
+struct request {
+    atomic_bool *is_cancelled;
+    int descriptor;
+    size_t size;
+    uint8_t build_id[];
+};
+
+static void *run_request(void *context)
+{
+    struct request *request = context;
+    void *client = library.begin();
+    if (!client)
+        return NULL;
+    cancellation = request->is_cancelled;
+    library.set_progress(client, should_stop);
+    request->descriptor = library.find(client, request->build_id, request->size, NULL);
+    library.end(client);
+    return NULL;
+}
+
+// Newer versions of the library do not ask whether to stop until a server has answered. So a
+// request that outlasts its cancellation, which comes only as the profiler ends, is left behind.
+static bool wait_for_request(pthread_t thread, atomic_bool *is_cancelled)
+{
+    for (bool was_cancelled = false; !was_cancelled;) {
+        was_cancelled = *is_cancelled;
+        struct timespec deadline = clock_to_timespec(clock_read(CLOCK_REALTIME) + PATIENCE);
+        if (pthread_timedjoin_np(thread, NULL, &deadline) == 0)
+            return true;
+    }
+    pthread_detach(thread);
+    return false;
+}
+
 int debug_server_fetch(const uint8_t *build_id, size_t size, atomic_bool *is_cancelled)
 {
-    void *client = load() ? library.begin() : NULL;
-    if (!client)
+    AUTO_FREE struct request *request = must_allocate(1, sizeof *request + size);
+    *request = (struct request){is_cancelled, -1, size};
+    memcpy(request->build_id, build_id, size);
+    pthread_t thread;
+    if (!load() || !thread_start(&thread, "debuginfod", run_request, request, &(struct error){0}))
         return -1;
-    cancellation = is_cancelled;
-    library.set_progress(client, should_stop);
-    AUTO_CLOSE int descriptor = library.find(client, build_id, size, NULL);
-    library.end(client);
+    if (!wait_for_request(thread, is_cancelled)) {
+        request = NULL; // the thread still uses it
+        return -1;
+    }
+    AUTO_CLOSE int descriptor = request->descriptor;
     return debug_file_has_build_id(descriptor, build_id, size) ? take_descriptor(&descriptor) : -1;
 }

@@ -13,5 +13,5 @@
 bool debug_server_check(struct error *error);
 
 // A descriptor of the debug file with this build ID, or -1. Waits for the network, and gives up
-// within a second or so once `*is_cancelled` is set.
+// within three seconds once `*is_cancelled` is set.
 int debug_server_fetch(const uint8_t *build_id, size_t size, atomic_bool *is_cancelled);
