@@ -43,7 +43,7 @@ enter() {
 
 # inside SHELL-COMMAND
 inside() {
-    enter root sh -ec "cd; $1"
+    enter root bash -ec "cd; $1"
 }
 
 install_packages() {
