@@ -5,7 +5,7 @@ test_from_a_slow_program_to_a_verified_fix() {
     need_program python3
     local page=$TESTS/../doc/tutorial.md
     PATH=$(dirname "$(command -v flamewalk)"):$(dirname "$(each_version python3 | sed -n 1p)"):$PATH
-    sed -n '/^```python$/,/^```$/{/^```/!p}' "$page" >orders.py
+    awk '/^`/ { is_code = /python/; next } is_code' "$page" >orders.py
     sed -n 's/^\$ //p' "$page" >commands
     bash -e commands >output 2>&1 || fail "$(cat output)"
     expect_equal "$(grep -cx 15799 output)" 2
