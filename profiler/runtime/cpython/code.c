@@ -6,9 +6,6 @@
 #include "base/cursor.h"
 #include "base/hash.h"
 
-// Past this many bytes, the cache starts afresh.
-#define CACHE_LIMIT (16 << 20)
-
 #define FLAG_OPTIMIZED 1 // which only functions have
 
 // After this many checks, each further one makes a function trusted for one more sample.
@@ -147,7 +144,7 @@ struct cpython_code *cpython_codes_find(struct cpython_codes *codes, struct cpyt
             *was_replaced(codes, address) = true;
         map_remove(&codes->by_address, address);
         free_code(code);
-        if (codes->size > CACHE_LIMIT)
+        if (cache_limit_is_passed(&codes->limit, codes->size, clock_now()))
             forget_all(codes);
         if (!(code = read_code(heap, address, frame)))
             return NULL;

@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 
 #include "base/map.h"
+#include "runtime/cache_limit.h"
 #include "runtime/cpython/objects.h"
 #include "runtime/script_stack.h"
 
@@ -33,6 +34,7 @@ struct cpython_codes {
     // Private.
     struct map by_address;
     size_t size;
+    struct cache_limit limit;
     atomic_bool was_replaced[1024]; // by a hash of the address
     struct map later_identities;    // by address, as they were after `later_time`
     uint64_t later_time;

@@ -1,8 +1,9 @@
 #include "runtime/luajit/functions.h"
 
+#include "base/clock.h"
+
 enum {
     LONGEST_PATH = 1024,
-    CACHE_LIMIT = 32 << 20, // bytes
 };
 
 void luajit_functions_deinit(struct luajit_functions *functions)
@@ -23,7 +24,8 @@ void luajit_functions_deinit(struct luajit_functions *functions)
 void luajit_functions_begin(struct luajit_functions *functions, struct remote *memory)
 {
     functions->memory = memory;
-    if (functions->size + 2 * functions->by_address.count * sizeof(struct map_entry) > CACHE_LIMIT)
+    size_t size = functions->size + 2 * functions->by_address.count * sizeof(struct map_entry);
+    if (cache_limit_is_passed(&functions->limit, size, clock_now()))
         luajit_functions_deinit(functions);
 }
 
@@ -143,7 +145,7 @@ static struct luajit_function *intern(struct luajit_functions *functions,
                                       struct luajit_identity identity)
 {
     struct luajit_function *function = map_get_pointer(&functions->by_key, identity.key);
-    if (function || functions->size > 2 * (size_t)CACHE_LIMIT)
+    if (function || functions->size > 2 * CACHE_LIMIT_MOST)
         return function;
     struct luajit_function copy = {.identity = identity};
     if (identity.proto && !copy_proto(functions->memory, &copy))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "runtime/cache_limit.h"
 #include "runtime/luajit/identity.h"
 #include "runtime/script_stack.h"
 
@@ -30,6 +31,7 @@ struct luajit_functions {
     struct map by_key;
     struct map by_address; // of a proto, a closure or a pc: the function that was there last
     size_t size;
+    struct cache_limit limit;
 };
 
 void luajit_functions_deinit(struct luajit_functions *functions);

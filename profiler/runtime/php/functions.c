@@ -5,7 +5,6 @@
 
 enum {
     LONGEST_TEXT = 1024,
-    CACHE_LIMIT = 8 << 20, // bytes
     TYPE_MASK = 15,
 };
 
@@ -33,7 +32,7 @@ void php_functions_deinit(struct php_functions *functions)
 void php_functions_begin(struct php_functions *functions, const struct php_layout *layout,
                          struct remote *memory, uint64_t time)
 {
-    if (functions->size > CACHE_LIMIT)
+    if (cache_limit_is_passed(&functions->limit, functions->size, time))
         php_functions_deinit(functions);
     if (time >= functions->trusted_until) {
         map_deinit(&functions->by_address);

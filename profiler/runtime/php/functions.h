@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "runtime/cache_limit.h"
 #include "runtime/php/layout.h"
 #include "runtime/remote.h"
 #include "runtime/script_stack.h"
@@ -27,6 +28,7 @@ struct php_functions {
     uint64_t trusted_until;
     bool has_one_request; // it is the command line
     size_t size;
+    struct cache_limit limit;
 };
 
 void php_functions_deinit(struct php_functions *functions);

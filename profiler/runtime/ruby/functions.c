@@ -3,9 +3,6 @@
 #include "base/clock.h"
 #include "base/hash.h"
 
-// Past this many bytes, the cache starts afresh.
-#define CACHE_LIMIT (32 << 20)
-
 // Code that may not last is trusted once two checks this far apart have agreed.
 #define TRUSTED_AGE (20 * MILLISECOND)
 
@@ -90,7 +87,7 @@ struct ruby_function *ruby_functions_find(struct ruby_functions *functions, stru
     uint32_t identity = ruby_read_identity(heap, callee);
     if (!identity)
         return NULL;
-    if (functions->size > CACHE_LIMIT)
+    if (cache_limit_is_passed(&functions->limit, functions->size, time))
         forget_all(functions);
     uint64_t key = key_of(callee);
     struct ruby_function *function = map_get_pointer(&functions->by_addresses, key);

@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 
 #include "base/map.h"
+#include "runtime/cache_limit.h"
 #include "runtime/ruby/lines.h"
 #include "runtime/ruby/names.h"
 
@@ -31,6 +32,7 @@ struct ruby_function {
 struct ruby_functions {
     struct map by_addresses;
     size_t size;
+    struct cache_limit limit;
     atomic_uint doubts[1024]; // by a hash of the addresses: how many later checks have failed
 
     // For ruby_functions_confirm: identities as they were after `later_time`, plus one.

@@ -4,13 +4,11 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "runtime/cache_limit.h"
 #include "runtime/demand.h"
 #include "runtime/v8/history.h"
 #include "runtime/v8/machine_code.h"
 #include "runtime/v8/wasm.h"
-
-// Past this many bytes, all that is known is dropped.
-#define CACHE_LIMIT (32 << 20)
 
 // How far code may start before an address in it.
 #define HELD_REACH (64 << 10)
@@ -36,7 +34,8 @@ struct v8 {
     struct v8_heap heap;
     struct v8_history history;
     struct demand demand;
-    uint64_t surprises;     // the history's, at the last sample that was completed
+    uint64_t surprises; // the history's, at the last sample that was completed
+    struct cache_limit limit;
     struct map starts;      // of the code last found at each aligned address
     struct map wasm_codes;  // likewise, the WasmCode
     uint64_t last_start;    // of those found
@@ -394,7 +393,7 @@ static bool add_frames(void *state, struct remote *memory, const struct runtime_
 {
     struct v8 *v8 = state;
     LOCK(&v8->lock);
-    if (cache_size(v8) > CACHE_LIMIT)
+    if (cache_limit_is_passed(&v8->limit, cache_size(v8), thread->time))
         forget(v8);
     demand_note(&v8->demand, MIN(v8->history.surprises - v8->surprises, 2), HOLDING_PATIENCE);
     v8->surprises = v8->history.surprises;
