@@ -29,3 +29,34 @@ median() {
 quality() {
     grep 'stacks complete' log | sed 's/^ *//'
 }
+
+# Makes $cgroup, or ends the benchmark. What is left in it at the end is killed.
+make_cgroup() {
+    local root
+    root=$(awk '$3 == "cgroup" && $4 ~ /perf_event/ { v1 = $2 } $3 == "cgroup2" { v2 = $2 }
+        END { print v1 ? v1 : v2 }' /proc/self/mounts)
+    cgroup=$root/flamewalk-bench-$$
+    if [[ ! $root ]] || ! mkdir "$cgroup" 2>/dev/null; then
+        echo "skipped: cannot make a cgroup"
+        exit
+    fi
+    trap 'empty_cgroup; rmdir "$cgroup"; rm -rf "$scratch"' EXIT
+}
+
+empty_cgroup() {
+    local pid
+    while read -r pid <"$cgroup/cgroup.procs"; do
+        kill -KILL "$pid" 2>/dev/null || true
+        rm -f "/tmp/perf-$pid.map"
+    done
+}
+
+# serve COMMAND...: starts it in $cgroup, or says that it is not installed.
+serve() {
+    if ! command -v "$1" >/dev/null; then
+        echo "left out $1, which is not installed"
+        return
+    fi
+    (echo $BASHPID >"$cgroup/cgroup.procs" && exec "$@") &
+    disown
+}

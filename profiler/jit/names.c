@@ -417,6 +417,14 @@ void jit_names_update_all(struct jit_watch *watch)
         read_files(each, false);
 }
 
+void jit_names_forget_all(struct jit_watch *watch, uint64_t time)
+{
+    for (struct jit_names *each = LIST_FIRST(&watch->active); each; each = LIST_NEXT(each, link)) {
+        jitmap_forget_before(each->map, time);
+        snapshots_forget(&each->snapshots, 0, UINT64_MAX, time);
+    }
+}
+
 void jit_names_add_notes_all(struct jit_watch *watch)
 {
     for (struct jit_names *each = LIST_FIRST(&watch->active); each; each = LIST_NEXT(each, link))

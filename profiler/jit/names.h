@@ -58,6 +58,10 @@ size_t jit_names_read_code(struct jit_names *names, uint64_t address, uint64_t t
 // Reads what has been published since the last call. Call it before each round of events.
 void jit_names_update_all(struct jit_watch *watch);
 
+// Frees the functions that were gone by `time`, and the copies of code that were last wanted before
+// it. No earlier time may be asked about afterwards.
+void jit_names_forget_all(struct jit_watch *watch, uint64_t time);
+
 // Adds to the watch's notes for each process that has been sampled since the last call.
 void jit_names_add_notes_all(struct jit_watch *watch);
 

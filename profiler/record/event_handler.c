@@ -1,10 +1,14 @@
 #include "record/event_handler.h"
 
+#include <malloc.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
 #include "elf/frame_tables.h"
 #include "process/status.h"
+
+// What was learnt for one interval serves the next ones for this long.
+#define KNOWLEDGE_LIFE (60 * SECOND)
 
 // ---- What the process table reports ----
 
@@ -78,6 +82,7 @@ void event_handler_init(struct event_handler *handler)
                                         thread_ended,    thread_freed,         handler};
     process_table_init(&handler->processes, &handler->options->debug_search, &observer);
     handler->inspections.sampler = handler->sampler;
+    handler->forgetting_time = clock_now();
     waits_init(&handler->waits, sampler_setup(handler->sampler)->period);
 }
 
@@ -284,6 +289,23 @@ void event_handler_take_round(struct event_handler *handler, const struct round 
     take_pauses(handler, round->horizon);
     count_paused_time(handler, round->horizon);
     handler->horizon = MAX(handler->horizon, round->horizon);
+}
+
+void event_handler_forget(struct event_handler *handler, uint64_t time)
+{
+    if (time < handler->forgetting_time + KNOWLEDGE_LIFE)
+        return;
+    handler->forgetting_time = time;
+    jit_names_forget_all(handler->jit_watch, time - KNOWLEDGE_LIFE);
+    // An unwinder keeps a rule for each address that it has met, even in code that is long gone.
+    map_for_each (entry, &handler->processes.processes) {
+        struct walker *walker = ((struct process *)entry->pointer)->walker;
+        if (walker) {
+            unwinder_destroy(walker->unwinder);
+            walker->unwinder = NULL;
+        }
+    }
+    malloc_trim(0);
 }
 
 void event_handler_sweep(struct event_handler *handler, uint64_t time)

@@ -26,6 +26,7 @@ struct event_handler {
 
     // Private.
     uint64_t paused_since; // or 0
+    uint64_t forgetting_time;
     struct walk_buffer walk, chain_walk;
     bool lacks_record[WALKER_MAX_DEPTH];
 };
@@ -37,6 +38,9 @@ void event_handler_deinit(struct event_handler *handler);
 void event_handler_set_builder(struct event_handler *handler, struct profile_builder *builder);
 
 void event_handler_take_round(struct event_handler *handler, const struct round *round);
+
+// Frees what only earlier intervals needed. Call it as each one begins.
+void event_handler_forget(struct event_handler *handler, uint64_t time);
 
 // Frees what has long been unused, and takes up debug files that came late. Call it now and then.
 void event_handler_sweep(struct event_handler *handler, uint64_t time);

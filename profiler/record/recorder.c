@@ -162,6 +162,7 @@ static bool rotate(struct recorder *recorder, struct error *error)
     if (!sinks_begin(recorder->sinks, error))
         return false;
     end_interval(recorder);
+    event_handler_forget(&recorder->handler, recorder->horizon);
     return begin_interval(recorder);
 }
 
