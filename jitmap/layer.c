@@ -182,6 +182,34 @@ const struct jitmap_entry *jitmap_layer_find(const struct jitmap_layer *layer, u
     return newest;
 }
 
+static bool bucket_lies_under(const struct jitmap_bucket *bucket, const struct jitmap_entry *entry)
+{
+    for (size_t i = 0; i < bucket->count && jitmap_entry_is_newer(entry, bucket->entries[i]); i++)
+        if (covers(entry, bucket->entries[i]->function.start) ||
+            covers(bucket->entries[i], entry->function.start))
+            return true;
+    return false;
+}
+
+bool jitmap_layer_lies_under(const struct jitmap_layer *layer, const struct jitmap_entry *entry)
+{
+    const struct jitmap_function *range = &entry->function;
+    bool is_found = false;
+    // For a long range, going through all buckets is quicker than looking its own up.
+    if (range->size >> SMALLEST_SHIFT >= layer->capacity) {
+        for (size_t i = 0; i < layer->capacity && !is_found; i++)
+            is_found = bucket_lies_under(&layer->buckets[i], entry);
+        return is_found;
+    }
+    for (uint32_t classes = layer->classes; classes; classes &= classes - 1) {
+        unsigned class = __builtin_ctz(classes), shift = class_shift(class);
+        for (uint64_t i = 0; i < (range->size >> shift) + 3 && !is_found; i++)
+            is_found = bucket_lies_under(
+                slot_of(layer, key_of(class, range->start + ((i - 1) << shift))), entry);
+    }
+    return is_found;
+}
+
 struct jitmap_entry **jitmap_layer_neighbours(const struct jitmap_layer *layer, uint64_t start,
                                               uint64_t size, size_t *count)
 {

@@ -28,6 +28,9 @@ void jitmap_layer_remove(struct jitmap_layer *layer, struct jitmap_entry *entry)
 const struct jitmap_entry *jitmap_layer_find(const struct jitmap_layer *layer, uint64_t address,
                                              uint64_t time, uint64_t *until);
 
+// Whether any entry that is older than `entry` shares a byte with it.
+bool jitmap_layer_lies_under(const struct jitmap_layer *layer, const struct jitmap_entry *entry);
+
 // Entries, oldest first, among which are all that have this very range.
 struct jitmap_entry **jitmap_layer_neighbours(const struct jitmap_layer *layer, uint64_t start,
                                               uint64_t size, size_t *count);

@@ -214,6 +214,10 @@ static bool is_needed(const void *context, const struct jitmap_layer *layer,
             time = child->fork_time;
     if (layer != &map->ended)
         return !is_hidden(map, layer, entry, time);
+    if (entry->function.time < map->horizon && jitmap_is_empty(map->parent) &&
+        !jitmap_layer_lies_under(&map->listed, entry) &&
+        !jitmap_layer_lies_under(&map->dumped, entry))
+        return false; // it ends nothing any more
     return !is_hidden(map, &map->listed, entry, time) || !is_hidden(map, &map->dumped, entry, time);
 }
 
