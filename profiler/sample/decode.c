@@ -66,6 +66,8 @@ static void decode_sample(const struct perf_event_attr *attributes, struct curso
         sample->stack_size = MIN(used, room);
         sample->is_stack_short = used < room;
     }
+    uint64_t cgroup = fields & DECODE_CGROUP ? cursor_u64(cursor) : 0;
+    sample->cgroup = cgroup == DECODE_ROOT_CGROUP ? 0 : cgroup;
 
     // A system call that finds no stack is an exec or an exit, past the end of the program whose
     // registers these were.

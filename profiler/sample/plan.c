@@ -33,6 +33,11 @@ enum {
     MIN_WANTED_RING_SIZE = 512 << 10, // for bursts of mapping records
     MAX_RING_SIZE = 32 << 20,
     MAX_TOTAL_SIZE = 256 << 20,
+
+    // At a low rate, a small ring would wake the reader before its tick does. With many CPUs that
+    // is a small share of the machine, and not worth more memory.
+    PATIENT_RING_SIZE = 2 << 20,
+    PATIENT_TOTAL_SIZE = 16 << 20,
 };
 
 static struct perf_event_attr sampling_attributes(const struct sampler_options *options,
@@ -159,6 +164,11 @@ static bool probe_features(struct plan *plan, const struct sampler_options *opti
     if (is_counter_accepted(next, cpu))
         *attributes = next;
 
+    next = *attributes;
+    next.sample_type |= DECODE_CGROUP;
+    if (options->patience && is_counter_accepted(next, cpu))
+        *attributes = next;
+
     plan->setup.has_kernel = !attributes->exclude_kernel;
     plan->inspector = options->inspector;
     plan->setup.can_hold = options->inspector.read && options->wants_stack;
@@ -231,6 +241,9 @@ static bool make_rings(struct plan *plan, const cpu_list *cpus, uint64_t wanted,
     size_t size = MIN_WANTED_RING_SIZE;
     while (size < wanted && size < MAX_RING_SIZE && 2 * size * cpus->count <= MAX_TOTAL_SIZE)
         size *= 2;
+    while (plan->patience && size < PATIENT_RING_SIZE &&
+           2 * size * cpus->count <= PATIENT_TOTAL_SIZE)
+        size *= 2;
     for (;; size /= 2) {
         enum ring_outcome outcome = add_rings(&plan->samples, cpus, size, wanted);
         if (outcome == RINGS_MADE && plan->setup.has_switch_stacks)
@@ -287,7 +300,7 @@ static bool choose_rate(struct sampler_setup *setup, const struct sampler_option
 
 bool plan_init(struct plan *plan, const struct sampler_options *options, struct error *error)
 {
-    *plan = (struct plan){0};
+    *plan = (struct plan){.patience = options->patience};
     if (!choose_rate(&plan->setup, options, error))
         return false;
 

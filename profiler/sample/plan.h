@@ -22,6 +22,7 @@ struct counter_variant {
 struct plan {
     struct sampler_setup setup;
     struct inspector inspector;
+    uint64_t patience;
     struct channel samples;                  // and all other records
     struct channel switch_stacks;            // has rings only if `setup.has_switch_stacks`
     VECTOR(struct counter_variant) variants; // for each ring, if the counter is in hardware

@@ -11,6 +11,7 @@
 #include "sample/blocked.h"
 #include "sample/decode.h"
 #include "sample/holding.h"
+#include "sample/pace.h"
 #include "sample/stack_trim.h"
 #include "sample/switch_budget.h"
 
@@ -69,6 +70,7 @@ struct ring_reader {
     struct seen_thread {
         uint64_t tid, stack_end;
     } threads[1024]; // by tid, wrapping around
+    struct pace pace;
     struct switch_budget budget;
     uint64_t switches, switch_stacks; // since the budget was last updated
     struct blocked_threads blocked;
@@ -89,7 +91,9 @@ static bool is_news(struct ring_reader *reader, const struct event *event)
     if (sample->registers)
         known->stack_end =
             sample->is_stack_short ? sample->registers->stack_pointer + sample->stack_size : 0;
-    return known->tid != earlier.tid || known->stack_end != earlier.stack_end;
+    if (pace_patience(&reader->pace, event->time))
+        return known->tid != earlier.tid && pace_note_thread(&reader->pace, event);
+    return known->tid != earlier.tid || known->stack_end != earlier.stack_end || reader->is_prompt;
 }
 
 static void keep_event(void *context, struct event *event)
@@ -103,9 +107,9 @@ static void keep_event(void *context, struct event *event)
         return;
     }
     if (has_stack)
-        reader->is_urgent |= is_news(reader, event) || reader->is_prompt;
-    else
-        reader->is_urgent |= event->kind < EVENT_SWITCH_STACK;
+        reader->is_urgent |= is_news(reader, event);
+    else if (event->kind < EVENT_SWITCH_STACK)
+        reader->is_urgent |= pace_note_event(&reader->pace, event);
     if (!has_stack && reader->is_urgent)
         reader->last_urgent = round->horizon;
     event->sequence = round->events.count;
@@ -193,6 +197,8 @@ static void drain(struct ring_reader *reader, bool is_last)
 
     // A short run should not spend most of its time gathering.
     uint64_t patience = MIN(GATHERING_TIME, (round->horizon - reader->start_time) / 3);
+    if (reader->is_prompt && reader->pace.patience)
+        patience = MIN(patience, reader->pace.patience);
     if (!reader->is_urgent && !is_last && round->size < GATHERING_SIZE &&
         round->horizon < reader->last_delivery + patience)
         return;
@@ -219,7 +225,8 @@ static uint64_t choose_pause(const struct ring_reader *reader)
         return EAGER_TICK;
     if (reader->horizon < reader->start_time + STARTING_TIME)
         return STARTING_TICK;
-    bool is_calm = !reader->is_prompt && reader->horizon > reader->last_urgent + CALM_AFTER;
+    bool is_calm = pace_patience(&reader->pace, reader->horizon) ||
+                   (!reader->is_prompt && reader->horizon > reader->last_urgent + CALM_AFTER);
     return is_calm ? CALM_TICK : TICK;
 }
 
@@ -247,6 +254,8 @@ static void *run(void *context)
             eventfd_read(reader->alert, &(eventfd_t){0});
             bool has_new = atomic_exchange(&reader->has_new_inspected, false);
             holding_set_inspected(&reader->holding, reader->inspected, has_new);
+            if (has_new)
+                pace_note_inspected(&reader->pace, reader->horizon);
             // The sample that raised a holder's alert must be within the horizon.
             uint64_t now = clock_now();
             usleep(MIN(now - holding_horizon(&reader->holding, now), LONGEST_ALERT_DELAY) /
@@ -271,6 +280,7 @@ struct ring_reader *ring_reader_start(struct plan *plan, struct attachment *atta
     reader->plan = plan;
     reader->attachment = attachment;
     reader->gathering = must_allocate(1, sizeof *reader->gathering);
+    reader->pace.patience = plan->patience;
     reader->budget.cpu_count = plan->setup.cpu_count;
     reader->blocked.inspector = plan->inspector;
     reader->wakeup = -1;

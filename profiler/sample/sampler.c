@@ -7,14 +7,13 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "sample/attach.h"
+#include "sample/decode.h"
 #include "sample/refusal.h"
 #include "sample/ring_reader.h"
 #include "sample/spawners.h"
 
 // The kernel lifts a throttle at its next tick, at 100 Hz or more, or when the thread next runs.
 #define LONGEST_THROTTLE (10 * MILLISECOND)
-
-#define ROOT_CGROUP_INODE 1
 
 struct sampler {
     const struct counter *counter;
@@ -205,7 +204,7 @@ struct sampler_totals sampler_totals(struct sampler *sampler, bool asks_kernel)
     if (sampler->counter->type == PERF_TYPE_HARDWARE)
         totals.multiplexed = kernel.multiplexed;
     bool includes_idle =
-        sampler->target.kind == TARGET_MACHINE || sampler->attachment.cgroup == ROOT_CGROUP_INODE;
+        sampler->target.kind == TARGET_MACHINE || sampler->attachment.cgroup == DECODE_ROOT_CGROUP;
     if (!includes_idle || !sampler->counter->is_clock)
         totals.counted = kernel.counted;
     // A loss gets its record only with the next write to that ring. The kernel's total has no such
