@@ -39,8 +39,8 @@ struct jit_names {
     struct jit_watch *watch;
     pid_t pid, inner_pid;
     uint64_t start_time, end_time;
-    struct file_access *access;
-    struct target_memory *memory;
+    struct process *process;
+    struct file_access *access; // null until it is needed
     struct snapshots snapshots;
     unsigned runtimes;
     bool user_wants_map;         // the JVM writes one whether or not we ask
@@ -172,6 +172,8 @@ static void activate(struct jit_names *names)
     LIST_INSERT_HEAD(&names->watch->active, names, link);
     if (!names->map)
         names->map = must_have(jitmap_create());
+    if (!names->access)
+        names->access = file_access_retain(process_first_access(names->process));
     names->present_access = file_access_retain(names->access);
     search(names);
 }
@@ -250,11 +252,10 @@ struct jit_names *jit_names_create(struct jit_watch *watch, struct process *proc
     struct jit_names *names = must_allocate(1, sizeof *names);
     names->watch = watch;
     names->directory = -1;
-    names->memory = &process->memory;
+    names->process = process;
     names->pid = names->inner_pid = process->pid;
     names->start_time = start_time;
-    names->access =
-        file_access_retain(parent && parent->is_active ? parent->present_access : process->access);
+    names->access = file_access_retain(parent ? parent->present_access : NULL);
     // A JVM's threads do not survive a fork.
     names->runtimes = parent ? parent->runtimes & ~RUNTIME_BIT(RUNTIME_JVM) : 0;
     if (parent && parent->map)
@@ -400,7 +401,8 @@ size_t jit_names_read_code(struct jit_names *names, uint64_t address, uint64_t t
     *until = window.until;
 
     // Memory is preferred to a jitdump's copy, which its runtime may have patched since.
-    size_t done = snapshots_read(&names->snapshots, names->memory, address, bytes, size, &window);
+    size_t done =
+        snapshots_read(&names->snapshots, &names->process->memory, address, bytes, size, &window);
     if (!done && function && function->code) {
         done = MIN(size, function->start + function->size - address);
         memcpy(bytes, (const uint8_t *)function->code + (address - function->start), done);

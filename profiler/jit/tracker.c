@@ -47,6 +47,7 @@ struct jit_tracker {
     struct map watched;   // files, by watch
     struct map unclaimed; // open files, by their address
     struct jit_write_time next_event; // the first that has not been handled
+    size_t maps_in_place;             // when they were last counted
 };
 
 // The pid in the name of a perf map; otherwise 0.
@@ -259,7 +260,7 @@ static void free_tracker(struct jit_tracker *tracker)
     free(tracker);
 }
 
-struct jit_tracker *jit_tracker_create(struct error *error)
+struct jit_tracker *jit_tracker_create(bool is_patient, struct error *error)
 {
     struct jit_tracker *tracker = must_allocate(1, sizeof *tracker);
     pthread_mutex_init(&tracker->lock, NULL);
@@ -275,7 +276,8 @@ struct jit_tracker *jit_tracker_create(struct error *error)
     }
     LOCK(&tracker->lock);
     scan_directory(tracker);
-    add_watch(tracker, tracker->directory, IN_CREATE | IN_OPEN | IN_MOVE | IN_DELETE);
+    if (!is_patient)
+        add_watch(tracker, tracker->directory, IN_CREATE | IN_OPEN | IN_MOVE | IN_DELETE);
     return tracker;
 }
 
@@ -283,6 +285,21 @@ void jit_tracker_destroy(struct jit_tracker *tracker)
 {
     jit_listener_stop(&tracker->listener);
     free_tracker(tracker);
+}
+
+// No event tells of a deletion if the directory is not watched, or if events were lost.
+static void drop_deleted(struct jit_tracker *tracker)
+{
+    VECTOR(struct jit_file *) deleted = {0};
+    map_for_each (entry, &tracker->maps) {
+        struct jit_file *file = entry->pointer;
+        if (file->tail.descriptor < 0 && !is_in_place(file, &(struct stat){0}))
+            vector_push(&deleted, file);
+    }
+    vector_for_each (file, &deleted)
+        drop_file(*file);
+    vector_deinit(&deleted);
+    tracker->maps_in_place = tracker->maps.count;
 }
 
 void jit_tracker_update(struct jit_tracker *tracker)
@@ -297,6 +314,8 @@ void jit_tracker_update(struct jit_tracker *tracker)
             drop_file(file);
         entry = NULL; // the map has changed
     }
+    if (tracker->maps.count > 2 * tracker->maps_in_place)
+        drop_deleted(tracker);
 }
 
 struct jit_file *jit_tracker_claim(struct jit_tracker *tracker, int directory, pid_t pid,

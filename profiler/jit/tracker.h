@@ -16,8 +16,9 @@
 struct jit_tracker;
 struct jit_file;
 
-// Release all files before destroying it.
-struct jit_tracker *jit_tracker_create(struct error *error);
+// If it `is_patient`, our own /tmp is treated like any other, and so wakes nobody when it is
+// busy. Release all files before destroying it.
+struct jit_tracker *jit_tracker_create(bool is_patient, struct error *error);
 void jit_tracker_destroy(struct jit_tracker *tracker);
 
 // Handles waiting events, and closes the files that nobody has claimed for a while.

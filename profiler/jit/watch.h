@@ -29,8 +29,9 @@ struct jit_watch {
 
 // Create it before the target starts: it notes which files were there already. Unless
 // `leaves_runtimes_alone`, JVMs that cannot be read are asked to publish names, and the files that
-// this causes are removed when the watch is destroyed.
-struct jit_watch *jit_watch_create(bool leaves_runtimes_alone, struct error *error);
+// this causes are removed when the watch is destroyed. `is_patient` is for jit_tracker_create.
+struct jit_watch *jit_watch_create(bool leaves_runtimes_alone, bool is_patient,
+                                   struct error *error);
 void jit_watch_destroy(struct jit_watch *watch);
 
 void jit_notes_clear(struct jit_notes *notes);

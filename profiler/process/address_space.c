@@ -75,3 +75,20 @@ void address_space_map(struct address_space *space, const struct region *region,
     space->regions.count = first + added + count - after;
     space->revision++;
 }
+
+void address_space_drop_unmapped(struct address_space *space, uint64_t time,
+                                 void (*replaced)(void *context, uint64_t start, uint64_t end),
+                                 void *context)
+{
+    size_t kept = 0;
+    vector_for_each (region, &space->regions) {
+        if (region->unmapped_time && region->unmapped_time < time) {
+            replaced(context, region->start, region->end);
+            region->object->users--;
+        } else {
+            space->regions.items[kept++] = *region;
+        }
+    }
+    space->revision += kept != space->regions.count;
+    space->regions.count = kept;
+}

@@ -71,16 +71,18 @@ void cgroup_init_from_text(struct cgroup *cgroup, const char *text)
         read_directory(cgroup, strsep(&rest, "/"));
 }
 
-void cgroup_init(struct cgroup *cgroup, const struct process *process)
+bool cgroup_init(struct cgroup *cgroup, const struct process *process)
 {
     CLEANUP(buffer_deinit) struct buffer buffer = {0};
     const char *text = procfs_read(process->pid, "cgroup", &buffer);
+    bool is_own = text;
     array_for_each (ancestor, process->ancestors) {
         if (text || *ancestor <= 1)
             break;
         text = procfs_read(*ancestor, "cgroup", &buffer);
     }
     cgroup_init_from_text(cgroup, text ?: "");
+    return is_own;
 }
 
 void cgroup_deinit(struct cgroup *cgroup)

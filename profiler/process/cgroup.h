@@ -15,6 +15,7 @@ struct cgroup {
 void cgroup_init_from_text(struct cgroup *cgroup, const char *text);
 
 // A process that has already exited gets the cgroup of its nearest living ancestor, which it
-// inherited. Init does not count, since it moves its children elsewhere.
-void cgroup_init(struct cgroup *cgroup, const struct process *process);
+// inherited. Init does not count, since it moves its children elsewhere. Returns whether it is the
+// process's own.
+bool cgroup_init(struct cgroup *cgroup, const struct process *process);
 void cgroup_deinit(struct cgroup *cgroup);

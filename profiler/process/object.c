@@ -141,15 +141,22 @@ static struct object *open_object(struct objects *objects, const struct mapper *
     return object;
 }
 
-// Whether a file of the same device, inode and path is still the one that `object` was made from.
-static bool is_current(const struct object *object, const struct mapping *mapping)
+// Whether a file of the same device, inode and path was still, at `time`, the one that `object` was
+// made from.
+static bool is_current(struct object *object, const struct mapping *mapping, uint64_t time)
 {
     if (object->kind == OBJECT_MISSING)
         return false;
     // An inode that is not held open can be reused once no process maps it.
     bool is_held =
         object->binary && (uint32_t)object->binary->stamp.status.st_ino == (uint32_t)mapping->inode;
-    return is_held ? binary_is_intact(object->binary) : object->users > 0;
+    if (!is_held)
+        return object->users > 0;
+    if (time < object->intact_time)
+        return true;
+    uint64_t now = clock_now();
+    object->intact_time = binary_is_intact(object->binary) ? now : 0;
+    return object->intact_time;
 }
 
 // The layers of an overlay file system each number their own inodes, under one device.
@@ -159,12 +166,12 @@ static uint64_t file_key(const struct mapping *mapping)
            mapping->inode;
 }
 
-bool objects_must_open(const struct objects *objects, const struct mapping *mapping)
+bool objects_must_open(struct objects *objects, const struct mapping *mapping, uint64_t time)
 {
     if (is_anonymous(mapping) || text_starts_with(mapping->path, "/memfd:"))
         return false;
-    const struct object *known = map_get_pointer(&objects->by_file, file_key(mapping));
-    return !known || !is_current(known, mapping);
+    struct object *known = map_get_pointer(&objects->by_file, file_key(mapping));
+    return !known || !is_current(known, mapping, time);
 }
 
 static struct object *find_file(struct objects *objects, const struct mapper *mapper,
@@ -172,7 +179,7 @@ static struct object *find_file(struct objects *objects, const struct mapper *ma
 {
     uint64_t key = file_key(mapping);
     struct object *known = map_get_pointer(&objects->by_file, key);
-    if (known && is_current(known, mapping))
+    if (known && is_current(known, mapping, mapper->time))
         return known;
     if (known) {
         map_remove(&objects->by_file, key);

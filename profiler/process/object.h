@@ -27,6 +27,7 @@ struct object {
 
     unsigned users; // the regions that map it
     uint64_t idle_since;
+    uint64_t intact_time; // its binary had not been written over by then
 };
 
 struct objects {
@@ -44,7 +45,7 @@ void objects_init(struct objects *objects, const struct debug_search *debug_sear
 void objects_deinit(struct objects *objects);
 
 // Whether objects_find will open a file by path, and so needs a current `file_access`.
-bool objects_must_open(const struct objects *objects, const struct mapping *mapping);
+bool objects_must_open(struct objects *objects, const struct mapping *mapping, uint64_t time);
 
 // The object of a mapping, opened if it is new. Also gives its bias: an address in memory minus the
 // binary's own address or, for anything else, the offset in the file. Add to its `users` to keep it

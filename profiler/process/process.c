@@ -11,6 +11,11 @@
 #define RELOAD_PAUSE (50 * MILLISECOND)
 #define RELOAD_PAUSE_FACTOR 50
 
+// Unmapped regions are looked for once there are this many more than twice the live ones.
+#define SPARE_REGIONS 32
+
+#define SETTLING_TIME (5 * SECOND)
+
 struct change {
     struct process *process;
     uint64_t time;
@@ -26,15 +31,24 @@ static void forget_range(void *context, uint64_t start, uint64_t end)
 static void update_access(struct process *process)
 {
     struct file_access *present = status_file_access(process->memory.tid, process->access);
-    if (!present)
-        return;
-    file_access_release(process->access);
-    process->access = present;
+    if (present) {
+        file_access_release(process->access);
+        process->access = present;
+    }
+    if (!process->first_access)
+        process->first_access = file_access_retain(process->access);
+}
+
+struct file_access *process_first_access(struct process *process)
+{
+    if (!process->first_access)
+        update_access(process);
+    return process->first_access;
 }
 
 static struct region resolve(struct process *process, const struct mapping *mapping, uint64_t time)
 {
-    if (objects_must_open(process->objects, mapping))
+    if (objects_must_open(process->objects, mapping, time))
         update_access(process);
     struct mapper mapper = {&process->memory, process->access, time};
     struct region region = {.start = mapping->start, .end = mapping->end, .time = time};
@@ -118,6 +132,39 @@ void process_reload(struct process *process, uint64_t time)
     // The first reading also opens binaries, which says nothing about the cost of the next.
     uint64_t cost = process->next_reload ? clock_now() - began : 0;
     process->next_reload = time + MAX(RELOAD_PAUSE, RELOAD_PAUSE_FACTOR * cost);
+}
+
+// A JIT may have made its code writable for a moment, so any kind of mapping keeps a region.
+static void mark_unmapped(struct process *process)
+{
+    CLEANUP(mapping_list_deinit) struct mapping_list all;
+    process->live_regions = process->space.regions.count;
+    if (!mapping_list_init(&all, process->memory.tid))
+        return;
+    uint64_t now = clock_now();
+    size_t below = all.mappings.count; // how many start before the region's end
+    vector_for_each (region, &process->space.regions) {
+        while (below && all.mappings.items[below - 1].start >= region->end)
+            below--;
+        if (!below || all.mappings.items[below - 1].end <= region->start) {
+            region->unmapped_time = region->unmapped_time ?: now;
+            process->live_regions--;
+        }
+    }
+}
+
+void process_sweep(struct process *process, uint64_t time)
+{
+    target_memory_close(&process->memory); // thousands of processes may have needed it once
+    if (!process->live_threads)
+        return;
+    // Having lasted this long, it may load a library just before it exits, too late for asking.
+    if (time > process->start_time + SETTLING_TIME)
+        process_first_access(process);
+    address_space_drop_unmapped(&process->space, time, forget_range,
+                                &(struct change){process, time});
+    if (process->space.regions.count > 2 * process->live_regions + SPARE_REGIONS)
+        mark_unmapped(process);
 }
 
 bool process_is_unreadable(struct process *process)

@@ -39,18 +39,22 @@ struct process {
     pid_t pid;
     uint32_t serial;    // likewise
     pid_t ancestors[4]; // its parent first, as far as their forks were seen; then zeros
+    uint64_t start_time;
+    uint64_t cgroup; // as its last sample gave it
     char name[PROCESS_NAME_SIZE];
     struct map threads; // by tid
     size_t live_threads;
     bool has_ended; // then only its names and threads are left
 
     struct target_memory memory; // its `tid` reaches it, though its first thread may have ended
-    struct file_access *access;
+    struct file_access *access;  // as it was when last needed, or else as its parent's was
+    struct file_access *first_access; // null until one has been looked up since its exec
     struct address_space space;
     int machine; // of its first binary
 
     bool is_stale; // `space` may be out of date, as after lost records
     uint64_t next_reload;
+    size_t live_regions; // when they were last counted
 
     struct objects *objects;
     const struct process_observer *observer;
@@ -63,6 +67,14 @@ void process_map(struct process *process, const struct mapping *mapping, uint64_
 // Reads its mappings from /proc, unless that was done just now. They show the present, not `time`,
 // so they replace what is known only if the process is stale, and otherwise just fill holes.
 void process_reload(struct process *process, uint64_t time);
+
+// The earliest that is known of how this program sees files. Most programs exit without its ever
+// being needed, so it is looked up only now, or when a file has to be opened.
+struct file_access *process_first_access(struct process *process);
+
+// Forgets the ranges that have been unmapped, of which no record tells. All events up to `time`
+// must have been applied.
+void process_sweep(struct process *process, uint64_t time);
 
 // Whether this user is forbidden to read its memory.
 bool process_is_unreadable(struct process *process);

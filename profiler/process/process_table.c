@@ -49,6 +49,7 @@ static void free_process(struct process_table *table, struct process *process, u
     map_deinit(&process->threads);
     end_process(table, process, time);
     file_access_release(process->access);
+    file_access_release(process->first_access);
     free(process);
 }
 
@@ -68,7 +69,7 @@ void process_table_deinit(struct process_table *table)
     objects_deinit(&table->objects);
 }
 
-// Takes `access`. `parent` may be null.
+// `access` is how it likely sees files. `parent` may be null.
 static struct process *add_process(struct process_table *table, pid_t pid, const char *name,
                                    struct file_access *access, const struct process *parent,
                                    uint64_t time)
@@ -77,11 +78,14 @@ static struct process *add_process(struct process_table *table, pid_t pid, const
     process->pid = process->memory.tid = pid;
     process->serial = ++table->last_serial;
     snprintf(process->name, sizeof process->name, "%s", name);
+    process->start_time = time;
     process->objects = &table->objects;
     process->observer = &table->observer;
-    process->access = access;
+    process->access = file_access_retain(access);
     const struct process *before_exec = map_get_pointer(&table->processes, pid);
     if (parent) {
+        process->first_access = parent->first_access ? file_access_retain(access) : NULL;
+        process->live_regions = parent->live_regions;
         process->ancestors[0] = parent->pid;
         memcpy(process->ancestors + 1, parent->ancestors, sizeof parent->ancestors - sizeof(pid_t));
     } else if (before_exec && before_exec->live_threads) {
@@ -107,15 +111,6 @@ static struct thread *add_thread(struct process_table *table, struct process *pr
         free_thread(table, earlier, time);
     map_put_pointer(&process->threads, tid, thread);
     return thread;
-}
-
-// How it sees files now, or else how it likely did. With neither, the process gets our own.
-static struct file_access *best_access(pid_t tid, struct file_access *likely)
-{
-    struct file_access *access = status_file_access(tid, likely);
-    if (access)
-        return access;
-    return file_access_retain(likely ?: file_access_own());
 }
 
 static struct thread *discover_thread(struct process_table *table, struct process *process,
@@ -148,8 +143,8 @@ static struct process *discover_process(struct process_table *table, pid_t pid, 
     status_init(&status, pid);
     AUTO_FREE char *program = names_only_a_thread(status.name) ? procfs_link(pid, "exe") : NULL;
     struct process *process =
-        add_process(table, pid, program ? text_base_name(program) : status.name,
-                    best_access(pid, NULL), NULL, status_start_time(pid) ?: time);
+        add_process(table, pid, program ? text_base_name(program) : status.name, file_access_own(),
+                    NULL, status_start_time(pid) ?: time);
     CLEANUP(id_list_deinit) id_list threads = procfs_list(pid, "task");
     VECTOR(struct thread *) blocked = {0};
     vector_for_each (tid, &threads) {
@@ -191,8 +186,7 @@ struct thread *process_table_fork(struct process_table *table, struct thread *pa
     struct process *process = parent->process;
     if (pid != process->pid) {
         const struct process *source = process;
-        process =
-            add_process(table, pid, source->name, file_access_retain(source->access), source, time);
+        process = add_process(table, pid, source->name, source->access, source, time);
         process->machine = source->machine;
         process->is_stale = source->is_stale;
         address_space_copy(&process->space, &source->space);
@@ -205,7 +199,7 @@ struct thread *process_table_fork(struct process_table *table, struct thread *pa
 void process_table_exec(struct process_table *table, pid_t pid, const char *name, uint64_t time)
 {
     const struct process *earlier = map_get_pointer(&table->processes, pid);
-    struct file_access *access = best_access(pid, earlier ? earlier->access : NULL);
+    struct file_access *access = earlier ? earlier->access : file_access_own();
     struct process *process = add_process(table, pid, name, access, NULL, time);
     add_thread(table, process, pid, name, time);
 }
@@ -291,7 +285,7 @@ void process_table_sweep(struct process_table *table, uint64_t time)
     VECTOR(struct process *) expired = {0};
     map_for_each (entry, &table->processes) {
         struct process *process = entry->pointer;
-        target_memory_close(&process->memory); // thousands of processes may have needed it once
+        process_sweep(process, time);
         if (!sweep_threads(table, process, time))
             vector_push(&expired, process);
     }

@@ -16,13 +16,11 @@ static void add_label(struct buffer *labels, struct profile *profile, const char
     buffer_append(labels, &label, sizeof label);
 }
 
-uint32_t cgroup_labels_of(const struct process *process, struct profile *profile, struct map *known)
+// Returns whether they are from the process's own cgroup file.
+static bool read_labels(const struct process *process, struct profile *profile, uint32_t *bytes)
 {
-    uint64_t entry = map_get(known, process->serial); // one more than the labels, which may be 0
-    if (entry)
-        return entry - 1;
     CLEANUP(cgroup_deinit) struct cgroup cgroup;
-    cgroup_init(&cgroup, process);
+    bool is_own = cgroup_init(&cgroup, process);
     CLEANUP(buffer_deinit) struct buffer labels = {0};
     vector_for_each (given, &profile->labels)
         buffer_append(&labels, given, sizeof *given);
@@ -30,7 +28,26 @@ uint32_t cgroup_labels_of(const struct process *process, struct profile *profile
     add_label(&labels, profile, "systemd_unit", cgroup.unit);
     add_label(&labels, profile, "container_id", cgroup.container);
     add_label(&labels, profile, "pod_uid", cgroup.pod);
-    uint32_t bytes = cgroup.path ? profile_add_bytes(profile, labels.bytes, labels.size) : 0;
-    map_put(known, process->serial, bytes + UINT64_C(1));
-    return bytes;
+    *bytes = cgroup.path ? profile_add_bytes(profile, labels.bytes, labels.size) : 0;
+    return is_own;
+}
+
+// An entry of `known` is a number of witnesses, and their labels. A process may have been moved
+// since its sample, so it takes two that agree to speak for a cgroup.
+uint32_t cgroup_labels_of(const struct process *process, struct profile *profile, struct map *known)
+{
+    uint64_t entry = map_get(known, process->serial);
+    if (entry)
+        return entry;
+    uint64_t key = process->cgroup | UINT64_C(1) << 63;
+    uint64_t shared = process->cgroup ? map_get(known, key) : 0;
+    uint32_t labels = shared;
+    if (shared >> 32 < 2) {
+        if (read_labels(process, profile, &labels))
+            map_put(known, key, map_key_pair(1 + (shared == map_key_pair(1, labels)), labels));
+        else if (shared)
+            labels = shared;
+    }
+    map_put(known, process->serial, map_key_pair(1, labels));
+    return labels;
 }

@@ -6,6 +6,6 @@
 #include "profile/profile.h"
 
 // The `labels` for a thread of `process`: the profile's own, and those that its cgroup gives.
-// `known` keeps them for one profile, so that /proc is read once for each process that is sampled.
+// `known` keeps them for one profile, so that /proc is read at most once for each process.
 uint32_t cgroup_labels_of(const struct process *process, struct profile *profile,
                           struct map *known);

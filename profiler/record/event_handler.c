@@ -143,6 +143,7 @@ static void take_sample(struct event_handler *handler, struct thread *thread,
         waits_note_running(&handler->waits, thread, event->time + event->sample.held_time);
     if (pc)
         thread = process_table_check_exec(&handler->processes, thread, pc, event->time);
+    thread->process->cgroup = event->sample.cgroup;
     struct call_stack stack = walk(handler, thread, event);
     // Walks go on during a pause, since they show which processes need holding.
     if (handler->paused_since)
@@ -291,20 +292,29 @@ void event_handler_take_round(struct event_handler *handler, const struct round 
     handler->horizon = MAX(handler->horizon, round->horizon);
 }
 
+// An unwinder keeps a rule for each address that it has met, even in code that is long gone.
+static void forget_generated_code(struct process *process)
+{
+    if (!process->walker)
+        return;
+    uint64_t end = UINT64_MAX;
+    vector_for_each (region, &process->space.regions) {
+        if (region->object->binary) {
+            walker_forget(process->walker, region->end, end);
+            end = region->start;
+        }
+    }
+    walker_forget(process->walker, 0, end);
+}
+
 void event_handler_forget(struct event_handler *handler, uint64_t time)
 {
     if (time < handler->forgetting_time + KNOWLEDGE_LIFE)
         return;
     handler->forgetting_time = time;
     jit_names_forget_all(handler->jit_watch, time - KNOWLEDGE_LIFE);
-    // An unwinder keeps a rule for each address that it has met, even in code that is long gone.
-    map_for_each (entry, &handler->processes.processes) {
-        struct walker *walker = ((struct process *)entry->pointer)->walker;
-        if (walker) {
-            unwinder_destroy(walker->unwinder);
-            walker->unwinder = NULL;
-        }
-    }
+    map_for_each (entry, &handler->processes.processes)
+        forget_generated_code(entry->pointer);
     malloc_trim(0);
 }
 

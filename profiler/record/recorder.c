@@ -25,6 +25,14 @@
 // While this many intervals await their names or their sinks, the current one goes on.
 #define MAX_BACKLOG 16
 
+// How often the threads of a cgroup are checked for having left it and ended.
+#define EXIT_CHECK_INTERVAL (5 * SECOND)
+
+enum {
+    PATIENT_FREQUENCY = 250,
+    PATIENT_PERIODS = 20,
+};
+
 const char *const recorder_mode_names[] = {
     [UNWIND_MODE_AUTO] = "auto", [UNWIND_MODE_CFI] = "dwarf", [UNWIND_MODE_CHAIN] = "fp"};
 
@@ -47,7 +55,7 @@ struct recorder {
     const char *cgroup;
     pid_t command;                // if the target is one
     uint64_t start_time, horizon; // all events up to the horizon have been handled
-    uint64_t next_send, next_flush, next_interval;
+    uint64_t next_send, next_flush, next_interval, next_exit_check;
     uint64_t opened_when_named; // binaries, when no name was last awaited
     uint64_t earlier_samples;   // of the intervals that have ended
     uint64_t flush_deadline;    // of a flush that has been put off, or 0
@@ -168,6 +176,16 @@ static bool rotate(struct recorder *recorder, struct error *error)
 
 // ---- The recorder's life ----
 
+// Where samples are this far apart, waking costs more than they do. They then wait for as many
+// periods as at the default rate, but not so long that intervals would end late.
+static uint64_t choose_patience(const struct recorder_options *options)
+{
+    if (!options->frequency || options->frequency > PATIENT_FREQUENCY || options->is_wall_clock)
+        return 0;
+    return MIN(PATIENT_PERIODS * SECOND / options->frequency,
+               (options->interval ?: UINT64_MAX) / 20);
+}
+
 struct sampler_options recorder_sampling(const struct recorder_options *options)
 {
     return (struct sampler_options){
@@ -177,6 +195,7 @@ struct sampler_options recorder_sampling(const struct recorder_options *options)
         .wants_user_chain = options->unwind_mode != UNWIND_MODE_CFI,
         .stack_size = options->stack_size,
         .is_wall_clock = options->is_wall_clock,
+        .patience = choose_patience(options),
     };
 }
 
@@ -201,7 +220,8 @@ struct recorder *recorder_create(const struct recorder_options *options, struct 
     if (!procfs_check(error) ||
         (options->debug_search.use_debuginfod && !debug_server_check(error)) ||
         !(handler->sampler = sampler_create(&sampling, error)) ||
-        !(handler->jit_watch = jit_watch_create(options->leaves_runtimes_alone, error)) ||
+        !(handler->jit_watch =
+              jit_watch_create(options->leaves_runtimes_alone, sampling.patience, error)) ||
         !(recorder->symbolizer = symbolizer_create(error)) ||
         !watch(recorder, sampler_descriptor(handler->sampler), error) ||
         !watch(recorder, symbolizer_descriptor(recorder->symbolizer), error)) {
@@ -338,7 +358,10 @@ static void prepare_flush(struct recorder *recorder)
     if (recorder->cgroup && recorder->options->is_wall_clock)
         find_members(recorder);
     // A process that has left the cgroup ends without a record.
-    recorder->handler.processes.may_have_missed_exits |= recorder->cgroup != NULL;
+    if (recorder->cgroup && recorder->horizon >= recorder->next_exit_check) {
+        recorder->next_exit_check = recorder->horizon + EXIT_CHECK_INTERVAL;
+        recorder->handler.processes.may_have_missed_exits = true;
+    }
     event_handler_sweep(&recorder->handler, recorder->horizon);
     bring_up_to_date(recorder, false);
 }
