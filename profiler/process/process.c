@@ -119,7 +119,7 @@ static void reload_mapping(struct process *process, const struct mapping_list *a
 
 void process_reload(struct process *process, uint64_t time)
 {
-    if (process->has_ended || time < process->next_reload)
+    if (process->has_ended || process->replaced_time || time < process->next_reload)
         return;
     uint64_t began = clock_now();
     update_access(process);

@@ -54,7 +54,8 @@ struct process {
 
     bool is_stale; // `space` may be out of date, as after lost records
     uint64_t next_reload;
-    size_t live_regions; // when they were last counted
+    uint64_t replaced_time; // when /proc was found to show another program in its place; or 0
+    size_t live_regions;    // when they were last counted
 
     struct objects *objects;
     const struct process_observer *observer;

@@ -241,18 +241,29 @@ void process_table_mark_stale(struct process_table *table)
     table->may_have_missed_exits = true;
 }
 
+static bool shows_another_program(const struct process *process)
+{
+    CLEANUP(status_deinit) struct status status;
+    return status_init(&status, process->pid) && status.state != 'Z' &&
+           strcmp(status.name, process->name) != 0 && !names_only_a_thread(status.name);
+}
+
+// /proc shows the present, so the exec that it shows may have come after the sample, and its record
+// may yet come too. Until a sample cannot be the old program's, that keeps the mappings it had.
 struct thread *process_table_check_exec(struct process_table *table, struct thread *thread,
                                         uint64_t pc, uint64_t time)
 {
-    const struct process *process = thread->process;
-    if (!process->is_stale || time < process->next_reload ||
-        address_space_find(&process->space, pc))
+    struct process *process = thread->process;
+    if (!process->is_stale || time < process->next_reload)
+        return thread;
+    bool may_be_old = address_space_find(&process->space, pc) &&
+                      (!process->replaced_time || time <= process->replaced_time);
+    if (may_be_old && process->replaced_time)
+        return thread;
+    process->replaced_time = shows_another_program(process) ? clock_now() : 0;
+    if (may_be_old || !process->replaced_time)
         return thread;
     pid_t pid = process->pid, tid = thread->tid;
-    CLEANUP(status_deinit) struct status status;
-    if (!status_init(&status, pid) || !strcmp(status.name, process->name) ||
-        names_only_a_thread(status.name))
-        return thread;
     discover_process(table, pid, time);
     return process_table_thread(table, pid, tid, time);
 }

@@ -36,7 +36,7 @@ const struct process *process_table_exit(struct process_table *table, pid_t pid,
 void process_table_mark_stale(struct process_table *table);
 
 // The thread that a sample at `pc` belongs to. That is a new one if its exec turns out to have been
-// among the lost records.
+// among the lost records. Call it before each walk.
 struct thread *process_table_check_exec(struct process_table *table, struct thread *thread,
                                         uint64_t pc, uint64_t time);
 

@@ -137,12 +137,9 @@ static struct call_stack walk(struct event_handler *handler, struct thread *thre
 static void take_sample(struct event_handler *handler, struct thread *thread,
                         const struct event *event)
 {
-    uint64_t pc = event_user_pc(&event->sample);
     handler->sampled += event->sample.period;
     if (handler->options->is_wall_clock)
         waits_note_running(&handler->waits, thread, event->time + event->sample.held_time);
-    if (pc)
-        thread = process_table_check_exec(&handler->processes, thread, pc, event->time);
     thread->process->cgroup = event->sample.cgroup;
     struct call_stack stack = walk(handler, thread, event);
     // Walks go on during a pause, since they show which processes need holding.
@@ -221,6 +218,9 @@ static void take_thread_event(struct event_handler *handler, const struct event 
     struct thread *thread =
         process_table_thread(&handler->processes, event->pid, event->tid, event->time);
     struct waits *waits = &handler->waits;
+    uint64_t pc = event_has_stack(event) ? event_user_pc(&event->sample) : 0;
+    if (pc)
+        thread = process_table_check_exec(&handler->processes, thread, pc, event->time);
     if (event->kind == EVENT_SAMPLE) {
         take_sample(handler, thread, event);
     } else if (thread->exit_time) {

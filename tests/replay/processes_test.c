@@ -117,6 +117,48 @@ TEST(a_lost_exec_is_found_by_the_new_name)
     assert_string_equal(replay_folded(0), "two;_start;y 1\n");
 }
 
+// The recorder is behind: /proc shows the new program before the old one's last sample is handled.
+static void lose_an_exec_after_a_sample(uint64_t new_base)
+{
+    start();
+    replay_exec(1, 100, "one");
+    replay_round(10);
+    machine_lose_records(1);
+    replay_sample(12, 100, "01");
+    replay_base = new_base;
+    machine_show_process(100, "two", 'R');
+    replay_show_maps(100, "two");
+}
+
+TEST(a_lost_exec_is_found_after_a_sample_from_before_it)
+{
+    lose_an_exec_after_a_sample(2 * REPLAY_BASE);
+    replay_sample(14, 100, "02");
+    replay_round(20);
+    replay_sample(100, 100, "03");
+    replay_finish(110);
+    assert_string_equal(replay_folded(0), "one;_start;a 1\ntwo;_start;y 1\ntwo;_start;z 1\n");
+}
+
+TEST(a_lost_exec_is_found_though_the_addresses_stay)
+{
+    lose_an_exec_after_a_sample(REPLAY_BASE);
+    replay_round(20);
+    replay_sample(21, 100, "02");
+    replay_finish(30);
+    assert_string_equal(replay_folded(0), "one;_start;a 1\ntwo;_start;y 1\n");
+}
+
+TEST(an_exec_that_was_not_lost_keeps_its_time)
+{
+    lose_an_exec_after_a_sample(REPLAY_BASE);
+    replay_sample(13, 100, "03");
+    replay_exec(14, 100, "two");
+    replay_sample(15, 100, "02");
+    replay_finish(20);
+    assert_string_equal(replay_folded(0), "one;_start;a 1\none;_start;c 1\ntwo;_start;y 1\n");
+}
+
 TEST(a_process_outlives_its_first_thread)
 {
     start();
@@ -245,6 +287,9 @@ int main(void)
         cmocka_unit_test(proc_is_not_believed_over_complete_records),
         cmocka_unit_test(maps_that_could_not_be_read_are_tried_again),
         cmocka_unit_test(a_lost_exec_is_found_by_the_new_name),
+        cmocka_unit_test(a_lost_exec_is_found_after_a_sample_from_before_it),
+        cmocka_unit_test(a_lost_exec_is_found_though_the_addresses_stay),
+        cmocka_unit_test(an_exec_that_was_not_lost_keeps_its_time),
         cmocka_unit_test(a_process_outlives_its_first_thread),
         cmocka_unit_test(only_a_title_renames_a_process),
         cmocka_unit_test(each_interval_has_its_own_samples_names_and_losses),

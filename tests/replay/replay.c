@@ -17,6 +17,8 @@ struct result {
     struct profile_info info;
 };
 
+uint64_t replay_base = REPLAY_BASE;
+
 static struct recorder_options recording;
 static struct sinks *sinks;
 static struct recorder *recorder;
@@ -77,6 +79,7 @@ void replay_start(struct recorder_options options, pid_t pid)
     vector_for_each (result, &results)
         free(result->folded);
     results.count = 0;
+    replay_base = REPLAY_BASE;
 
     struct error error;
     recording = options;
@@ -119,7 +122,7 @@ void replay_map(double milliseconds, pid_t pid, const char *program)
     struct stat file;
     assert_int_equal(stat(path, &file), 0);
     struct event event = {EVENT_MAPPING, .pid = pid, .tid = pid};
-    event.mapping = (struct event_mapping){REPLAY_BASE + TEXT, TEXT, TEXT, file.st_dev,
+    event.mapping = (struct event_mapping){replay_base + TEXT, TEXT, TEXT, file.st_dev,
                                            file.st_ino,        path, false};
     machine_add_event(milliseconds, event);
 }
@@ -129,8 +132,8 @@ void replay_show_maps(pid_t pid, const char *program)
     AUTO_FREE char *path = realpath(program, NULL);
     struct stat file;
     assert_int_equal(stat(path, &file), 0);
-    machine_write_proc(pid, "maps", "%x-%x r-xp %08x %x:%x %lu %s\n", REPLAY_BASE + TEXT,
-                       REPLAY_BASE + 2 * TEXT, TEXT, major(file.st_dev), minor(file.st_dev),
+    machine_write_proc(pid, "maps", "%lx-%lx r-xp %08x %x:%x %lu %s\n", replay_base + TEXT,
+                       replay_base + 2 * TEXT, TEXT, major(file.st_dev), minor(file.st_dev),
                        file.st_ino, path);
 }
 
@@ -158,7 +161,7 @@ struct event replay_stack(enum event_kind kind, pid_t pid, pid_t tid, const char
     static uint64_t chain[16];
     size_t depth = strlen(stack);
     for (size_t i = 0; i < depth; i++)
-        chain[i] = REPLAY_BASE + TEXT + (stack[depth - 1 - i] - '0') * FUNCTION_SIZE + 8;
+        chain[i] = replay_base + TEXT + (stack[depth - 1 - i] - '0') * FUNCTION_SIZE + 8;
     struct event event = {kind, .pid = pid, .tid = tid};
     event.sample =
         (struct event_sample){.period = 1000000, .user_chain = chain, .user_depth = depth};

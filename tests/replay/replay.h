@@ -43,3 +43,6 @@ void replay_sample(double milliseconds, pid_t pid, const char *stack);
 
 // Makes /proc show that program in the process's maps.
 void replay_show_maps(pid_t pid, const char *program);
+
+// Where later calls put a program and its stacks. replay_start sets it to REPLAY_BASE.
+extern uint64_t replay_base;
