@@ -419,9 +419,25 @@ void jit_names_update_all(struct jit_watch *watch)
         read_files(each, false);
 }
 
+// Some runtimes also list what cannot be sampled, as V8 does its bytecode.
+static void end_names_outside_code(struct jit_names *names, uint64_t time)
+{
+    if (jitmap_is_empty(names->map) || names->process->is_stale)
+        return;
+    uint64_t end = UINT64_MAX;
+    vector_for_each (region, &names->process->space.regions) {
+        if (jitmap_end_range(names->map, region->end, end, time))
+            must_have(NULL);
+        end = region->start;
+    }
+    if (jitmap_end_range(names->map, 0, end, time))
+        must_have(NULL);
+}
+
 void jit_names_forget_all(struct jit_watch *watch, uint64_t time)
 {
     for (struct jit_names *each = LIST_FIRST(&watch->active); each; each = LIST_NEXT(each, link)) {
+        end_names_outside_code(each, time - 1);
         jitmap_forget_before(each->map, time);
         snapshots_forget(&each->snapshots, 0, UINT64_MAX, time);
     }

@@ -1,4 +1,4 @@
-// Makes a new function ten times a second, and runs it for 2 ms.
+// Makes a new function ten times a second, and runs it for 2 ms. It needs --expose-gc.
 const vm = require("vm");
 
 let generation = 0;
@@ -10,4 +10,5 @@ setInterval(() => {
   })()`;
   const made = vm.runInThisContext(source, { filename: `made${n}.js` });
   for (const end = performance.now() + 2; performance.now() < end; ) made(n);
+  if (n % 100 === 0) globalThis.gc();
 }, 100);
