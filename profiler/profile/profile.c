@@ -57,6 +57,7 @@ void profile_deinit(struct profile *profile)
     vector_deinit(&profile->threads);
     vector_deinit(&profile->samples);
     free(profile->sample_index.slots);
+    vector_deinit(&profile->first_samples);
     buffer_deinit(&profile->scratch);
     *profile = (struct profile){0};
 }
@@ -170,10 +171,16 @@ uint32_t profile_add_thread(struct profile *profile, struct profile_thread threa
     return profile->threads.count - 1;
 }
 
-// The index counts samples from 1, since 0 marks its free slots.
+// The index counts samples from 1, since 0 marks its free slots. A stack's first sample stays out
+// of it.
 static uint32_t *claim_sample(struct profile *profile, const struct profile_sample *sample)
 {
-    vector_reserve(&profile->samples, 1);
+    if (sample->stack >= profile->first_samples.count)
+        vector_resize(&profile->first_samples, sample->stack + (size_t)1);
+    uint32_t *first = &profile->first_samples.items[sample->stack];
+    if (!*first || !memcmp(&profile->samples.items[*first - 1], sample,
+                           offsetof(struct profile_sample, count)))
+        return first;
     return table_claim(&profile->sample_index, profile->samples.items - 1, sizeof *sample, sample,
                        offsetof(struct profile_sample, count));
 }
@@ -199,6 +206,7 @@ void profile_filter_samples(struct profile *profile,
 {
     free(profile->sample_index.slots);
     profile->sample_index = (struct table_index){0};
+    profile->first_samples.count = 0;
     size_t count = profile->samples.count;
     profile->samples.count = 0;
     for (size_t i = 0; i < count; i++)

@@ -194,6 +194,7 @@ struct profile {
     // always that of time.
     VECTOR(struct profile_sample) samples;
     struct table_index sample_index;
+    VECTOR(uint32_t) first_samples; // private; by stack
 
     // Samples' times are rounded down to a multiple of this, and equal samples then merge, which
     // bounds the memory that a long run takes. 0, the default, keeps every sample.
