@@ -32,7 +32,7 @@ void function_lines_init(struct function_lines *lines, struct profile *profile, 
     for (uint32_t id = 1; id < chains.list.count; id++) {
         uint64_t weight = chains.list.items[id].weight;
         bool is_counted = false;
-        struct call_cursor cursor = call_cursor_of(&chains.list.items[id]);
+        struct call_cursor cursor = call_cursor_of(call_chains_visit(&chains, profile, id));
         for (uint64_t self = weight; call_cursor_next(profile, &cursor); self = 0) {
             if (!call_cursor_is_at(profile, &cursor, name))
                 continue;

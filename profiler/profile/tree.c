@@ -163,29 +163,49 @@ static int compare_labels(const void *a, const void *b, void *context)
     return order ? order : COMPARE(tree->labels.items[left].kind, tree->labels.items[right].kind);
 }
 
-// Sorts the labels, which are far fewer than the nodes, and links the nodes label by label.
-void tree_link(struct tree *tree)
+// For each label, its place in order of name. Labels are far fewer than nodes.
+static uint32_t *rank_labels(const struct tree *tree)
 {
-    struct tree_node *nodes = tree->nodes.items;
-    AUTO_FREE uint32_t *first_with_label = must_allocate(tree->labels.count, sizeof(uint32_t));
-    for (uint32_t node = 1; node < tree->nodes.count; node++) {
-        nodes[nodes[node].parent].first_child = 0;
-        nodes[node].next_sibling = first_with_label[nodes[node].label];
-        first_with_label[nodes[node].label] = node;
-    }
-
     AUTO_FREE uint32_t *order = must_allocate(tree->labels.count, sizeof *order);
     for (uint32_t label = 0; label < tree->labels.count; label++)
         order[label] = label;
-    qsort_r(order, tree->labels.count, sizeof *order, compare_labels, tree);
+    qsort_r(order, tree->labels.count, sizeof *order, compare_labels, (void *)tree);
+    uint32_t *ranks = must_allocate(tree->labels.count, sizeof *ranks);
+    for (uint32_t rank = 0; rank < tree->labels.count; rank++)
+        ranks[order[rank]] = rank;
+    return ranks;
+}
 
-    for (size_t rank = tree->labels.count; rank--;) {
-        for (uint32_t node = first_with_label[order[rank]], next; node; node = next) {
-            next = nodes[node].next_sibling;
-            nodes[node].next_sibling = nodes[nodes[node].parent].first_child;
-            nodes[nodes[node].parent].first_child = node;
+static int compare_numbers(const void *a, const void *b)
+{
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+// Goes through the nodes in the order in which they lie in memory, which matters in a large tree.
+void tree_link(struct tree *tree)
+{
+    struct tree_node *nodes = tree->nodes.items;
+    AUTO_FREE uint32_t *ranks = rank_labels(tree);
+    for (uint32_t node = 0; node < tree->nodes.count; node++) {
+        nodes[node].first_child = 0;
+        nodes[node].next_sibling = nodes[nodes[node].parent].first_child;
+        nodes[nodes[node].parent].first_child = node;
+    }
+
+    VECTOR(uint64_t) children = {0}; // each one's rank, and its number
+    vector_for_each (parent, &tree->nodes) {
+        if (!nodes[parent->first_child].next_sibling)
+            continue;
+        for (uint32_t node = parent->first_child; node; node = nodes[node].next_sibling)
+            vector_push(&children, map_key_pair(ranks[nodes[node].label], node));
+        vector_sort(&children, compare_numbers);
+        for (parent->first_child = 0; children.count;) {
+            uint32_t node = children.items[--children.count];
+            nodes[node].next_sibling = parent->first_child;
+            parent->first_child = node;
         }
     }
+    vector_deinit(&children);
 }
 
 void tree_init_empty(struct tree *tree, struct profile *profile)

@@ -77,7 +77,8 @@ void callers_init(struct tree *tree, struct profile *profile, const struct profi
         tree_add_label(tree, (struct tree_label){request->function, TREE_NATIVE, 0});
     for (size_t id = 1; id < chains.list.count; id++) {
         struct outermost_call found;
-        if (call_chain_find(profile, &chains.list.items[id], request->function, &found))
+        if (call_chain_find(profile, call_chains_visit(&chains, profile, id), request->function,
+                            &found))
             climb(&builder, (struct climber){found.call, 0, found.is_running}, function);
     }
     double least_weight = least_share * vector_last(&tree->nodes).total;

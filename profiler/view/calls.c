@@ -4,12 +4,15 @@
 
 #include "profile/outline.h"
 #include "profile/shape.h"
+#include "view/prefetch.h"
 
 void call_chains_init(struct call_chains *chains, struct profile *profile,
                       const struct profile_sample *samples, size_t count, bool no_runtime)
 {
     AUTO_FREE uint32_t *shown =
         no_runtime ? shape_map_stacks(profile, &(struct shape){.no_runtime = true}) : NULL;
+    // Most stacks have one chain, which then need not enter the index at all.
+    AUTO_FREE uint32_t *first_chains = must_allocate(profile->stacks.count, sizeof *first_chains);
     table_init(&chains->list);
     chains->weight = 0;
     for (size_t i = 0; i < count; i++) {
@@ -19,7 +22,14 @@ void call_chains_init(struct call_chains *chains, struct profile *profile,
         chain.truncation = profile_add_string(profile, outline_truncation(sample));
         if (outline_root(profile, sample->thread))
             chain.root = profile->threads.items[sample->thread].process_name;
-        uint32_t id = table_intern_key(&chains->list, &chain, offsetof(struct call_chain, weight));
+        uint32_t id = first_chains[chain.stack];
+        if (!id) {
+            id = first_chains[chain.stack] = chains->list.count;
+            vector_push(&chains->list, chain);
+        } else if (memcmp(&chains->list.items[id], &chain, offsetof(struct call_chain, weight)) !=
+                   0) {
+            id = table_intern_key(&chains->list, &chain, offsetof(struct call_chain, weight));
+        }
         chains->list.items[id].weight += sample->weight;
         chains->weight += sample->weight;
     }
@@ -30,26 +40,11 @@ void call_chains_deinit(struct call_chains *chains)
     table_deinit(&chains->list);
 }
 
-static bool take_marker(struct call_cursor *cursor, uint32_t *marker)
+const struct call_chain *call_chains_visit(const struct call_chains *chains,
+                                           const struct profile *profile, size_t id)
 {
-    cursor->marker = *marker;
-    *marker = 0;
-    return cursor->marker;
-}
-
-bool call_cursor_next(const struct profile *profile, struct call_cursor *cursor)
-{
-    struct call_chain *rest = &cursor->rest;
-    if (take_marker(cursor, &rest->state))
-        return true;
-    cursor->place = profile->places.items[cursor->place].caller;
-    while (!cursor->place && rest->stack) {
-        const struct profile_stack *stack = &profile->stacks.items[rest->stack];
-        cursor->place = profile->frames.items[stack->frame].place;
-        rest->stack = stack->caller;
-    }
-    return cursor->place || take_marker(cursor, &rest->truncation) ||
-           take_marker(cursor, &rest->root);
+    prefetch_stacks(profile, id, chains->list.count, chains->list.items[j].stack);
+    return &chains->list.items[id];
 }
 
 bool call_cursor_is_at(const struct profile *profile, const struct call_cursor *cursor,

@@ -22,6 +22,10 @@ void call_chains_init(struct call_chains *chains, struct profile *profile,
                       const struct profile_sample *samples, size_t count, bool no_runtime);
 void call_chains_deinit(struct call_chains *chains);
 
+// Gives a chain of the list. Taking them in order this way makes them quicker to walk.
+const struct call_chain *call_chains_visit(const struct call_chains *chains,
+                                           const struct profile *profile, size_t id);
+
 // Stands at a place, or else at a marker.
 struct call_cursor {
     uint32_t place, marker;
@@ -34,8 +38,28 @@ static inline struct call_cursor call_cursor_of(const struct call_chain *chain)
     return (struct call_cursor){.rest = *chain};
 }
 
+static inline bool call_cursor_take(struct call_cursor *cursor, uint32_t *marker)
+{
+    cursor->marker = *marker;
+    *marker = 0;
+    return cursor->marker;
+}
+
 // Moves to the caller. Returns false past the root.
-bool call_cursor_next(const struct profile *profile, struct call_cursor *cursor);
+static inline bool call_cursor_next(const struct profile *profile, struct call_cursor *cursor)
+{
+    struct call_chain *rest = &cursor->rest;
+    if (call_cursor_take(cursor, &rest->state))
+        return true;
+    cursor->place = profile->places.items[cursor->place].caller;
+    while (!cursor->place && rest->stack) {
+        const struct profile_stack *stack = &profile->stacks.items[rest->stack];
+        cursor->place = profile->frames.items[stack->frame].place;
+        rest->stack = stack->caller;
+    }
+    return cursor->place || call_cursor_take(cursor, &rest->truncation) ||
+           call_cursor_take(cursor, &rest->root);
+}
 
 // Whether it stands at the function or marker whose short or whole name is the string `name`.
 bool call_cursor_is_at(const struct profile *profile, const struct call_cursor *cursor,

@@ -190,9 +190,9 @@ void ranking_init(struct ranking *ranking, struct profile *profile,
     table_init(&ranker.rows);
     for (uint32_t id = 1; id < chains.list.count; id++) {
         if (request->scope == RANKING_ALL)
-            count_chain(&ranker, &chains.list.items[id], id);
+            count_chain(&ranker, call_chains_visit(&chains, profile, id), id);
         else
-            count_neighbour(&ranker, &chains.list.items[id], id);
+            count_neighbour(&ranker, call_chains_visit(&chains, profile, id), id);
     }
     qsort_r(ranker.rows.items, ranker.rows.count, sizeof *ranker.rows.items, compare_rows, &ranker);
     vector_for_each (row, &ranker.rows)

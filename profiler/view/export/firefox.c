@@ -40,13 +40,20 @@ struct function_row {
     uint32_t name, file, category;
 };
 
+// The row that one of the profile's stacks last came to, in which thread and below which row.
+struct known_row {
+    uint32_t thread, base, row;
+};
+
 struct thread_tables {
     struct path *path;
+    uint32_t thread;              // from 1
+    struct known_row *known_rows; // by stack, for all threads
     TABLE(struct stack_row) stacks;
     VECTOR(struct function_row) functions;
     VECTOR(uint32_t) strings;
-    VECTOR(uint32_t) path_stacks; // the row of each step of the path
-    struct map label_functions;   // to indexes, plus 1
+    VECTOR(uint32_t) pending, places;
+    struct map label_functions; // to indexes, plus 1
 };
 
 static uint32_t add_string(struct thread_tables *tables, uint32_t string)
@@ -83,17 +90,47 @@ static uint32_t add_stack(struct thread_tables *tables, uint32_t prefix, uint32_
     return table_intern_key(&tables->stacks, &row, offsetof(struct stack_row, first_callee));
 }
 
-// Returns the index of the path's stack.
-static uint32_t add_path(struct thread_tables *tables)
+static uint32_t add_label(struct thread_tables *tables, uint32_t prefix, uint32_t label)
 {
-    const struct path *path = tables->path;
-    tables->path_stacks.count = MIN(tables->path_stacks.count, path->shared);
-    uint32_t stack = tables->path_stacks.count ? vector_last(&tables->path_stacks) : 0;
-    for (size_t i = tables->path_stacks.count; i < path->labels.count; i++) {
-        stack = add_stack(tables, stack, add_function(tables, path->labels.items[i]));
-        vector_push(&tables->path_stacks, stack);
+    return label ? add_stack(tables, prefix, add_function(tables, label)) : prefix;
+}
+
+static uint32_t add_frame(struct thread_tables *tables, uint32_t row, uint32_t frame)
+{
+    const struct profile *profile = tables->path->profile;
+    for (uint32_t id = profile->frames.items[frame].place; id;
+         id = profile->places.items[id].caller)
+        vector_push(&tables->places, id);
+    while (tables->places.count)
+        row =
+            add_label(tables, row,
+                      path_label_place(tables->path, tables->places.items[--tables->places.count]));
+    return row;
+}
+
+static uint32_t add_frames(struct thread_tables *tables, uint32_t base, uint32_t stack)
+{
+    const struct profile_stack *stacks = tables->path->profile->stacks.items;
+    struct known_row *known = tables->known_rows;
+    for (; stack && (known[stack].thread != tables->thread || known[stack].base != base);
+         stack = stacks[stack].caller)
+        vector_push(&tables->pending, stack);
+    uint32_t row = stack ? known[stack].row : base;
+    while (tables->pending.count) {
+        stack = tables->pending.items[--tables->pending.count];
+        row = add_frame(tables, row, stacks[stack].frame);
+        known[stack] = (struct known_row){tables->thread, base, row};
     }
-    return stack - 1;
+    return row;
+}
+
+// Returns the index of its stack.
+static uint32_t add_sample(struct thread_tables *tables, const struct profile_sample *sample,
+                           bool shows_process)
+{
+    struct path_markers markers = path_label_markers(tables->path, sample, shows_process);
+    uint32_t base = add_label(tables, add_label(tables, 0, markers.process), markers.truncation);
+    return add_label(tables, add_frames(tables, base, sample->stack), markers.state) - 1;
 }
 
 static void write_index(FILE *stream, size_t position, uint32_t index)
@@ -167,12 +204,10 @@ static void write_samples(struct thread_tables *tables, const struct track *trac
     const struct profile *profile = tables->path->profile;
     begin_table(stream, "samples", track->count, (const char *[]){NULL});
     fputs(",\"stack\":[", stream);
-    path_move_to(tables->path, NULL, false);
-    for (size_t i = 0; i < track->count; i++) {
-        path_move_to(tables->path, &profile->samples.items[track->samples[i]],
-                     !track->thread.process_name);
-        write_index(stream, i, add_path(tables));
-    }
+    for (size_t i = 0; i < track->count; i++)
+        write_index(stream, i,
+                    add_sample(tables, &profile->samples.items[track->samples[i]],
+                               !track->thread.process_name));
     fputs("],\"weight\":[", stream);
     for (size_t i = 0; i < track->count; i++) {
         json_separate(stream, i);
@@ -221,10 +256,10 @@ static void write_identity(const struct profile *profile, const struct track *tr
                        "nativeSymbols", "length", 0, "name", "libIndex", "address", "functionSize");
 }
 
-static void write_thread(struct path *path, const struct track *track, size_t index,
-                         struct map *id_owners, FILE *stream)
+static void write_thread(struct path *path, struct known_row *known_rows, const struct track *track,
+                         size_t index, struct map *id_owners, FILE *stream)
 {
-    struct thread_tables tables = {.path = path};
+    struct thread_tables tables = {path, index + 1, .known_rows = known_rows};
     table_init(&tables.stacks);
     putc('{', stream);
     write_identity(path->profile, track, index, id_owners, stream);
@@ -235,7 +270,8 @@ static void write_thread(struct path *path, const struct track *track, size_t in
     table_deinit(&tables.stacks);
     vector_deinit(&tables.functions);
     vector_deinit(&tables.strings);
-    vector_deinit(&tables.path_stacks);
+    vector_deinit(&tables.pending);
+    vector_deinit(&tables.places);
     map_deinit(&tables.label_functions);
 }
 
@@ -266,15 +302,17 @@ void firefox_write(struct profile *profile, const struct view_options *options, 
     CLEANUP(tracks_deinit) struct tracks tracks;
     tracks_init(&tracks, profile, TRACK_THREAD);
 
+    AUTO_FREE struct known_row *known_rows =
+        must_allocate(profile->stacks.count, sizeof *known_rows);
     CLEANUP(map_deinit) struct map id_owners = {0};
     fputs("{\"meta\":{", stream);
     write_meta(profile, options->title, stream);
     fputs("},\"libs\":[],\"threads\":[", stream);
     for (size_t i = 0; i < tracks.list.count; i++) {
         json_separate(stream, i);
-        write_thread(&path, &tracks.list.items[i], i, &id_owners, stream);
+        write_thread(&path, known_rows, &tracks.list.items[i], i, &id_owners, stream);
     }
     if (!tracks.list.count) // the profiler refuses a file with no thread
-        write_thread(&path, &(struct track){0}, 0, &id_owners, stream);
+        write_thread(&path, known_rows, &(struct track){0}, 0, &id_owners, stream);
     fputs("]}\n", stream);
 }

@@ -17,31 +17,52 @@ void path_deinit(struct path *path)
     free(path->place_labels);
 }
 
-static void push_marker(struct path *path, enum tree_kind kind, const char *name)
+static uint32_t label_marker(struct path *path, enum tree_kind kind, const char *name)
 {
     struct tree_label label = {.name = profile_add_string(path->profile, name), .kind = kind};
-    if (name)
-        vector_push(&path->labels, tree_add_label(&path->names, label));
+    return name ? tree_add_label(&path->names, label) : 0;
+}
+
+struct path_markers path_label_markers(struct path *path, const struct profile_sample *sample,
+                                       bool shows_process)
+{
+    struct path_markers markers = {0};
+    markers.state =
+        label_marker(path, sample->state == PROFILE_SLEEPING ? TREE_SLEEPING : TREE_RUNNABLE,
+                     outline_state(sample->state));
+    markers.truncation = label_marker(path, TREE_TRUNCATED, outline_truncation(sample));
+    uint32_t process = path->profile->threads.items[sample->thread].process_name;
+    if (shows_process || !(sample->stack || markers.state || markers.truncation))
+        markers.process = label_marker(
+            path, TREE_PROCESS, process ? profile_string(path->profile, process) : "[unknown]");
+    return markers;
+}
+
+uint32_t path_label_place(struct path *path, uint32_t place)
+{
+    if (!path->place_labels[place])
+        path->place_labels[place] = tree_label_place(&path->names, place, path->options);
+    return path->place_labels[place];
+}
+
+static void push(struct path *path, uint32_t label)
+{
+    if (label)
+        vector_push(&path->labels, label);
 }
 
 static void push_leaf_first(struct path *path, const struct profile_sample *sample,
                             bool shows_process)
 {
     const struct profile *profile = path->profile;
-    push_marker(path, sample->state == PROFILE_SLEEPING ? TREE_SLEEPING : TREE_RUNNABLE,
-                outline_state(sample->state));
-    for (uint32_t stack = sample->stack; stack; stack = profile->stacks.items[stack].caller) {
+    struct path_markers markers = path_label_markers(path, sample, shows_process);
+    push(path, markers.state);
+    for (uint32_t stack = sample->stack; stack; stack = profile->stacks.items[stack].caller)
         for (uint32_t place = profile->frames.items[profile->stacks.items[stack].frame].place;
-             place; place = profile->places.items[place].caller) {
-            if (!path->place_labels[place])
-                path->place_labels[place] = tree_label_place(&path->names, place, path->options);
-            vector_push(&path->labels, path->place_labels[place]);
-        }
-    }
-    push_marker(path, TREE_TRUNCATED, outline_truncation(sample));
-    uint32_t process = profile->threads.items[sample->thread].process_name;
-    if (shows_process || !path->labels.count)
-        push_marker(path, TREE_PROCESS, process ? profile_string(profile, process) : "[unknown]");
+             place; place = profile->places.items[place].caller)
+            push(path, path_label_place(path, place));
+    push(path, markers.truncation);
+    push(path, markers.process);
 }
 
 void path_move_to(struct path *path, const struct profile_sample *sample, bool shows_process)

@@ -26,3 +26,12 @@ void path_deinit(struct path *path);
 // Null gives the empty path. A path starts with the sample's process if `shows_process`, or if it
 // would have nothing else.
 void path_move_to(struct path *path, const struct profile_sample *sample, bool shows_process);
+
+// The labels of that path, for one who puts it together in another way.
+struct path_markers {
+    uint32_t process, truncation, state; // 0 where absent; the stack comes before the last
+};
+
+struct path_markers path_label_markers(struct path *path, const struct profile_sample *sample,
+                                       bool shows_process);
+uint32_t path_label_place(struct path *path, uint32_t place);

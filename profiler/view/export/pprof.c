@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "profile/outline.h"
 #include "profile/quality.h"
+#include "view/prefetch.h"
 
 // Field numbers, message by message.
 // clang-format off
@@ -211,23 +212,34 @@ static void put_sample(struct writer *writer, const struct profile_sample *sampl
     put_part(&writer->out, SAMPLE, &writer->sample);
 }
 
-// pprof has no time, so samples that differ in nothing else become one.
-static void put_samples(struct writer *writer)
+static void put_samples(struct writer *writer, const struct profile_sample *samples, size_t count)
 {
+    for (size_t i = 0; i < count; i++) {
+        prefetch_stacks(writer->profile, i, count, samples[j].stack);
+        put_sample(writer, &samples[i]);
+        if (writer->out.size >= PIECE_SIZE)
+            compress_out(writer, Z_NO_FLUSH);
+    }
+}
+
+// pprof has no time, so samples that differ in nothing else become one.
+static void put_merged_samples(struct writer *writer)
+{
+    const struct profile *profile = writer->profile;
+    if (profile->time_step == PROFILE_TIMELESS) {
+        put_samples(writer, profile->samples.items, profile->samples.count);
+        return;
+    }
     TABLE(struct profile_sample) merged;
     table_init(&merged);
-    vector_for_each (sample, &writer->profile->samples) {
+    vector_for_each (sample, &profile->samples) {
         struct profile_sample key = *sample;
         key.time = key.count = key.weight = 0;
         uint32_t id = table_intern_key(&merged, &key, offsetof(struct profile_sample, count));
         merged.items[id].count += sample->count;
         merged.items[id].weight += sample->weight;
     }
-    for (size_t id = 1; id < merged.count; id++) {
-        put_sample(writer, &merged.items[id]);
-        if (writer->out.size >= PIECE_SIZE)
-            compress_out(writer, Z_NO_FLUSH);
-    }
+    put_samples(writer, merged.items + 1, merged.count - 1);
     table_deinit(&merged);
 }
 
@@ -294,7 +306,7 @@ void pprof_write(struct profile *profile, const struct view_options *options, FI
                      MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
         must_have(NULL); // it fails only for want of memory
     put_header(&writer, options->title);
-    put_samples(&writer);
+    put_merged_samples(&writer);
     put_mappings(&writer, true);
     put_mappings(&writer, false);
     compress_out(&writer, Z_FINISH);
