@@ -12,8 +12,9 @@ cp "$TESTS"/workloads/churn/* "$TESTS/workloads/GuestX.java" .
 gcc -O2 -D_GNU_SOURCE -pthread "$TESTS/workloads/chain.c" -o chain
 if command -v javac >/dev/null; then javac Churn.java GuestX.java; fi
 
-serve node --expose-gc churn.js
-serve node --expose-gc --perf-basic-prof churn.js
+# With its compilation cache, Node itself would keep all the code.
+serve node --expose-gc --no-compilation-cache churn.js
+serve node --expose-gc --no-compilation-cache --perf-basic-prof churn.js
 serve java -XX:+UseSerialGC -Xmx32m Churn
 serve python3 churn.py
 serve ruby churn.rb
