@@ -4,7 +4,6 @@
 #include <libunwind.h>
 #include <link.h>
 #include <signal.h>
-#include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +12,7 @@
 #include <unistd.h>
 
 #include "../unit/own_process.h"
+#include "queries.h"
 
 enum {
     SAMPLE_COUNT = 2000,
@@ -50,22 +50,6 @@ static void capture_while(void (*work)(void))
     while (sample_count < SAMPLE_COUNT)
         work();
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
-}
-
-static void run_queries(void)
-{
-    sqlite3 *database;
-    sqlite3_open(":memory:", &database);
-    sqlite3_exec(database,
-                 "create table t(a integer primary key, b text, c real); create index i on t(b);"
-                 "with recursive n(x) as (select 1 union all select x + 1 from n where x < 60)"
-                 "  insert into t select x, printf('%08x', x * 2654435761), x / 7.0 from n;"
-                 "create view v as select substr(b, 1, 2) k, avg(c) m from t group by 1;"
-                 "select * from v, t where k < b and a in (select a from t where c > m) limit 9;"
-                 "select json_group_array(b), sum(c) over (order by a) from t group by a % 5;"
-                 "update t set b = upper(b) where a % 3 = 0; delete from t where b like '%A%';",
-                 NULL, NULL, NULL);
-    sqlite3_close(database);
 }
 
 // Sixteen functions without frame pointers, each calling the next.
