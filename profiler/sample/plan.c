@@ -17,6 +17,9 @@
 // PERF_FORMAT_LOST, which headers before Linux 6.0 lack.
 #define READ_FORMAT_LOST (1U << 4)
 
+#define MANY_CPUS 32
+#define REST_FOR_EACH_CPU (50 * MICROSECOND)
+
 enum {
     // A ring is made to hold this many milliseconds of a busy CPU's samples. If the user may not
     // lock that much, stacks shrink until it holds the second figure, which is as long as the
@@ -277,6 +280,14 @@ static uint32_t choose_stack_size(const struct sampler_options *options,
     return MIN(room & ~(MIN_STACK_SIZE - 1), SAMPLER_MAX_STACK_SIZE);
 }
 
+// Each ring wakes the reader in its own rhythm, and the reader then empties all of them. With many
+// that would take the square of their number, unless it lets a part of a ring's time pass first.
+static uint64_t choose_rest(const struct sampler_setup *setup)
+{
+    uint64_t lasts = setup->ring_size / (setup->stack_size + SAMPLE_OVERHEAD) * setup->period;
+    return setup->cpu_count < MANY_CPUS ? 0 : MIN(lasts / 4, setup->cpu_count * REST_FOR_EACH_CPU);
+}
+
 static bool choose_rate(struct sampler_setup *setup, const struct sampler_options *options,
                         struct error *error)
 {
@@ -323,6 +334,7 @@ bool plan_init(struct plan *plan, const struct sampler_options *options, struct 
     plan->setup.stack_size = choose_stack_size(options, &plan->setup);
     plan->setup.is_stack_reduced =
         options->wants_stack && plan->setup.stack_size < (stack_size & ~7);
+    plan->rest = is_steady ? choose_rest(&plan->setup) : 0;
     attributes->sample_stack_user = plan->setup.stack_size;
     plan->switch_stacks.attributes = switch_stack_attributes(attributes);
     vector_for_each (ring, &plan->samples.rings)

@@ -23,6 +23,7 @@ struct plan {
     struct sampler_setup setup;
     struct inspector inspector;
     uint64_t patience;
+    uint64_t rest; // after emptying the rings, the reader need not listen to them for this long
     struct channel samples;                  // and all other records
     struct channel switch_stacks;            // has rings only if `setup.has_switch_stacks`
     VECTOR(struct counter_variant) variants; // for each ring, if the counter is in hardware

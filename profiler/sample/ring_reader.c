@@ -243,13 +243,16 @@ static void *run(void *context)
         vector_push(&watched, (struct pollfd){ring->descriptor, POLLIN, 0});
 
     for (bool is_last = false; !is_last;) {
-        struct timespec pause = clock_to_timespec(choose_pause(reader));
+        uint64_t length = choose_pause(reader);
+        struct timespec pause = clock_to_timespec(length - MIN(length, reader->plan->rest));
         watched.items[1].fd = reader->wakeup;
         for (size_t i = 0; i < reader->plan->samples.rings.count; i++)
             watched.items[2 + i].fd = holding_has_ring(&reader->holding, i)
                                           ? -1
                                           : reader->plan->samples.rings.items[i].descriptor;
-        ppoll(watched.items, watched.count, &pause, NULL);
+        struct timespec rest = clock_to_timespec(reader->plan->rest);
+        if (!reader->plan->rest || ppoll(watched.items, 2, &rest, NULL) <= 0)
+            ppoll(watched.items, watched.count, &pause, NULL);
         if (watched.items[0].revents) {
             eventfd_read(reader->alert, &(eventfd_t){0});
             bool has_new = atomic_exchange(&reader->has_new_inspected, false);
