@@ -2,6 +2,7 @@
 // Samples of SQLite at work are replayed in real time into made-up rings. Only the kernel is
 // replaced, by wrapping the calls that reach perf_event.
 
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -53,6 +54,18 @@ static void capture(int signal __attribute__((unused)), siginfo_t *details __att
     sample.stack = memcpy(next, sample.stack, sample.stack_size);
     next += sample.stack_size;
     samples[sample_count++] = sample;
+}
+
+// A service's own code lies between its main loop and a library.
+__attribute__((noinline)) static void descend(int depth)
+{
+    volatile char locals[200];
+    locals[0] = 0;
+    if (depth)
+        descend(depth - 1);
+    while (!depth && sample_count < SAMPLE_COUNT)
+        run_queries();
+    locals[0]++;
 }
 
 // ---- The kernel ----
@@ -308,12 +321,15 @@ static void measure(int cpus, uint64_t frequency)
 // Usage: many_cpus [CPUS RATE]
 int main(int argc, char **argv)
 {
+    // As in the command.
+    mallopt(M_TRIM_THRESHOLD, 16 << 20);
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TOP_PAD, 1 << 20);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){MOST_DESCRIPTORS, MOST_DESCRIPTORS});
     stack_end = (const char *)argv;
     sigaction(SIGALRM, &(struct sigaction){.sa_sigaction = capture, .sa_flags = SA_SIGINFO}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
-    while (sample_count < SAMPLE_COUNT)
-        run_queries();
+    descend(16);
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
 
     puts("           --- share of one CPU needed ---");
