@@ -31,6 +31,10 @@ static void forget_range(void *context, uint64_t start, uint64_t end)
 static void update_access(struct process *process)
 {
     struct file_access *present = status_file_access(process->memory.tid, process->access);
+    // One that has gone may have been started in a container that nothing was needed of before.
+    for (size_t i = 0; !present && i < process->unasked_ancestors; i++)
+        present = status_file_access(process->ancestors[i], process->access);
+    process->unasked_ancestors = 0;
     if (present) {
         file_access_release(process->access);
         process->access = present;

@@ -49,6 +49,7 @@ struct process {
     struct target_memory memory; // its `tid` reaches it, though its first thread may have ended
     struct file_access *access;  // as it was when last needed, or else as its parent's was
     struct file_access *first_access; // null until one has been looked up since its exec
+    size_t unasked_ancestors;         // how many of them came after `access` was looked up
     struct address_space space;
     int machine; // of its first binary
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fnmatch.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -85,11 +86,15 @@ static struct process *add_process(struct process_table *table, pid_t pid, const
     const struct process *before_exec = map_get_pointer(&table->processes, pid);
     if (parent) {
         process->first_access = parent->first_access ? file_access_retain(access) : NULL;
+        if (!parent->first_access)
+            process->unasked_ancestors =
+                MIN(parent->unasked_ancestors + 1, ARRAY_LENGTH(process->ancestors));
         process->live_regions = parent->live_regions;
         process->ancestors[0] = parent->pid;
         memcpy(process->ancestors + 1, parent->ancestors, sizeof parent->ancestors - sizeof(pid_t));
     } else if (before_exec && before_exec->live_threads) {
         memcpy(process->ancestors, before_exec->ancestors, sizeof process->ancestors);
+        process->unasked_ancestors = before_exec->unasked_ancestors;
     }
 
     remove_process(table, pid, time);

@@ -16,6 +16,22 @@ test_cgroup_with_processes_coming_and_going() { # timed
     expect_no_stack '^(outside|swapper|\[unknown\]);'
 }
 
+# At a low rate most events wait, and samples say which cgroup they are of.
+test_cgroup_at_a_low_rate() { # timed
+    make_cgroup
+    unshare --mount true || skip "cannot make a mount namespace"
+    mkdir "$CGROUP/shop.service" private
+    at_exit "wait_until rmdir '$CGROUP/shop.service'"
+    build chain.c
+    start_recording -F 99 --cgroup "$CGROUP" -o out.pb.gz
+    # shellcheck disable=SC2016 # for the inner shell
+    sh -c "$JOIN" "$CGROUP/shop.service" unshare --mount sh -c 'mount -t tmpfs none private &&
+        cp chain private/brief && for i in $(seq 15); do private/brief plain 50; done'
+    finish_recording
+    expect_share '^brief;_start;.*;main;plain;outer' 80 100 '^brief;'
+    expect_text <(gzip -dc out.pb.gz) shop.service
+}
+
 test_cgroup_of_sleepers() { # timed
     make_cgroup
     start sh -c "$JOIN" "$CGROUP" sleep 60

@@ -1,5 +1,9 @@
 // Processes, their mappings, lost records and intervals, on scripted events.
 
+#include <sys/inotify.h>
+#include <sys/stat.h>
+
+#include "../unit/named_binary.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "replay.h"
@@ -159,6 +163,50 @@ TEST(an_exec_that_was_not_lost_keeps_its_time)
     assert_string_equal(replay_folded(0), "one;_start;a 1\none;_start;c 1\ntwo;_start;y 1\n");
 }
 
+TEST(a_known_program_is_run_without_a_look_at_proc)
+{
+    start();
+    replay_exec(1, 100, "one");
+    replay_round(10);
+    machine_show_process(101, "one", 'R');
+    run_shell("mkdir proc/101/root");
+    AUTO_CLOSE int opened = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    assert_true(inotify_add_watch(opened, "proc/101", IN_OPEN) >= 0);
+    replay_fork(11, 100, 101, 101);
+    replay_exec(12, 101, "one");
+    replay_sample(13, 101, "01");
+    replay_round(1000);
+    char events[1024];
+    assert_int_equal(read(opened, events, sizeof events), -1);
+    replay_map(1001, 101, "two");
+    replay_finish(1010);
+    assert_true(read(opened, events, sizeof events) > 0);
+    assert_string_equal(replay_folded(0), "one;_start;a 1\n");
+}
+
+TEST(a_program_that_has_exited_is_found_in_its_parents_root)
+{
+    start();
+    replay_exec(1, 100, "one");
+    replay_round(10);
+    machine_show_process(101, "one", 'S');
+    run_shell("mkdir proc/101/root && cp two proc/101/root/inside");
+    replay_fork(11, 100, 101, 101);
+    replay_exec(12, 101, "one");
+    replay_fork(13, 101, 102, 102);
+    replay_fork(14, 102, 103, 103);
+    machine_add_event(15, (struct event){EVENT_EXEC, .pid = 103, .tid = 103, .name = "inside"});
+    struct stat file;
+    assert_int_equal(stat("proc/101/root/inside", &file), 0);
+    struct event event = {EVENT_MAPPING, .pid = 103, .tid = 103};
+    event.mapping = (struct event_mapping){REPLAY_BASE + 0x1000, 0x1000,    0x1000, file.st_dev,
+                                           file.st_ino,          "/inside", false};
+    machine_add_event(15, event);
+    replay_sample(16, 103, "01");
+    replay_finish(20);
+    assert_string_equal(replay_folded(0), "inside;_start;x 1\n");
+}
+
 TEST(a_process_outlives_its_first_thread)
 {
     start();
@@ -290,6 +338,8 @@ int main(void)
         cmocka_unit_test(a_lost_exec_is_found_after_a_sample_from_before_it),
         cmocka_unit_test(a_lost_exec_is_found_though_the_addresses_stay),
         cmocka_unit_test(an_exec_that_was_not_lost_keeps_its_time),
+        cmocka_unit_test(a_known_program_is_run_without_a_look_at_proc),
+        cmocka_unit_test(a_program_that_has_exited_is_found_in_its_parents_root),
         cmocka_unit_test(a_process_outlives_its_first_thread),
         cmocka_unit_test(only_a_title_renames_a_process),
         cmocka_unit_test(each_interval_has_its_own_samples_names_and_losses),

@@ -1,5 +1,6 @@
 #include "replay.h"
 
+#include <stdatomic.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -23,6 +24,7 @@ static struct recorder_options recording;
 static struct sinks *sinks;
 static struct recorder *recorder;
 static VECTOR(struct result) results;
+static atomic_size_t begun, taken; // intervals
 
 static void build_program(const char *name, const char *functions)
 {
@@ -39,6 +41,13 @@ int replay_setup(void **state)
     build_program("one", "a b c");
     build_program("two", "x y z");
     return 0;
+}
+
+static bool begin(void *context, struct interval *interval, struct error *error)
+{
+    (void)context, (void)interval, (void)error;
+    begun++;
+    return true;
 }
 
 static char *fold(struct profile *profile)
@@ -67,6 +76,7 @@ static bool take(void *context, struct interval *interval)
         return false;
     vector_push(&results, (struct result){fold(profile), profile->info});
     AUTO_FREE char *folded = fold(&recorded);
+    taken++;
     size_t numbers = offsetof(struct profile_info, start_time);
     return !strcmp(folded, vector_last(&results).folded) &&
            !memcmp((char *)&recorded.info + numbers, (char *)&profile->info + numbers,
@@ -75,10 +85,10 @@ static bool take(void *context, struct interval *interval)
 
 void replay_start(struct recorder_options options, pid_t pid)
 {
-    static const struct sink sink = {.take = take};
+    static const struct sink sink = {.begin = begin, .take = take};
     vector_for_each (result, &results)
         free(result->folded);
-    results.count = 0;
+    results.count = begun = taken = 0;
     replay_base = REPLAY_BASE;
 
     struct error error;
@@ -95,6 +105,14 @@ void replay_round(double milliseconds)
 {
     machine_end_round(milliseconds);
     assert_true(recorder_work(recorder, &(struct error){0}));
+}
+
+void replay_settle(void)
+{
+    while (taken + 1 < begun) {
+        usleep(100);
+        assert_true(recorder_work(recorder, &(struct error){0}));
+    }
 }
 
 void replay_finish(double milliseconds)

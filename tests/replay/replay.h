@@ -21,6 +21,9 @@ void replay_start(struct recorder_options options, pid_t pid);
 // Ends a round of events, and lets the recorder work.
 void replay_round(double milliseconds);
 
+// Waits until the intervals that have ended have been taken by their sink.
+void replay_settle(void);
+
 // Ends the last round and the recording.
 void replay_finish(double milliseconds);
 

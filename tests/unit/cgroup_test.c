@@ -1,6 +1,9 @@
 // What the text of /proc/PID/cgroup says about a process.
 
+#include "named_binary.h"
 #include "process/cgroup.h"
+#include "process/procfs.h"
+#include "record/cgroup_labels.h"
 #include "testing.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
@@ -41,11 +44,48 @@ TEST(finds_units_containers_and_pods)
     check("0::/podman.service\n", NULL, "podman.service", "", "");
 }
 
+static struct profile profile;
+static struct map known;
+
+// The label of a new process that was sampled in cgroup `id`. /proc shows `path`, if it has not
+// gone.
+static const char *label(uint64_t id, const char *path)
+{
+    static pid_t pid = 100;
+    pid++;
+    if (path)
+        run_shell("mkdir -p proc/%d && echo 0::%s >proc/%d/cgroup", pid, path, pid);
+    struct process process = {.pid = pid, .serial = pid, .cgroup = id};
+    size_t size;
+    const struct profile_label *labels =
+        (const void *)profile_bytes(&profile, cgroup_labels_of(&process, &profile, &known), &size);
+    return size ? profile_string(&profile, labels->value) : "";
+}
+
+TEST(two_processes_that_agree_speak_for_their_cgroup)
+{
+    procfs_root = "proc";
+    profile_init(&profile);
+    assert_string_equal(label(7, NULL), "");
+    assert_string_equal(label(7, "/moved"), "/moved");
+    assert_string_equal(label(7, "/shop"), "/shop");
+    assert_string_equal(label(7, NULL), "/shop");
+    assert_string_equal(label(7, "/shop"), "/shop");
+    assert_string_equal(label(7, "/moved"), "/shop");
+    assert_string_equal(label(8, "/bank"), "/bank");
+    for (int i = 0; i < 2; i++)
+        assert_string_equal(label(0, "/a"), "/a");
+    assert_string_equal(label(0, "/b"), "/b");
+    profile_deinit(&profile);
+    map_deinit(&known);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(chooses_the_managed_hierarchy),
         cmocka_unit_test(finds_units_containers_and_pods),
+        cmocka_unit_test(two_processes_that_agree_speak_for_their_cgroup),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -356,6 +356,20 @@ TEST(forgetting_keeps_up_with_churn)
     assert_in_range(find(0x100, 0)->time, 900, 1000);
 }
 
+TEST(an_end_is_forgotten_only_with_all_that_it_ends)
+{
+    list(1, "100 100 half\n");
+    assert_int_equal(jitmap_end_range(map, 0x180, 0x1000, 2), 0);
+    for (uint64_t time = 3; time < 1000; time++)
+        assert_int_equal(jitmap_end_range(map, time << 12, (time + 1) << 12, time), 0);
+    jitmap_forget_before(map, 1000);
+    assert_string_equal(name_at(0x17f, 1000), "half");
+    assert_string_equal(name_at(0x180, 1000), "(none)");
+    uint64_t until;
+    assert_null(jitmap_find(map, 500 << 12, 0, &until));
+    assert_int_equal(until, UINT64_MAX);
+}
+
 TEST(each_allocation_may_fail)
 {
     for (long failing = 1, left = 0; left <= 0; failing++) {
@@ -398,6 +412,7 @@ int main(void)
         CASE(a_dump_cut_anywhere_gives_what_is_whole),
         CASE(damaged_records_are_counted),
         CASE(forgetting_keeps_up_with_churn),
+        CASE(an_end_is_forgotten_only_with_all_that_it_ends),
         CASE(each_allocation_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
