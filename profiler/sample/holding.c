@@ -80,3 +80,11 @@ bool holding_has_ring(const struct holding *holding, size_t ring)
 {
     return holding->cpus.items[ring].holder && holding->cpus.items[ring].is_waking;
 }
+
+bool holding_has_all_rings(const struct holding *holding)
+{
+    size_t ring = 0;
+    while (ring < holding->cpus.count && holding_has_ring(holding, ring))
+        ring++;
+    return ring == holding->cpus.count;
+}

@@ -31,3 +31,4 @@ uint64_t holding_horizon(const struct holding *holding, uint64_t now);
 
 // Whether a holder waits on that ring, so that no other thread may.
 bool holding_has_ring(const struct holding *holding, size_t ring);
+bool holding_has_all_rings(const struct holding *holding);

@@ -225,8 +225,12 @@ static uint64_t choose_pause(const struct ring_reader *reader)
         return EAGER_TICK;
     if (reader->horizon < reader->start_time + STARTING_TIME)
         return STARTING_TICK;
-    bool is_calm = pace_patience(&reader->pace, reader->horizon) ||
-                   (!reader->is_prompt && reader->horizon > reader->last_urgent + CALM_AFTER);
+    // A holder raises an alert at the first sample of any new process.
+    uint64_t patience = pace_patience(&reader->pace, reader->horizon);
+    if (patience > CALM_TICK && holding_has_all_rings(&reader->holding))
+        return MIN(patience, GATHERING_TIME);
+    bool is_calm =
+        patience || (!reader->is_prompt && reader->horizon > reader->last_urgent + CALM_AFTER);
     return is_calm ? CALM_TICK : TICK;
 }
 
