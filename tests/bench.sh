@@ -40,7 +40,7 @@ make_cgroup() {
         echo "skipped: cannot make a cgroup"
         exit
     fi
-    trap 'empty_cgroup; rmdir "$cgroup"; rm -rf "$scratch"' EXIT
+    trap 'until empty_cgroup && rmdir "$cgroup" 2>/dev/null; do sleep 0.1; done; rm -rf "$scratch"' EXIT
 }
 
 empty_cgroup() {

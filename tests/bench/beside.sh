@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # What watching a cgroup costs, as flamewalk's share of all the machine's CPU time. Each case is
 # measured for $DURATION seconds, 60 by default, after half as long in which flamewalk first meets
-# the binaries. An argument chooses cases by a word in their titles.
+# the binaries. An argument chooses cases by a part of their titles.
 # shellcheck source=tests/bench.sh
 . "$(dirname "$0")/../bench.sh"
 
@@ -17,7 +17,7 @@ used_by() {
 
 # watch TITLE RATE FUNCTION: the function starts what is to be watched.
 watch() {
-    [[ $1 == *"$chosen"* ]] || return 0
+    [[ "$1 at $2 Hz" == *"$chosen"* ]] || return 0
     "$3"
     flamewalk record -F "$2" --cgroup "$cgroup" -o out.zst 2>log &
     local profiler=$! warming used peak samples
