@@ -31,6 +31,26 @@ static int compare_samples(const void *a, const void *b, void *context)
     return order ? order : COMPARE(first, second);
 }
 
+// Each track's samples are mostly in order of time already, so dealing them out is enough.
+static void sort_samples(uint32_t *order, struct sorter *sorter, size_t identity_count)
+{
+    const struct profile *profile = sorter->profile;
+    AUTO_FREE size_t *ends = must_allocate(identity_count + 1, sizeof *ends);
+    vector_for_each (sample, &profile->samples)
+        ends[sorter->identities[sample->thread] + 1]++;
+    for (size_t id = 1; id < identity_count; id++)
+        ends[id] += ends[id - 1];
+    for (size_t i = 0; i < profile->samples.count; i++)
+        order[ends[sorter->identities[profile->samples.items[i].thread]]++] = i;
+    for (size_t id = 0, start = 0; id < identity_count; start = ends[id++]) {
+        size_t i = start + 1;
+        while (i < ends[id] && compare_samples(&order[i - 1], &order[i], sorter) < 0)
+            i++;
+        if (i < ends[id])
+            qsort_r(order + start, ends[id] - start, sizeof *order, compare_samples, sorter);
+    }
+}
+
 static int compare_tracks(const void *a, const void *b)
 {
     const struct track *left = a, *right = b;
@@ -71,14 +91,12 @@ void tracks_init(struct tracks *tracks, struct profile *profile, enum track_key 
         struct profile_thread identity = identify(profile, id, key);
         identities[id] = table_intern(&known, &identity);
     }
+    size_t identity_count = known.count;
     table_deinit(&known);
 
     size_t count = profile->samples.count;
     *tracks = (struct tracks){.key = key, .order = must_allocate(count, sizeof *tracks->order)};
-    for (size_t i = 0; i < count; i++)
-        tracks->order[i] = i;
-    qsort_r(tracks->order, count, sizeof *tracks->order, compare_samples,
-            &(struct sorter){profile, identities});
+    sort_samples(tracks->order, &(struct sorter){profile, identities}, identity_count);
 
     for (size_t i = 0, identity = 0; i < count; i++) {
         const struct profile_sample *sample = &profile->samples.items[tracks->order[i]];
