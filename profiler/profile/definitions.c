@@ -14,9 +14,8 @@ struct defined_frame {
 
 struct defined_stack {
     uint32_t caller, frame; // indexes
-    uint32_t depth;
-    uint32_t stack; // in the profile, once it is there, unless its names change with time
-    bool is_damaged;
+    uint32_t stack;         // in the profile, once it is there, unless its names change with time
+    uint32_t depth : 31, is_damaged : 1;
 };
 
 void definitions_init(struct definitions *definitions, struct profile *profile)

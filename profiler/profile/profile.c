@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <sys/param.h>
 
+#include "base/children.h"
 #include "base/hash.h"
 #include "base/text.h"
 
@@ -151,18 +152,10 @@ uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame)
     return table_intern(&profile->frames, &frame);
 }
 
-// Most stacks have one callee, which then need not enter the index at all.
 uint32_t profile_add_stack(struct profile *profile, uint32_t caller, uint32_t frame)
 {
-    struct profile_stack stack = {caller, frame, 0};
-    uint32_t first = profile->stacks.items[caller].first_callee;
-    if (!first) {
-        first = profile->stacks.items[caller].first_callee = profile->stacks.count;
-        vector_push(&profile->stacks, stack);
-    }
-    if (profile->stacks.items[first].frame == frame)
-        return first;
-    return table_intern_key(&profile->stacks, &stack, offsetof(struct profile_stack, first_callee));
+    struct profile_stack stack = {.caller = caller, .frame = frame};
+    return table_intern_child(&profile->stacks, caller, &stack);
 }
 
 uint32_t profile_add_thread(struct profile *profile, struct profile_thread thread)

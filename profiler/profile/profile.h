@@ -100,7 +100,7 @@ struct profile_frame {
 struct profile_stack {
     uint32_t caller; // the stack without its leaf
     uint32_t frame;
-    uint32_t first_callee; // private
+    uint32_t first_child, next_sibling; // private
 };
 
 // One thread running one program. Threads are added, not interned, and may be renamed.

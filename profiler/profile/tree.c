@@ -2,6 +2,7 @@
 
 #include <stddef.h>
 
+#include "base/children.h"
 #include "base/map.h"
 #include "profile/shape.h"
 
@@ -27,19 +28,11 @@ uint32_t tree_add_label(struct tree *tree, struct tree_label label)
     return table_intern_key(&tree->labels, &label, offsetof(struct tree_label, place));
 }
 
-// Most nodes have one child, which then need not enter the index at all.
 uint32_t tree_add_child(struct tree *tree, uint32_t parent, uint32_t label, uint32_t place)
 {
     struct tree_node node = {parent, label, .place = place,
                              .depth = tree->nodes.items[parent].depth + 1};
-    uint32_t first = tree->nodes.items[parent].first_child;
-    if (!first) {
-        first = tree->nodes.items[parent].first_child = tree->nodes.count;
-        vector_push(&tree->nodes, node);
-    }
-    if (tree->nodes.items[first].label == label)
-        return first;
-    return table_intern_key(&tree->nodes, &node, offsetof(struct tree_node, first_child));
+    return table_intern_child(&tree->nodes, parent, &node);
 }
 
 static uint32_t add_marker(struct builder *builder, uint32_t parent, enum tree_kind kind,

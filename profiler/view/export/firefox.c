@@ -5,9 +5,9 @@
 #include "view/export/firefox.h"
 
 #include <inttypes.h>
-#include <stddef.h>
 #include <sys/param.h>
 
+#include "base/children.h"
 #include "base/clock.h"
 #include "base/map.h"
 #include "view/export/json.h"
@@ -33,7 +33,7 @@ static const char *const categories[][2] = {
 // Row 0 stands for the empty stack, so the file's indexes are one less than these.
 struct stack_row {
     uint32_t prefix, function;
-    uint32_t first_callee; // most rows have one, which then need not enter the index
+    uint32_t first_child, next_sibling;
 };
 
 struct function_row {
@@ -79,15 +79,8 @@ static uint32_t add_function(struct thread_tables *tables, uint32_t id)
 
 static uint32_t add_stack(struct thread_tables *tables, uint32_t prefix, uint32_t function)
 {
-    struct stack_row row = {prefix, function, 0};
-    uint32_t first = tables->stacks.items[prefix].first_callee;
-    if (!first) {
-        first = tables->stacks.items[prefix].first_callee = tables->stacks.count;
-        vector_push(&tables->stacks, row);
-    }
-    if (tables->stacks.items[first].function == function)
-        return first;
-    return table_intern_key(&tables->stacks, &row, offsetof(struct stack_row, first_callee));
+    struct stack_row row = {.prefix = prefix, .function = function};
+    return table_intern_child(&tables->stacks, prefix, &row);
 }
 
 static uint32_t add_label(struct thread_tables *tables, uint32_t prefix, uint32_t label)
