@@ -20,7 +20,7 @@ watch() {
     [[ "$1 at $2 Hz" == *"$chosen"* ]] || return 0
     "$3"
     flamewalk record -F "$2" --cgroup "$cgroup" -o out.zst 2>log &
-    local profiler=$! warming used peak samples
+    local profiler=$! warming used peak samples share
     sleep $((duration / 2))
     warming=$(used_by $profiler)
     sleep "$duration"
@@ -30,7 +30,7 @@ watch() {
     wait $profiler
     empty_cgroup
     samples=$(sed -n 's/^flamewalk: \([0-9,]*\) samples.*/\1/p' log | tr -d ,)
-    local share="100 / $(getconf CLK_TCK) / $cpus / $duration"
+    share="100 / $(getconf CLK_TCK) / $cpus / $duration"
     echo "$1 at $2 Hz: $(quality)"
     calculate '  %.2f%% of the machine (%.2f%% at first), which was %d%% busy; %d MB' \
         "$used * $share" "2 * $warming * $share" "100 * $samples / $2 / $cpus / (1.5 * $duration)" \
