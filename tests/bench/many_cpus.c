@@ -280,7 +280,9 @@ static bool write_pprof(void *context __attribute__((unused)), struct interval *
 static void measure(int cpus, uint64_t frequency)
 {
     cpu_count = cpus;
-    ring_count = lost = is_over = 0;
+    ring_count = 0;
+    lost = 0;
+    is_over = false;
     memset(is_event, 0, sizeof is_event);
     struct error error;
     struct recorder_options options = {

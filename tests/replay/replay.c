@@ -88,7 +88,9 @@ void replay_start(struct recorder_options options, pid_t pid)
     static const struct sink sink = {.begin = begin, .take = take};
     vector_for_each (result, &results)
         free(result->folded);
-    results.count = begun = taken = 0;
+    results.count = 0;
+    begun = 0;
+    taken = 0;
     replay_base = REPLAY_BASE;
 
     struct error error;
