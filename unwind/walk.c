@@ -93,10 +93,11 @@ static bool is_in_copy(const struct walk *walk, uint64_t address)
 static bool is_top_of_stack(const struct walk *walk, uint64_t sp)
 {
     enum {
-        SMALLEST_PAGE = 4096
+        SMALLEST_PAGE = 4096,
+        COPY_BLOCK = 64 // some kernels lose what they had loaded when they meet that page
     };
-    uint64_t end = walk->stack.start + walk->stack.size;
-    return end % SMALLEST_PAGE == 0 && end - sp <= walk->unwinder->arch->stack_alignment;
+    uint64_t end = walk->stack.start + walk->stack.size, lost = -end % SMALLEST_PAGE;
+    return lost <= COPY_BLOCK && end + lost - sp <= walk->unwinder->arch->stack_alignment;
 }
 
 static bool stop(enum unwind_end *end, enum unwind_end reason)

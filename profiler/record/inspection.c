@@ -436,8 +436,10 @@ void inspection_unpack(const struct inspection *inspection, const struct event_s
     }
     if (!held->pieces.count)
         return;
-    vector_push(
-        &held->pieces,
-        (struct unwind_piece){sample->stack, sample->registers->stack_pointer, sample->stack_size});
+    // A copy of less than a word would hide the piece that starts where it does.
+    if (sample->stack_size >= sizeof(uint64_t))
+        vector_push(&held->pieces,
+                    (struct unwind_piece){sample->stack, sample->registers->stack_pointer,
+                                          sample->stack_size});
     vector_sort(&held->pieces, compare_pieces);
 }

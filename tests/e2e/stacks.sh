@@ -50,8 +50,14 @@ test_stacks_made_by_hand() {
     expect_bottom function may_return
     expect_bottom trampoline 'trampoline;may_return'
     expect_bottom null 'never_returns;may_return'
-    expect_bottom null-at-top may_return
     expect_bottom dummy may_return
+    if [[ $(uname -m) == x86_64 ]]; then
+        expect_bottom null-at-top may_return
+    else # the kernel's copy stops short of the top, which is seen only once holding has begun
+        record -F 2000 -- ./coroutines null-at-top
+        expect_share '^coroutines;may_return;leaf$' 70 100 ';leaf$'
+        expect_share '^coroutines;(\[truncated\];)?may_return;leaf$' 100 100 ';leaf$'
+    fi
 }
 
 test_chains_on_stacks_made_by_hand() {
