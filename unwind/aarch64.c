@@ -117,6 +117,7 @@ const struct unwind_arch unwind_aarch64 = {
     .link = X30,
     .preserved = 0x7ff << 19, // x19 to x29
     .stack_alignment = 16,
+    .has_records_by_sp = true,
     .entry_rule = &entry_rule,
     .frame_pointer_rule = &frame_pointer_rule,
     .signal_rule = &signal_rule,

@@ -3,24 +3,9 @@
 #include <dwarf.h>
 
 #include "aarch64_decode.h"
+#include "decoding.h"
 
 // ---- Fields ----
-
-static bool matches(uint32_t word, uint32_t mask, uint32_t pattern)
-{
-    return (word & mask) == pattern;
-}
-
-static uint32_t field(uint32_t word, unsigned lowest, unsigned width)
-{
-    return word >> lowest & ((1U << width) - 1);
-}
-
-static int64_t signed_field(uint32_t word, unsigned lowest, unsigned width)
-{
-    int64_t sign = INT64_C(1) << (width - 1);
-    return (field(word, lowest, width) ^ sign) - sign;
-}
 
 // Register 31 is the stack pointer in some places, and in the others reads as zero.
 enum {
@@ -39,39 +24,6 @@ static struct unwind_operand register_or_zero(uint32_t word, unsigned place)
 {
     unsigned number = field(word, place, 5);
     return unwind_operand_value(number == SP ? UNWIND_NO_REGISTER : number, 0);
-}
-
-static struct unwind_operand constant(uint64_t number)
-{
-    return unwind_operand_value(UNWIND_NO_REGISTER, (int64_t)number);
-}
-
-static void clobber(struct unwind_instruction *instruction, struct unwind_operand operand)
-{
-    if (operand.base != UNWIND_NO_REGISTER)
-        instruction->clobbered |= 1U << operand.base;
-}
-
-static void assign(struct unwind_instruction *instruction, struct unwind_operand destination,
-                   struct unwind_operand source)
-{
-    if (destination.base != UNWIND_NO_REGISTER)
-        unwind_add_effect(instruction, destination, 0, source);
-}
-
-static void calculate(struct unwind_instruction *instruction, struct unwind_operand destination,
-                      struct unwind_operand left, uint8_t operation, struct unwind_operand right)
-{
-    if (destination.base == UNWIND_NO_REGISTER)
-        return;
-    if (destination.base == left.base) {
-        unwind_add_effect(instruction, destination, operation, right);
-        return;
-    }
-    struct unwind_operand scratch = unwind_operand_value(UNWIND_SCRATCH, 0);
-    assign(instruction, scratch, left);
-    unwind_add_effect(instruction, scratch, operation, right);
-    assign(instruction, destination, scratch);
 }
 
 // ---- Arithmetic ----

@@ -30,6 +30,12 @@ struct unwind_arch {
     uint32_t preserved; // across a call
     uint8_t stack_alignment; // at a call
 
+    // A frame record is the caller's frame pointer, and above it the return address.
+    int8_t record_offset;   // from the frame pointer to the record
+    bool has_records_by_sp; // tables can go by the stack pointer even where there is one
+    bool chain_has_link;    // in place of the first record's return address
+    bool go_omits_records;
+
     const struct unwind_rule *entry_rule;         // at a function's first instruction
     const struct unwind_rule *frame_pointer_rule; // once it has set up its frame pointer
     const struct unwind_rule *signal_rule;        // where a signal handler returns to
@@ -65,7 +71,7 @@ struct unwind_arch {
     bool (*ends_go_stack)(const uint8_t code[UNWIND_GO_BEFORE + UNWIND_GO_AFTER]);
 };
 
-extern const struct unwind_arch unwind_x86_64, unwind_i386, unwind_aarch64;
+extern const struct unwind_arch unwind_x86_64, unwind_i386, unwind_aarch64, unwind_riscv64;
 
 static inline bool unwind_arch_has_link(const struct unwind_arch *arch)
 {

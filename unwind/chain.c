@@ -25,19 +25,50 @@ static bool is_leaf_linked(const struct unwind_arch *arch, const struct unwind_r
                            const struct unwind_sample *sample)
 {
     struct unwind_location record = unwind_rule_resolve(rule, rule->registers[arch->fp]);
-    return unwind_rule_has_frame_record(rule, arch) &&
-           sample->registers[record.base] + record.offset == sample->registers[arch->fp];
+    return record.kind == UNWIND_SAVED && record.base != UNWIND_CFA &&
+           sample->registers[record.base] + record.offset ==
+               sample->registers[arch->fp] + arch->record_offset;
 }
 
-// False if the function's extent is not known.
-static bool is_outside_function(struct unwinder *unwinder, uint64_t pc, uint64_t address)
+static bool read_word(const struct unwind_arch *arch, const struct unwind_sample *sample,
+                      uint64_t address, uint64_t *word)
 {
-    struct unwind_extent function = unwind_function_at(unwinder, pc);
-    return function.end && (address < function.start || address >= function.end);
+    struct unwind_stack stack = {sample->stack, sample->registers[arch->sp], sample->stack_size,
+                                 sample->pieces, sample->piece_count};
+    return unwind_stack_read(&stack, address, word) == UNWIND_OK;
 }
 
-// The chain misses the caller of a function that has not linked a record. The link register has
-// that caller, until the function's own first call makes it point into the function.
+// The link register has the leaf's caller, until the leaf's own first call makes it point into the
+// leaf. Fails then, or if the function's extent is not known.
+static bool read_unchanged_link(struct unwinder *unwinder, const struct unwind_sample *sample,
+                                uint64_t *pc)
+{
+    struct unwind_extent function = unwind_function_at(unwinder, sample->pc);
+    *pc = sample->registers[unwinder->arch->link] & ~sample->signature_bits;
+    return function.end && (*pc - 1 < function.start || *pc - 1 >= function.end);
+}
+
+// The return address in the chain's record with that index, counted from 1. For the first record,
+// RISC-V's kernel gives the link register instead.
+static bool read_chain(struct unwinder *unwinder, const struct unwind_sample *sample, size_t index,
+                       uint64_t *pc)
+{
+    const struct unwind_arch *arch = unwinder->arch;
+    *pc = sample->chain[index];
+    if (index > 1 || !arch->chain_has_link)
+        return true;
+    struct unwind_site *site = site_of(unwinder, &(struct unwind_frame){.pc = sample->pc});
+    bool is_linked = site && site->rule && site->method != UNWIND_BY_FRAME_POINTER &&
+                     is_leaf_linked(arch, site->rule, sample);
+    // A prologue can set the frame pointer before it has saved the return address.
+    if (is_linked && site->rule->return_address.kind == UNWIND_VALUE)
+        return true;
+    uint64_t record = sample->registers[arch->fp] + arch->record_offset;
+    return read_word(arch, sample, record + sizeof *pc, pc) ||
+           (is_linked && read_unchanged_link(unwinder, sample, pc));
+}
+
+// The chain misses the caller of a function that has not linked a record.
 static bool find_unlinked_caller(struct unwinder *unwinder, const struct unwind_sample *sample,
                                  uint64_t *pc)
 {
@@ -47,13 +78,17 @@ static bool find_unlinked_caller(struct unwinder *unwinder, const struct unwind_
     if (!rule || rule->is_signal_frame || is_leaf_linked(arch, rule, sample))
         return false;
 
-    struct unwind_location place = rule->return_address;
-    bool is_in_register = place.kind == UNWIND_VALUE && place.base != UNWIND_CFA;
-    *pc = sample->registers[is_in_register ? place.base : arch->link] & ~sample->signature_bits;
-    if (!is_in_register &&
-        (place.kind == UNWIND_LOST || !is_outside_function(unwinder, sample->pc, *pc - 1)))
+    struct unwind_location place = unwind_rule_resolve(rule, rule->return_address);
+    bool is_by_register =
+        (place.kind == UNWIND_VALUE || place.kind == UNWIND_SAVED) && place.base != UNWIND_CFA;
+    if (is_by_register && place.kind == UNWIND_VALUE)
+        *pc = sample->registers[place.base];
+    else if (place.kind == UNWIND_LOST ||
+             !((is_by_register &&
+                read_word(arch, sample, sample->registers[place.base] + place.offset, pc)) ||
+               read_unchanged_link(unwinder, sample, pc)))
         return false;
-
+    *pc &= ~sample->signature_bits;
     return find_caller(unwinder, *pc, site->caller_flags | UNWIND_SITE_RETURNED_TO);
 }
 
@@ -79,6 +114,16 @@ static bool is_marked_bottom(struct unwinder *unwinder, const struct unwind_fram
            unwind_marks_bottom(unwinder, site, word, false);
 }
 
+// RISC-V's kernel also leaves out a null return address, so the chain is retraced to look for one.
+static bool is_before_null(const struct unwind_arch *arch, const struct unwind_sample *sample)
+{
+    uint64_t fp = sample->registers[arch->fp], pc;
+    for (size_t index = 1; index < sample->chain_length; index++)
+        if (!read_word(arch, sample, fp + arch->record_offset, &fp))
+            return false;
+    return read_word(arch, sample, fp + arch->record_offset + sizeof pc, &pc) && !pc;
+}
+
 void unwind_chain_walk(struct unwinder *unwinder, const struct unwind_sample *sample,
                        struct unwind_frame *frames, size_t capacity, struct unwind_result *result)
 {
@@ -88,10 +133,14 @@ void unwind_chain_walk(struct unwinder *unwinder, const struct unwind_sample *sa
         find_unlinked_caller(unwinder, sample, &pc))
         frames[result->depth++] = (struct unwind_frame){pc, 0, 0, UNWIND_BY_CHAIN, true};
 
-    for (size_t index = 1; index < sample->chain_length; index++, result->depth++) {
+    size_t index = 1;
+    for (; index < sample->chain_length; index++, result->depth++) {
         if (hides_caller(unwinder, &frames[result->depth - 1]))
             break;
-        pc = sample->chain[index];
+        if (!read_chain(unwinder, sample, index, &pc)) {
+            result->end = UNWIND_END_STACK_COPY;
+            break;
+        }
         if (result->depth == capacity) {
             result->end = UNWIND_END_TOO_DEEP;
             return;
@@ -103,6 +152,10 @@ void unwind_chain_walk(struct unwinder *unwinder, const struct unwind_sample *sa
         }
         frames[result->depth] = (struct unwind_frame){pc, 0, 0, UNWIND_BY_CHAIN, true};
     }
+    if (index == sample->chain_length && unwinder->arch->chain_has_link &&
+        is_before_null(unwinder->arch, sample) &&
+        is_marked_bottom(unwinder, &frames[result->depth - 1], 0))
+        result->end = UNWIND_END_ROOT;
 
     // Start code seldom keeps a frame pointer, so a word or two of garbage can follow it.
     enum {
@@ -125,10 +178,11 @@ static size_t find_link(const struct unwind_sample *sample, const struct unwind_
     for (size_t index = 1; index < sample->chain_length; index++) {
         if (link == fp)
             return index;
-        uint64_t pc;
-        if (unwind_stack_read(stack, link + sizeof link, &pc) != UNWIND_OK ||
-            (pc & ~sample->signature_bits) != sample->chain[index] ||
-            unwind_stack_read(stack, link, &link) != UNWIND_OK)
+        uint64_t pc, record = link + arch->record_offset;
+        bool is_replaced = index == 1 && arch->chain_has_link;
+        if (unwind_stack_read(stack, record + sizeof link, &pc) != UNWIND_OK ||
+            (!is_replaced && (pc & ~sample->signature_bits) != sample->chain[index]) ||
+            unwind_stack_read(stack, record, &link) != UNWIND_OK)
             break;
     }
     return sample->chain_length;
@@ -146,10 +200,13 @@ void unwind_chain_join(struct unwinder *unwinder, const struct unwind_sample *sa
         if (!site->rule || !unwind_rule_has_frame_record(site->rule, unwinder->arch) ||
             (result->depth == 1 && !is_leaf_linked(unwinder->arch, site->rule, sample)))
             return;
-        site = find_caller(unwinder, sample->chain[index],
-                           site->caller_flags | UNWIND_SITE_RETURNED_TO);
+        uint64_t pc;
+        uint16_t needed = site->caller_flags | UNWIND_SITE_RETURNED_TO;
+        if (!read_chain(unwinder, sample, index, &pc))
+            return;
+        site = find_caller(unwinder, pc, needed);
         if (!site) {
-            if (is_marked_bottom(unwinder, &frames[result->depth - 1], sample->chain[index]))
+            if (is_marked_bottom(unwinder, &frames[result->depth - 1], pc))
                 result->end = UNWIND_END_ROOT;
             return;
         }
@@ -157,8 +214,7 @@ void unwind_chain_join(struct unwinder *unwinder, const struct unwind_sample *sa
             result->end = UNWIND_END_TOO_DEEP;
             return;
         }
-        frames[result->depth++] =
-            (struct unwind_frame){sample->chain[index], 0, 0, UNWIND_BY_CHAIN, true};
+        frames[result->depth++] = (struct unwind_frame){pc, 0, 0, UNWIND_BY_CHAIN, true};
     }
 }
 

@@ -124,7 +124,8 @@ static bool is_popped_return_address(const struct search *search, const struct u
     return unwind_value_equals(above, path->state.registers[arch->sp]) ||
            (unwind_value_loaded_from(&search->paths.terms, path->state.registers[arch->fp],
                                      &link) &&
-            unwind_value_equals(link, unwind_initial(arch->fp)) &&
+            unwind_value_equals(link,
+                                unwind_value_plus(unwind_initial(arch->fp), arch->record_offset)) &&
             unwind_value_equals(unwind_value_plus(link, sizeof(uint64_t)), slot));
 }
 
@@ -132,7 +133,7 @@ static bool is_popped_return_address(const struct search *search, const struct u
 static bool has_made_frame_record(struct search *search, const struct unwind_path *path)
 {
     const struct unwind_arch *arch = search->reader->arch;
-    struct unwind_operand link = {UNWIND_OPERAND_MEMORY, arch->fp, 0};
+    struct unwind_operand link = {UNWIND_OPERAND_MEMORY, arch->fp, arch->record_offset};
     return unwind_value_equals(path->state.registers[arch->fp], unwind_initial(arch->sp)) ||
            unwind_value_equals(unwind_state_read(&search->paths.terms, &path->state, link),
                                unwind_initial(arch->fp));
@@ -266,19 +267,24 @@ static unsigned read_forward(const struct unwind_code_reader *reader, uint64_t p
 
 // ---- From the function's start ----
 
-// Where `state` has the value that a register had at the function's start.
-static struct unwind_location find_value(const struct unwind_state *state, unsigned number,
+// Where `state` has the value that a register had at the function's start. A slot that an epilogue
+// has given up is not in the copy of the stack.
+static struct unwind_location find_value(const struct unwind_arch *arch,
+                                         const struct unwind_state *state, unsigned number,
                                          struct unwind_value cfa)
 {
-    struct unwind_value wanted = unwind_initial(number);
+    struct unwind_value wanted = unwind_initial(number), sp = state->registers[arch->sp];
+    bool is_in_place = unwind_value_equals(state->registers[number], wanted);
     for (size_t i = 0; i < state->store_count; i++) {
         const struct unwind_store *store = &state->stores[i];
         int32_t offset;
-        if (unwind_value_equals(store->value, wanted) && store->address.term == cfa.term &&
+        bool is_popped =
+            is_in_place && store->address.term == sp.term && store->address.offset < sp.offset;
+        if (!is_popped && unwind_value_equals(store->value, wanted) &&
+            store->address.term == cfa.term &&
             !__builtin_sub_overflow(store->address.offset, cfa.offset, &offset))
             return (struct unwind_location){UNWIND_SAVED, UNWIND_CFA, offset};
     }
-    bool is_in_place = unwind_value_equals(state->registers[number], wanted);
     return (struct unwind_location){is_in_place ? UNWIND_VALUE : UNWIND_LOST, number, 0};
 }
 
@@ -288,10 +294,11 @@ static bool invert(const struct unwind_arch *arch, const struct unwind_state *st
     struct unwind_value cfa =
         unwind_value_plus(unwind_initial(arch->sp), arch->entry_rule->cfa.offset);
     // A frame pointer stays true through loops that move the stack pointer.
-    struct unwind_location link = find_value(state, arch->fp, cfa);
+    struct unwind_location link = find_value(arch, state, arch->fp, cfa);
     bool has_record =
         link.kind == UNWIND_SAVED &&
-        unwind_value_equals(state->registers[arch->fp], unwind_value_plus(cfa, link.offset));
+        unwind_value_equals(state->registers[arch->fp],
+                            unwind_value_plus(cfa, (int64_t)link.offset - arch->record_offset));
     unsigned base = has_record ? arch->fp : arch->sp;
     int32_t offset;
     if (state->registers[base].term != cfa.term ||
@@ -302,9 +309,9 @@ static bool invert(const struct unwind_arch *arch, const struct unwind_state *st
     rule->cfa = (struct unwind_location){UNWIND_VALUE, base, offset};
     for (unsigned number = 0; number < arch->register_count; number++)
         if (arch->preserved >> number & 1)
-            rule->registers[number] = find_value(state, number, cfa);
+            rule->registers[number] = find_value(arch, state, number, cfa);
     if (unwind_arch_has_link(arch))
-        rule->return_address = find_value(state, arch->link, cfa);
+        rule->return_address = find_value(arch, state, arch->link, cfa);
     return rule->return_address.kind != UNWIND_LOST;
 }
 

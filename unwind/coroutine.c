@@ -62,14 +62,18 @@ bool unwind_is_planted(struct unwinder *unwinder, uint64_t pc)
 {
     uint64_t callee, start, end;
     struct unwind_code code = unwind_code_at(unwinder, pc);
+    enum unwind_call call;
     // The tables rule out nearly every address, which spares reading its code.
     if (!code.tables || unwind_tables_is_amid_frame(code.tables, pc - code.bias) ||
-        unwind_call_before(unwinder, pc, &callee) != UNWIND_CALL_NONE)
+        (call = unwind_call_before(unwinder, pc, &callee)) == UNWIND_CALL_DIRECT)
         return false;
+    // On riscv64, glibc calls a context's function. Its frame is left out as it is elsewhere.
     uint8_t after[16];
     size_t size = unwind_copy_code(unwinder, pc, after, sizeof after);
     if (unwinder->arch->ends_context && unwinder->arch->ends_context(after, size))
         return true;
+    if (call != UNWIND_CALL_NONE)
+        return false;
 
     uint64_t address = pc - code.bias;
     bool has_cfi = unwind_tables_find_function(code.tables, address, &start, &end);

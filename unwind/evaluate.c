@@ -86,8 +86,8 @@ bool unwind_rule_has_frame_record(const struct unwind_rule *rule, const struct u
     struct unwind_location saved = unwind_rule_resolve(rule, rule->registers[arch->fp]);
     if (saved.kind != UNWIND_SAVED)
         return false;
-    if (saved.base == arch->fp || !unwind_arch_has_link(arch))
-        return saved.base == arch->fp && saved.offset == 0;
+    if (saved.base == arch->fp || !arch->has_records_by_sp)
+        return saved.base == arch->fp && saved.offset == arch->record_offset;
     struct unwind_location beside = unwind_rule_resolve(rule, rule->return_address);
     return !rule->is_signal_frame && saved.base == arch->sp && beside.kind == UNWIND_SAVED &&
            beside.base == arch->sp && (int64_t)beside.offset - saved.offset == sizeof(uint64_t);

@@ -48,6 +48,7 @@ struct unwind_instruction {
     enum unwind_flow flow;
     struct unwind_operand target; // evaluated before the effects
     uint8_t compared[2];
+    bool compares_itself; // a branch that goes by `compared`, and not by an earlier comparison
 
     size_t effect_count;
     struct unwind_effect effects[3]; // one after the other

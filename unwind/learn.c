@@ -228,7 +228,8 @@ void unwind_learn_rule(struct unwinder *unwinder, struct unwind_site *site)
     uint64_t address = unwind_site_address(site);
     struct unwind_spans spans = {{{address, NEAR}}};
     struct unwind_code code = unwind_code_at(unwinder, address);
-    if (code.tables && unwind_tables_is_go(code.tables, address - code.bias)) {
+    if (code.tables && !unwinder->arch->go_omits_records &&
+        unwind_tables_is_go(code.tables, address - code.bias)) {
         learn_go_rule(unwinder, site, &code, &spans);
         return;
     }
@@ -241,8 +242,9 @@ void unwind_learn_rule(struct unwinder *unwinder, struct unwind_site *site)
     if (unwind_note_planted(unwinder, site))
         return;
 
-    set_rule(unwinder, site, find_cfi_rule(unwinder, &code, address), UNWIND_BY_CFI,
-             UNWIND_CERTAIN);
+    const struct unwind_rule *rule = find_cfi_rule(unwinder, &code, address);
+    if (!unwind_is_cfi_blank(unwinder, &code, address, rule))
+        set_rule(unwinder, site, rule, UNWIND_BY_CFI, UNWIND_CERTAIN);
     // The layout of a signal frame is the kernel's. Where the vDSO has tables for it at all, they
     // can skip the function that was interrupted.
     if ((!site->rule || site->rule->is_signal_frame) &&

@@ -181,7 +181,9 @@ enum unwind_step unwind_paths_step(struct unwind_paths *paths, struct unwind_pat
     if (!is_first_at(paths, path) && !compares_sp(paths->terms.arch, path->compared))
         return UNWIND_STEP_ENDED;
 
-    const uint8_t compared[2] = {path->compared[0], path->compared[1]};
+    uint8_t compared[2];
+    memcpy(compared, instruction.compares_itself ? instruction.compared : path->compared,
+           sizeof compared);
     uint64_t address;
     struct unwind_value target = unwind_state_read(&paths->terms, &path->state, instruction.target);
     bool is_constant = unwind_value_constant(&paths->terms, target, &address);

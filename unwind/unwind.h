@@ -150,7 +150,8 @@ struct unwind_sample {
     const struct unwind_piece *pieces;
     size_t piece_count;
 
-    // The kernel's frame-pointer chain, leaf first and starting with `pc`. May be empty.
+    // The kernel's frame-pointer chain, leaf first and starting with `pc`. May be empty. On
+    // riscv64 it lacks a word, which is taken from `stack`.
     const uint64_t *chain;
     size_t chain_length;
 
@@ -162,7 +163,7 @@ struct unwind_sample {
 enum unwind_mode {
     UNWIND_MODE_AUTO,  // each frame by the first of the methods below that works
     UNWIND_MODE_CFI,   // call-frame information and signal frames alone
-    UNWIND_MODE_CHAIN, // the sample's chain, and its link register if any; needs no stack
+    UNWIND_MODE_CHAIN, // the sample's chain, and its link register if any
 };
 
 // How a frame was found from the one it called.
@@ -208,9 +209,9 @@ struct unwind_result {
 
 struct unwinder;
 
-// `machine` is an ELF machine number: EM_X86_64, EM_AARCH64, or EM_386, which has only
-// UNWIND_MODE_CHAIN. Keeps a copy of `*target`. Returns null for another machine, or when out of
-// memory.
+// `machine` is an ELF machine number: EM_X86_64, EM_AARCH64, EM_RISCV for riscv64, or EM_386, which
+// has only UNWIND_MODE_CHAIN. Keeps a copy of `*target`. Returns null for another machine, or when
+// out of memory.
 struct unwinder *unwinder_create(int machine, const struct unwind_target *target);
 void unwinder_destroy(struct unwinder *unwinder);
 

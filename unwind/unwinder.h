@@ -46,6 +46,10 @@ enum unwind_call unwind_call_before(const struct unwinder *unwinder, uint64_t pc
 
 bool unwind_returns_from_signal(const struct unwinder *unwinder, uint64_t pc);
 
+// Whether `rule`, which a binary's tables give for `address`, ignores a frame that the code makes.
+bool unwind_is_cfi_blank(struct unwinder *unwinder, const struct unwind_code *code,
+                         uint64_t address, const struct unwind_rule *rule);
+
 // Gives the site a rule, if any method that the mode allows has one.
 void unwind_learn_rule(struct unwinder *unwinder, struct unwind_site *site);
 

@@ -1,16 +1,11 @@
 // Walks through arbitrary machine code, on a stack of return addresses into it.
 #include <string.h>
 
-#include "unwind/unwind.h"
+#include "unwind/arch.h"
 
 enum {
     CODE = 0x400000,
-    STACK = 0x7000000,
-    RBP = 6,
-    RSP = 7,
-    X29 = 29,
-    X30 = 30,
-    SP = 31
+    STACK = 0x7000000
 };
 
 struct input {
@@ -53,13 +48,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 0; i < 64; i++)
         stack[i] = i % 3 == 2 ? STACK + 8 * (i + 3) : CODE + i;
 
-    struct unwinder *unwinder =
-        unwinder_create(input.choices & 4 ? EM_AARCH64 : EM_X86_64,
-                        &(struct unwind_target){find_code, read_code, .context = &input});
-    struct unwind_sample sample = {.stack = stack, .stack_size = sizeof stack};
-    sample.registers[RSP] = sample.registers[SP] = STACK;
-    sample.registers[RBP] = sample.registers[X29] = STACK + 16;
-    sample.registers[X30] = CODE + 12;
+    const struct unwind_arch *arch = input.choices & 16  ? &unwind_riscv64
+                                     : input.choices & 4 ? &unwind_aarch64
+                                                         : &unwind_x86_64;
+    struct unwinder *unwinder = unwinder_create(
+        arch->machine, &(struct unwind_target){find_code, read_code, .context = &input});
+    const uint64_t chain[] = {CODE + 8, CODE + 12, CODE + 4};
+    struct unwind_sample sample = {
+        .stack = stack, .stack_size = sizeof stack, .chain = chain, .chain_length = 3};
+    sample.registers[arch->sp] = STACK;
+    sample.registers[arch->fp] = STACK + 16 - arch->record_offset;
+    if (unwind_arch_has_link(arch))
+        sample.registers[arch->link] = CODE + 12;
     for (sample.pc = CODE + 8; sample.pc >= CODE; sample.pc--, sample.code_epoch++) {
         struct unwind_frame frames[16];
         struct unwind_result result =

@@ -12,6 +12,10 @@
 #include "unwind/evaluate.h"
 #include "unwind/tables.h"
 
+enum {
+    STACK_START = 0x100000
+};
+
 struct judge {
     struct hidden_cfi_trial *trial;
     struct unwind_code_reader reader;
@@ -23,6 +27,7 @@ struct judge {
     int64_t sp_below_fp;
     bool knows_distance;
     bool has_reloaded_link; // from the stack, since the last call or jump
+    int64_t link_slot;      // above the stack pointer, if it was saved since then; or else -1
 };
 
 static bool same(struct unwind_location a, struct unwind_location b)
@@ -35,20 +40,19 @@ static uint64_t cfa_of(const struct judge *judge, const struct unwind_rule *rule
 {
     const struct unwind_arch *arch = judge->reader.arch;
     enum {
-        WORDS = 8192,
-        START = 0x100000
+        WORDS = 8192
     };
     static uint64_t words[WORDS];
     for (size_t i = words[0] ? WORDS : 0; i < WORDS; i++)
-        words[i] = 2 * START + 4096 * i;
+        words[i] = 2 * STACK_START + 4096 * i;
     struct unwind_stack stack = {
-        .bytes = (const uint8_t *)words, .start = START, .size = sizeof words};
+        .bytes = (const uint8_t *)words, .start = STACK_START, .size = sizeof words};
     struct unwind_registers frame = {.pc = judge->pc, .known = UINT32_MAX};
     for (unsigned number = 0; number < arch->register_count; number++)
-        frame.values[number] = START + 2048 * number + 1024;
-    frame.values[arch->sp] = START;
+        frame.values[number] = STACK_START + 2048 * number + 1024;
+    frame.values[arch->sp] = STACK_START;
     if (judge->knows_distance)
-        frame.values[arch->fp] = START + judge->sp_below_fp;
+        frame.values[arch->fp] = STACK_START + judge->sp_below_fp;
 
     // Only the CFA is wanted, wherever it may point.
     struct unwind_registers caller;
@@ -72,6 +76,10 @@ static bool returns_agree(const struct judge *judge, const struct unwind_rule *t
         return false;
     if (is_in_frame(expected) && is_in_frame(got))
         return expected_cfa + expected.offset == got_cfa + got.offset;
+    // GCC notes a whole run of saves after the last of them.
+    if (same(expected, link) && is_in_frame(got))
+        return judge->link_slot >= 0 &&
+               got_cfa + got.offset == STACK_START + (uint64_t)judge->link_slot;
     return same(expected, got) || (judge->has_reloaded_link && same(got, link));
 }
 
@@ -156,8 +164,13 @@ static void track_distance(struct judge *judge, const struct unwind_instruction 
                               from = instruction->effects[i].source;
         uint8_t operation = instruction->effects[i].operation;
         bool is_value = from.kind == UNWIND_OPERAND_VALUE;
+        if (to.kind == UNWIND_OPERAND_MEMORY && to.base == arch->sp && is_value &&
+            from.base == arch->link && unwind_arch_has_link(arch))
+            judge->link_slot = to.offset;
         if (to.kind != UNWIND_OPERAND_VALUE)
             continue;
+        if (to.base == arch->sp)
+            judge->link_slot = -1;
         if (to.base == arch->link)
             judge->has_reloaded_link = from.kind == UNWIND_OPERAND_MEMORY;
         if (to.base == arch->fp && is_value && from.base == arch->sp && !operation) {
@@ -179,6 +192,7 @@ static void try_function(struct judge *judge, uint64_t start, uint64_t end)
     judge->reader.function_start = judge->trial->knows_extents ? start : 0;
     judge->reader.function_end = judge->trial->knows_extents ? end : 0;
     judge->knows_distance = false;
+    judge->link_slot = -1;
     int64_t at_last_branch = 0;
     bool falls_in = true;
 
@@ -200,6 +214,8 @@ static void try_function(struct judge *judge, uint64_t start, uint64_t end)
 
         falls_in = flow < UNWIND_FLOW_JUMP;
         judge->has_reloaded_link &= falls_in && flow != UNWIND_FLOW_CALL;
+        if (!falls_in || flow == UNWIND_FLOW_CALL)
+            judge->link_slot = -1;
         if (flow >= UNWIND_FLOW_BRANCH && flow <= UNWIND_FLOW_BRANCH_IF_UNEQUAL)
             at_last_branch = judge->sp_below_fp;
         else if (!falls_in)

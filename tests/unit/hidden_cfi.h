@@ -5,8 +5,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-// From Debian's libc6-arm64-cross.
+// From Debian's libc6-arm64-cross and libc6-riscv64-cross.
 #define AARCH64_LIBC "/usr/aarch64-linux-gnu/lib/libc.so.6"
+#define RISCV64_LIBC "/usr/riscv64-linux-gnu/lib/libc.so.6"
 
 struct verdicts {
     size_t right, wrong, declined;
