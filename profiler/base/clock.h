@@ -25,15 +25,3 @@ static inline uint64_t clock_now(void)
 {
     return clock_read(CLOCK_MONOTONIC);
 }
-
-// The processor's own counter, which some writers of jitdump files take their times from.
-static inline uint64_t clock_cycles(void)
-{
-#ifdef __x86_64__
-    return __builtin_ia32_rdtsc();
-#else
-    uint64_t count;
-    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(count));
-    return count;
-#endif
-}

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "process/status.h"
+#include "sample/machine.h"
 
 enum {
     READ_SIZE = 256 << 10,
@@ -93,10 +94,10 @@ static struct jitmap_clock read_clock(uint64_t earliest)
 {
     static struct jitmap_clock first;
     if (!first.time) {
-        first = (struct jitmap_clock){.cycles = clock_cycles(), .time = clock_now()};
+        first = (struct jitmap_clock){.cycles = sample_machine.read_cycles(), .time = clock_now()};
         usleep(1000);
     }
-    struct jitmap_clock clock = {.earliest = earliest, .cycles = clock_cycles()};
+    struct jitmap_clock clock = {.earliest = earliest, .cycles = sample_machine.read_cycles()};
     clock.time = clock_now();
     clock.nanoseconds_per_cycle = (double)(clock.time - first.time) / (clock.cycles - first.cycles);
     return clock;

@@ -14,6 +14,12 @@ struct sample_machine {
     // The kernel's chain leaves out the link register, which can hold the leaf's caller.
     bool chain_needs_registers;
 
+    // It leaves out the first frame record's return address, so this much stack is copied too.
+    uint32_t chain_stack_size;
+
+    // The processor's own counter, which some writers of jitdump files take their times from.
+    uint64_t (*read_cycles)(void);
+
     // The bits of a return address that pointer authentication may set. May be null.
     uint64_t (*signature_bits)(void);
 

@@ -43,6 +43,12 @@ enum {
     PATIENT_TOTAL_SIZE = 16 << 20,
 };
 
+// What is copied even if only the kernel's chain is wanted.
+static uint32_t least_stack_size(const struct sampler_options *options)
+{
+    return options->wants_user_chain ? sample_machine.chain_stack_size : 0;
+}
+
 static struct perf_event_attr sampling_attributes(const struct sampler_options *options,
                                                   const struct sampler_setup *setup)
 {
@@ -75,7 +81,7 @@ static struct perf_event_attr sampling_attributes(const struct sampler_options *
         attributes.sample_freq = setup->frequency;
         attributes.sample_type |= PERF_SAMPLE_PERIOD;
     }
-    if (options->wants_stack)
+    if (options->wants_stack || least_stack_size(options))
         attributes.sample_type |= PERF_SAMPLE_STACK_USER;
     if (options->wants_stack ||
         (options->wants_user_chain && sample_machine.chain_needs_registers)) {
@@ -272,7 +278,7 @@ static uint32_t choose_stack_size(const struct sampler_options *options,
 {
     size_t ring_size = setup->ring_size;
     if (!options->wants_stack)
-        return 0;
+        return least_stack_size(options);
     if (options->stack_size)
         return MIN(options->stack_size, ring_size / 4) & ~7;
     uint64_t samples = MAX(setup->frequency * NEEDED_MILLISECONDS / 1000, FEWEST_SAMPLES);
@@ -316,7 +322,8 @@ bool plan_init(struct plan *plan, const struct sampler_options *options, struct 
         return false;
 
     uint64_t stack_size = options->stack_size ? options->stack_size : SAMPLER_MAX_STACK_SIZE;
-    uint64_t sample_size = (options->wants_stack ? stack_size : 0) + SAMPLE_OVERHEAD;
+    uint64_t sample_size =
+        (options->wants_stack ? stack_size : least_stack_size(options)) + SAMPLE_OVERHEAD;
     // Samples come in bursts when switches or faults trigger them.
     bool is_steady = options->counter->is_clock && !options->is_wall_clock;
     uint64_t rate = MAX(plan->setup.frequency, is_steady ? 1 : 1000);
