@@ -89,7 +89,9 @@ static bool decode_i386(const uint8_t *bytes, size_t size, uint64_t address,
 #ifdef HAVE_CAPSTONE
 
 #include <capstone/capstone.h>
+#include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/library.h"
 
@@ -175,11 +177,85 @@ static bool decode_aarch64(const uint8_t *bytes, size_t size, uint64_t address,
 #define WITH_CAPSTONE(function) NULL
 #endif
 
+#if defined(HAVE_CAPSTONE) && CS_API_MAJOR >= 5
+
+static void find_riscv64_flow(uint32_t word, struct instruction *instruction, bool *is_direct)
+{
+    bool is_jump, links;
+    if (instruction->size == 4) { // jal, jalr; beq and the like
+        is_jump = (word & 0x77) == 0x67;
+        links = word >> 7 & 31;
+        *is_direct = (word & 0x7f) == 0x6f || (word & 0x7f) == 0x63;
+    } else { // c.j; c.jr, c.jalr; c.beqz, c.bnez
+        bool is_indirect = (word & 0xe07f) == 0x8002 && word >> 7 & 31;
+        is_jump = (word & 0xe003) == 0xa001 || is_indirect;
+        links = is_indirect && word >> 12 & 1;
+        *is_direct = (word & 3) == 1 && word >> 13 >= 5;
+    }
+    bool is_ebreak = word == 0x00100073 || word == 0x9002;
+    instruction->is_call = is_jump && links;
+    instruction->falls_through = (!is_jump || links) && !is_ebreak;
+}
+
+// Capstone is told that the code is at 0, so the last operand of a direct jump is its distance.
+static void describe_riscv64(const cs_insn *decoded, bool is_direct, uint64_t address,
+                             struct instruction *instruction)
+{
+    const char *operands = decoded->op_str, *space = strrchr(operands, ' '),
+               *last = space ? space + 1 : operands;
+    if (is_direct) {
+        instruction->target = address + strtoull(last, NULL, 0);
+        snprintf(instruction->text, sizeof instruction->text, "%.15s %.*s0x%" PRIx64,
+                 decoded->mnemonic, (int)(last - operands), operands, instruction->target);
+    } else {
+        snprintf(instruction->text, sizeof instruction->text, "%.15s%s%.110s", decoded->mnemonic,
+                 *operands ? " " : "", operands);
+    }
+}
+
+// An instruction's first bits give its size, so one that Capstone does not know hides no other.
+static bool decode_riscv64(const uint8_t *bytes, size_t size, uint64_t address,
+                           struct instruction *instruction)
+{
+    const cs_mode compressed = 1 << 2; // which each version names differently
+    if (size < 2 || address % 2)
+        return false;
+    *instruction = (struct instruction){.size = (bytes[0] & 3) == 3 ? 4 : 2};
+    uint32_t word = 0;
+    csh handle;
+    if (size < instruction->size)
+        return false;
+    memcpy(&word, bytes, instruction->size);
+    bool is_undefined = !word || (word & 0x1f) == 0x1f, is_direct;
+    if (is_undefined ||
+        capstone.open(CS_ARCH_RISCV, CS_MODE_RISCV64 | compressed, &handle) != CS_ERR_OK)
+        return false;
+
+    find_riscv64_flow(word, instruction, &is_direct);
+    cs_insn *decoded;
+    if (capstone.disasm(handle, bytes, instruction->size, 0, 1, &decoded)) {
+        describe_riscv64(decoded, is_direct, address, instruction);
+        capstone.free(decoded, 1);
+    } else {
+        snprintf(instruction->text, sizeof instruction->text, ".insn 0x%0*x",
+                 instruction->size == 4 ? 8 : 4, word);
+    }
+    capstone.close(&handle);
+    return true;
+}
+
+#define WITH_CAPSTONE_5(function) function
+#else
+#define WITH_CAPSTONE_5(function) NULL
+#endif
+
 static struct disassembler disassemblers[] = {
     {"x86_64", EM_X86_64, "i386:x86-64", "Zydis", "libzydis-dev", WITH_ZYDIS(decode_x86_64), NULL},
     {"i686", EM_386, "i386", "Zydis", "libzydis-dev", WITH_ZYDIS(decode_i386), NULL},
     {"aarch64", EM_AARCH64, "aarch64", "Capstone", "libcapstone-dev", WITH_CAPSTONE(decode_aarch64),
      WITH_CAPSTONE(load_capstone)},
+    {"riscv64", EM_RISCV, "riscv:rv64", "Capstone 5", "libcapstone-dev 5 or later",
+     WITH_CAPSTONE_5(decode_riscv64), WITH_CAPSTONE_5(load_capstone)},
 };
 
 const struct disassembler *disassembler_find(const char *architecture, int machine,

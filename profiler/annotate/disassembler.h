@@ -1,4 +1,4 @@
-// Machine code as text, one instruction at a time. Zydis decodes x86, and Capstone aarch64.
+// Machine code as text, one instruction at a time. Zydis decodes x86, and Capstone the others.
 #pragma once
 
 #include <stdint.h>

@@ -80,11 +80,26 @@ static uint64_t read_aarch64_jump(struct cursor code, uint64_t address)
     return jump >> 26 == 5 && !code.left ? address + 4 * distance : 0;
 }
 
+// auipc t3, HIGH; ld t3, LOW(t3); jalr t1, t3; nop
+static struct stub_target read_riscv64_stub(struct cursor *code, uint64_t address)
+{
+    struct cursor stub = *code;
+    cursor_u32(code);
+    uint32_t high = cursor_u32(&stub), load = cursor_u32(&stub);
+    if ((high & 0xfff) != 0xe17 || (load & 0xfffff) != 0xe3e03 || cursor_u32(&stub) != 0xe0367)
+        return (struct stub_target){STUB_UNKNOWN, 0};
+    cursor_u32(&stub);
+    *code = stub;
+    return (struct stub_target){STUB_SLOT,
+                                address + (int32_t)(high & ~0xfff) + ((int32_t)load >> 20)};
+}
+
 const struct elf_arch *elf_arch_find(int machine)
 {
     static const struct elf_arch all[] = {
         {EM_X86_64, '\0', R_X86_64_IRELATIVE, read_x86_64_stub, read_x86_64_jump},
         {EM_AARCH64, '$', R_AARCH64_IRELATIVE, read_aarch64_stub, read_aarch64_jump},
+        {EM_RISCV, '$', R_RISCV_IRELATIVE, read_riscv64_stub, NULL},
     };
     static const struct elf_arch unknown = {.mapping_prefix = '$'};
     array_for_each (arch, all)

@@ -4,16 +4,42 @@
 
 #include "base/memory.h"
 
-// All that DWARF and call-frame information use.
+// All that DWARF and call-frame information use. A RISC-V linker can shorten code, so there each
+// distance is left to it: one relocation sets or adds the end, and another subtracts the start.
 static const struct relocation_kind {
     uint16_t machine, type;
-    uint8_t size;
-    bool is_relative;
+    uint8_t bits;
+    enum {
+        SET,
+        SET_RELATIVE,
+        ADD,
+        SUBTRACT
+    } operation;
 } kinds[] = {
-    {EM_X86_64, R_X86_64_64, 8, false},      {EM_X86_64, R_X86_64_32, 4, false},
-    {EM_X86_64, R_X86_64_PC64, 8, true},     {EM_X86_64, R_X86_64_PC32, 4, true},
-    {EM_AARCH64, R_AARCH64_ABS64, 8, false}, {EM_AARCH64, R_AARCH64_ABS32, 4, false},
-    {EM_AARCH64, R_AARCH64_PREL64, 8, true}, {EM_AARCH64, R_AARCH64_PREL32, 4, true},
+    {EM_X86_64, R_X86_64_64, 64, SET},
+    {EM_X86_64, R_X86_64_32, 32, SET},
+    {EM_X86_64, R_X86_64_PC64, 64, SET_RELATIVE},
+    {EM_X86_64, R_X86_64_PC32, 32, SET_RELATIVE},
+    {EM_AARCH64, R_AARCH64_ABS64, 64, SET},
+    {EM_AARCH64, R_AARCH64_ABS32, 32, SET},
+    {EM_AARCH64, R_AARCH64_PREL64, 64, SET_RELATIVE},
+    {EM_AARCH64, R_AARCH64_PREL32, 32, SET_RELATIVE},
+    {EM_RISCV, R_RISCV_64, 64, SET},
+    {EM_RISCV, R_RISCV_32, 32, SET},
+    {EM_RISCV, R_RISCV_32_PCREL, 32, SET_RELATIVE},
+    {EM_RISCV, R_RISCV_SET6, 6, SET},
+    {EM_RISCV, R_RISCV_SET8, 8, SET},
+    {EM_RISCV, R_RISCV_SET16, 16, SET},
+    {EM_RISCV, R_RISCV_SET32, 32, SET},
+    {EM_RISCV, R_RISCV_ADD8, 8, ADD},
+    {EM_RISCV, R_RISCV_ADD16, 16, ADD},
+    {EM_RISCV, R_RISCV_ADD32, 32, ADD},
+    {EM_RISCV, R_RISCV_ADD64, 64, ADD},
+    {EM_RISCV, R_RISCV_SUB6, 6, SUBTRACT},
+    {EM_RISCV, R_RISCV_SUB8, 8, SUBTRACT},
+    {EM_RISCV, R_RISCV_SUB16, 16, SUBTRACT},
+    {EM_RISCV, R_RISCV_SUB32, 32, SUBTRACT},
+    {EM_RISCV, R_RISCV_SUB64, 64, SUBTRACT},
 };
 
 static bool fits(uint64_t offset, uint64_t size, uint64_t whole)
@@ -66,6 +92,25 @@ static void place_symbols(uint8_t *image, size_t size, const Elf64_Shdr *table)
     }
 }
 
+static size_t size_of(const struct relocation_kind *kind)
+{
+    return (kind->bits + 7) / 8;
+}
+
+// `place` is in the image, and `address` where it is loaded.
+static void patch(const struct relocation_kind *kind, uint8_t *place, uint64_t address,
+                  uint64_t value)
+{
+    uint64_t old = 0, mask = UINT64_MAX >> (64 - kind->bits);
+    memcpy(&old, place, size_of(kind));
+    if (kind->operation == SET_RELATIVE)
+        value -= address;
+    else if (kind->operation != SET)
+        value = kind->operation == ADD ? old + value : old - value;
+    value = (old & ~mask) | (value & mask);
+    memcpy(place, &value, size_of(kind));
+}
+
 static void apply(uint8_t *image, int machine, const Elf64_Shdr *list, const Elf64_Shdr *symbols,
                   const Elf64_Shdr *target)
 {
@@ -77,14 +122,11 @@ static void apply(uint8_t *image, int machine, const Elf64_Shdr *list, const Elf
         if (!fits(symbol_offset, sizeof symbol, symbols->sh_size))
             continue;
         memcpy(&symbol, image + symbols->sh_offset + symbol_offset, sizeof symbol);
-        array_for_each (kind, kinds) {
-            if (kind->machine != machine || kind->type != ELF64_R_TYPE(entry.r_info) ||
-                !fits(entry.r_offset, kind->size, target->sh_size))
-                continue;
-            uint64_t value = symbol.st_value + entry.r_addend -
-                             (kind->is_relative ? target->sh_addr + entry.r_offset : 0);
-            memcpy(image + target->sh_offset + entry.r_offset, &value, kind->size);
-        }
+        array_for_each (kind, kinds)
+            if (kind->machine == machine && kind->type == ELF64_R_TYPE(entry.r_info) &&
+                fits(entry.r_offset, size_of(kind), target->sh_size))
+                patch(kind, image + target->sh_offset + entry.r_offset,
+                      target->sh_addr + entry.r_offset, symbol.st_value + entry.r_addend);
     }
 }
 

@@ -62,6 +62,36 @@ TEST(trusts_samples_over_the_start)
     assert_rows(0, true, hits, 2, " 0? 2> 6=1+0 9 11 13 14 15?=2+0");
 }
 
+TEST(riscv64_instructions_have_their_sizes_and_targets)
+{
+    static const struct {
+        uint32_t word;
+        struct instruction expected;
+    } examples[] = {
+        {0xfd6d, {2, true, false, BASE - 6, "c.bnez a0, 0xffa"}},
+        {0xa021, {2, false, false, BASE + 8, "c.j 0x1008"}},
+        {0x9782, {2, true, true, 0, "c.jalr a5"}},
+        {0x8082, {2, false, false, 0, "c.jr ra"}},
+        {0x040000ef, {4, true, true, BASE + 64, "jal 0x1040"}},
+        {0x00008067, {4, false, false, 0, "ret"}},
+        {0x0000000b, {4, true, false, 0, ".insn 0x0000000b"}},
+    };
+    const struct disassembler *disassembler = disassembler_find("riscv64", 0, &(struct error){0});
+    if (!disassembler->decode) {
+        SKIP("built without Capstone 5");
+        return;
+    }
+    array_for_each (example, examples) {
+        struct instruction found;
+        assert_true(disassembler->decode((const uint8_t *)&example->word, 4, BASE, &found));
+        assert_string_equal(found.text, example->expected.text);
+        assert_int_equal(found.size, example->expected.size);
+        assert_int_equal(found.falls_through, example->expected.falls_through);
+        assert_int_equal(found.is_call, example->expected.is_call);
+        assert_int_equal(found.target, example->expected.target);
+    }
+}
+
 TEST(refuses_an_unknown_processor)
 {
     struct error error;
@@ -75,6 +105,7 @@ int main(void)
         cmocka_unit_test(synchronises_on_sampled_addresses),
         cmocka_unit_test(decodes_a_whole_function_up_to_what_is_no_instruction),
         cmocka_unit_test(trusts_samples_over_the_start),
+        cmocka_unit_test(riscv64_instructions_have_their_sizes_and_targets),
         cmocka_unit_test(refuses_an_unknown_processor),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

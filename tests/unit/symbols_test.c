@@ -135,6 +135,19 @@ TEST(stubs_of_aarch64)
     assert_int_equal(code.left, 0);
 }
 
+TEST(stubs_of_riscv64)
+{
+    // jr t3; auipc t3, 2; ld t3, -16(t3); jalr t1, t3; nop
+    static const uint32_t words[] = {0x000e0067, 0x00002e17, 0xff0e3e03, 0x000e0367, 0x00000013};
+    struct cursor code = cursor_over(words, sizeof words);
+    const struct elf_arch *arch = elf_arch_find(EM_RISCV);
+    assert_int_equal(arch->read_stub(&code, 0x160c).kind, STUB_UNKNOWN);
+    struct stub_target target = arch->read_stub(&code, 0x1610);
+    assert_int_equal(target.kind, STUB_SLOT);
+    assert_int_equal(target.value, 0x3600);
+    assert_int_equal(code.left, 0);
+}
+
 TEST(the_vdso_lends_names_across_a_jump)
 {
     need_machine("test $(uname -m) = x86_64");
@@ -253,6 +266,7 @@ int main(void)
         cmocka_unit_test(stubs_that_mold_2_pads_to_8_bytes),
         cmocka_unit_test(stubs_of_a_static_program),
         cmocka_unit_test(stubs_of_aarch64),
+        cmocka_unit_test(stubs_of_riscv64),
         cmocka_unit_test(the_vdso_lends_names_across_a_jump),
         cmocka_unit_test(debug_file_by_build_id),
         cmocka_unit_test(debug_file_by_link_and_checksum),
