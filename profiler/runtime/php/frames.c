@@ -34,7 +34,8 @@ static uint32_t find_running_line(const struct reading *reading, struct php_func
     const struct php_layout *layout = reading->layout;
     const struct runtime_thread *thread = reading->thread;
     if (thread->registers) {
-        uint64_t live = thread->registers[layout->machine == EM_AARCH64 ? 28 : 15];
+        int number = layout->machine == EM_AARCH64 ? 28 : layout->machine == EM_RISCV ? 19 : 15;
+        uint64_t live = thread->registers[number];
         uint32_t line =
             php_functions_line(reading->functions, layout, reading->memory, function, live);
         if (line)

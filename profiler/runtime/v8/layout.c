@@ -140,6 +140,12 @@ struct v8_layout *v8_layout_find(struct elf_file *binary, struct error *error)
     int32_t tag, major, minor, tagged_size;
     if (!read_number(binary, "v8dbg_HeapObjectTag", &tag))
         return NULL;
+    // On RISC-V, V8's frames are not laid out as the unwinder's table has them.
+    if (binary->machine != EM_X86_64 && binary->machine != EM_AARCH64) {
+        error_set(error, "V8 cannot be read on this processor, so its functions are named only if "
+                         "it writes a perf map.");
+        return NULL;
+    }
     read_number(binary, "_ZN2v88internal7Version6major_E", &major);
     read_number(binary, "_ZN2v88internal7Version6minor_E", &minor);
     read_number(binary, "v8dbg_TaggedSize", &tagged_size);
