@@ -49,6 +49,24 @@ static const uint32_t calling_loop[] = {
     0xa8c253f3, //      ldp x19, x20, [sp], #32
     0xd65f03c0, //      ret
 };
+#elif defined(__riscv)
+static const uint16_t multiply_loop[] = {
+    0x0633, 0x02c6, // top: mul a2, a2, a2
+    0x157d,         //      addi a0, a0, -1
+    0xfd6d,         //      bnez a0, top
+    0x8082,         //      ret
+};
+static const uint16_t calling_loop[] = {
+    0x1101,                 //      addi sp, sp, -32
+    0xec06, 0xe822, 0xe426, //      sd ra, 24(sp); sd s0, 16(sp); sd s1, 8(sp)
+    0x842a, 0x84ae,         //      mv s0, a0; mv s1, a1
+    0x9482,                 // top: jalr s1
+    0x147d,                 //      addi s0, s0, -1
+    0xfc75,                 //      bnez s0, top
+    0x60e2, 0x6442, 0x64a2, //      ld ra, 24(sp); ld s0, 16(sp); ld s1, 8(sp)
+    0x6105,                 //      addi sp, sp, 32
+    0x8082,                 //      ret
+};
 #endif
 
 static char map_path[32];

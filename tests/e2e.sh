@@ -66,9 +66,10 @@ need_feature() {
     [[ $FEATURES == *HAVE_$1* ]] || skip "built without ${1,,}"
 }
 
-# need_machine x86_64|aarch64
+# need_machine NAME...: one of them, as `uname -m` prints it.
 need_machine() {
-    [[ $(uname -m) == "$1" ]] || skip "needs $1"
+    local names=$*
+    [[ " $names " == *" $(uname -m) "* ]] || skip "needs ${names// / or }"
 }
 
 # Stacks through code that has neither unwind tables nor frame pointers.

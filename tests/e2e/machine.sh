@@ -43,7 +43,11 @@ test_kernel_threads() { # alone
 
 test_idle_time_is_left_out() { # alone
     need_own_machine
-    record -a -d 3s -F 200
+    build chain.c
+    start_recording -a -F 200
+    ./chain plain 100 # an idle machine may give no sample at all
+    sleep 3
+    finish_recording
     zstd -dcq out.zst >stacks
     expect_no_stack '^swapper|do_idle'
     expect_between "$(count)" 0 $((3 * 200 * $(nproc) / 2))

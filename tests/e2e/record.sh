@@ -78,7 +78,8 @@ test_kernel_frames() {
     build chain.c
     record -- ./chain kernel 150
     zstd -dcq out.zst >stacks
-    expect_share ';main;in_kernel;[^;]*read;.*;[a-z_]*read[a-z_]*_\[k\]' 80
+    # From glibc 2.41 on, `read` jumps to a function that only debug files name.
+    expect_share ';main;in_kernel;([^;]*read|[^;]*syscall_cancel|\[libc[^;]*);.*;[a-z_]*read[a-z_]*_\[k\]' 80
 }
 
 test_untouched_stack_pages() { # timed

@@ -24,6 +24,15 @@ __asm__(".pushsection .text\n"
         "trampoline: and $-16, %rsp; call *%rdi; ud2\n"
         ".size trampoline, . - trampoline\n"
         ".popsection");
+#elif defined(__riscv)
+__asm__(".pushsection .text\n"
+        ".globl enter, exit_stub, trampoline\n"
+        "enter: mv sp, a1; mv ra, a2; li s0, 0; jr a3\n"
+        "exit_stub: li a0, 0; call _exit\n"
+        ".type trampoline, @function\n"
+        "trampoline: jalr a0; ebreak\n"
+        ".size trampoline, . - trampoline\n"
+        ".popsection");
 #else
 __asm__(".pushsection .text\n"
         ".globl enter, exit_stub, trampoline\n"

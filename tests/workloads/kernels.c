@@ -1,4 +1,4 @@
-// Generated aarch64 functions without frame records or unwind tables.
+// Generated aarch64 or riscv64 functions without frame records or unwind tables.
 //
 //   kernels listed   names them in a perf map
 //   kernels memfd    puts them in a memfd called "generated"
@@ -17,6 +17,8 @@ typedef void kernel(void *first, void *second);
     __asm__(".pushsection .rodata\n.balign 4\n" #name "_start: " text "\n" #name          \
             "_end:\n.popsection")
 
+#if defined(__aarch64__)
+
 // Its caller is only ever in the link register.
 TEMPLATE(bare, "mov x2, #0x10000; 1: mul x3, x3, x3; subs x2, x2, #1; b.ne 1b; ret");
 
@@ -31,6 +33,26 @@ TEMPLATE(unrolled, "stp x30, x19, [sp, #-32]!; str x29, [sp, #16]; sub sp, sp, #
 TEMPLATE(realigned, "hint #25; stp x20, x30, [sp, #-16]!; mov x20, sp; sub x9, sp, #200;"
                     "and sp, x9, #-64; mov x9, x0; mov x0, x1; blr x9;"
                     "mov sp, x20; ldp x20, x30, [sp], #16; hint #29; ret");
+
+#elif defined(__riscv)
+
+TEMPLATE(bare, "li a2, 0x10000; 1: mul a3, a3, a3; addi a2, a2, -1; bnez a2, 1b; ret");
+
+// Too large a frame for a constant in one instruction, and s0 and ra as spare registers.
+TEMPLATE(unrolled,
+         "addi sp, sp, -32; sd ra, 24(sp); sd s0, 16(sp); li t0, -4112; add sp, sp, t0;"
+         "li s0, 50; li ra, 0;"
+         "1: .rept 4000; fsgnj.d ft0, ft1, ft2; addi ra, ra, 3; .endr;"
+         "addi s0, s0, -1; beqz s0, 2f; j 1b;"
+         "2: li t0, 4112; add sp, sp, t0; ld ra, 24(sp); ld s0, 16(sp); addi sp, sp, 32; ret");
+
+// Keeps the old stack pointer in s2, and has no compressed instruction, as Xbyak writes by default.
+TEMPLATE(realigned, ".option push; .option norvc;"
+                    "addi sp, sp, -16; sd s2, 0(sp); sd ra, 8(sp); mv s2, sp; addi t1, sp, -200;"
+                    "andi sp, t1, -64; mv t1, a0; mv a0, a1; jalr t1;"
+                    "mv sp, s2; ld s2, 0(sp); ld ra, 8(sp); addi sp, sp, 16; ret; .option pop");
+
+#endif
 
 enum {
     ROOM = 1 << 16

@@ -39,6 +39,13 @@ enum {
 #define READ_CYCLES() __builtin_ia32_rdtsc()
 // push rbp; mov rbp, rsp; 1: dec rdi; jnz 1b; pop rbp; ret
 static const uint8_t loop[] = {0x55, 0x48, 0x89, 0xe5, 0x48, 0xff, 0xcf, 0x75, 0xfb, 0x5d, 0xc3};
+#elif defined(__riscv)
+#define MACHINE EM_RISCV
+#define READ_CYCLES() 0 // no runtime stamps records that way here
+// addi sp, sp, -16; sd ra, 8(sp); sd s0, 0(sp); addi s0, sp, 16; 1: addi a0, a0, -1; bnez a0, 1b;
+// ld ra, 8(sp); ld s0, 0(sp); addi sp, sp, 16; ret
+static const uint16_t loop[] = {0x1141, 0xe406, 0xe022, 0x0800, 0x157d,
+                                0xfd7d, 0x60a2, 0x6402, 0x0141, 0x8082};
 #else
 #define MACHINE EM_AARCH64
 #define READ_CYCLES() 0 // no runtime stamps records that way here

@@ -116,6 +116,25 @@ FRAME void read_clock(void)
         clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
+FRAME void nothing(void)
+{
+    KEEP_FRAME();
+}
+
+// Nothing but a prologue, a call and an epilogue.
+FRAME void brief(void)
+{
+    nothing();
+    KEEP_FRAME();
+}
+
+FRAME void call_briefly(void)
+{
+    FOR_MILLISECONDS(MILLISECONDS)
+    for (int i = 0; i < 10000; i++)
+        brief();
+}
+
 #ifdef __GLIBC__
 FRAME void switch_context(void)
 {
@@ -144,10 +163,14 @@ FRAME void call_library(void)
 FRAME void corrupt(int word)
 {
     volatile uintptr_t *record = __builtin_frame_address(0);
+#ifdef __riscv
+    record -= 2;
+#endif
     uintptr_t saved = record[word];
     record[word] = word ? (uintptr_t)0x4141414141414141 : (uintptr_t)record;
     middle();
     record[word] = saved;
+    KEEP_FRAME(); // or the epilogue may load the word first
 }
 
 int main(int argc, char **argv)
@@ -178,6 +201,8 @@ int main(int argc, char **argv)
         switch_context();
     else if (strcmp(shape, "vdso") == 0)
         read_clock();
+    else if (strcmp(shape, "brief") == 0)
+        call_briefly();
     else if (strcmp(shape, "plt") == 0)
         call_library();
     else if (strcmp(shape, "bad-return") == 0)

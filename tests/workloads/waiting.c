@@ -47,6 +47,9 @@ static void (*generate(void))(void (*)(void))
 #if defined(__x86_64__)
     // push rbp; xor ebp, ebp; call rdi; pop rbp; ret
     static const unsigned char code[] = {0x55, 0x31, 0xed, 0xff, 0xd7, 0x5d, 0xc3};
+#elif defined(__riscv)
+    // addi sp, sp, -16; sd ra, 8(sp); jalr a0; ld ra, 8(sp); addi sp, sp, 16; ret
+    static const unsigned short code[] = {0x1141, 0xe406, 0x9502, 0x60a2, 0x0141, 0x8082};
 #else
     // str x30, [sp, #-16]!; blr x0; ldr x30, [sp], #16; ret
     static const unsigned code[] = {0xf81f0ffe, 0xd63f0000, 0xf84107fe, 0xd65f03c0};

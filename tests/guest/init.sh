@@ -23,9 +23,10 @@ printf '%s\n' root:x:0:0::/root:/bin/sh nobody:x:65534:65534::/:/bin/sh >/etc/pa
 sysctl -q kernel.perf_event_paranoid=2
 
 echo "$(uname -srm), with pages of $(getconf PAGESIZE) bytes"
+read -ra unit_tests </build/unit_tests
 cd /build &&
     OWN_MACHINE=1 FEATURES=$(<features) SANITIZE='' \
-        /source/tests/run "$(<pattern)" objects/tests/unit/*_test &&
+        /source/tests/run "$(<pattern)" "${unit_tests[@]}" &&
     echo "the guest has passed"
 
 echo o >/proc/sysrq-trigger

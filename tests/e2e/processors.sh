@@ -1,13 +1,14 @@
 # shellcheck shell=bash
-# What is particular to aarch64. `make check-aarch64` runs these on any host.
+# What is particular to aarch64 and riscv64. `make check-aarch64` and `make check-riscv64` run these
+# on any host.
 
 readonly START='_start;__libc_start_main;[^;]+;main'
 readonly SIGNED=-mbranch-protection=standard
 readonly NO_TABLES=(-fno-asynchronous-unwind-tables -fno-unwind-tables)
 
-# expect_right WHAT PATTERN AMONG: at least 97% of the stacks that match AMONG match PATTERN.
+# expect_right WHAT PATTERN AMONG: at least 99% of the stacks that match AMONG match PATTERN.
 expect_right() {
-    expect_share "$2" 97 100 "$3"
+    expect_share "$2" 99 100 "$3"
     note "$1: $(count "$2") of $(count "$3") stacks are right"
 }
 
@@ -18,7 +19,7 @@ expect_shape() {
 }
 
 test_chain_without_frame_pointers() {
-    need_machine aarch64
+    need_machine aarch64 riscv64
     build chain.c -fomit-frame-pointer
     record -- ./chain plain 1000
     expect_right "all samples" "^chain;$START;plain;outer;middle(;|$)" ''
@@ -26,16 +27,16 @@ test_chain_without_frame_pointers() {
 }
 
 test_signal_handler() {
-    need_machine aarch64
+    need_machine aarch64 riscv64
     build shapes.c -fomit-frame-pointer
     local mode
     for mode in auto dwarf; do
-        expect_shape $mode signal 'interrupted;__kernel_rt_sigreturn;handler' --unwind $mode
+        expect_shape $mode signal 'interrupted;__(kernel|vdso)_rt_sigreturn;handler' --unwind $mode
     done
 }
 
 test_generated_code_in_a_perf_map() {
-    need_machine aarch64
+    need_machine aarch64 riscv64
     build kernels.c -fomit-frame-pointer
     record -- ./kernels listed
     local drive="^kernels;$START;drive"
@@ -45,13 +46,13 @@ test_generated_code_in_a_perf_map() {
 
     need_feature CAPSTONE
     flamewalk annotate bare out.zst >listing
-    expect_text listing ' > mul x3, x3, x3$'
+    expect_text listing ' > mul (x3, x3, x3|a3, a3, a3)$'
     flamewalk annotate callback out.zst >listing
-    expect_text listing ' b\.ne #0x[0-9a-f]+'
+    expect_text listing ' (b\.ne #|c\.bnez a[0-7], )0x[0-9a-f]+'
 }
 
 test_generated_code_in_a_memfd() {
-    need_machine aarch64
+    need_machine aarch64 riscv64
     build kernels.c -fomit-frame-pointer
     record -- ./kernels memfd
     local code='generated_\[j\]'
@@ -76,19 +77,38 @@ test_pointer_authentication() {
 }
 
 test_frame_pointers_and_the_link_register() {
+    need_machine aarch64 riscv64
+    # Debian's C library keeps frame pointers only on aarch64.
+    local root=$START leaves
+    [[ $(uname -m) == aarch64 ]] || root='[^;]+;main'
+    for leaves in omit no-omit; do
+        build shapes.c -fno-omit-frame-pointer -m$leaves-leaf-frame-pointer
+        record -F 2000 --unwind fp -- ./shapes plain
+        expect_right "$leaves, leaf" "^shapes;$root;plain;middle;leaf$" ';leaf$'
+        record -F 2000 --unwind fp -- ./shapes brief
+        expect_right "$leaves, prologues" "^shapes;$root;call_briefly(;brief(;nothing)?)?$" \
+            'brief(ly)?$|nothing$'
+    done
+}
+
+test_frame_pointers_through_stubs_and_the_vdso() {
     need_machine aarch64
     build shapes.c -fno-omit-frame-pointer -momit-leaf-frame-pointer
-    expect_shape "leaf without a record" plain plain --unwind fp
-    # Samples fall in prologues, in stubs and in the vDSO.
     record -F 2000 --unwind fp -- ./shapes vdso
-    expect_right "short calls" "^shapes;$START;read_clock;clock_gettime(@plt|;__kernel_[^;]*.*)?$" \
+    expect_right "short calls" "^shapes;$START;read_clock;clock_gettime(@plt|;__kernel_.*)?$" \
         clock_gettime
-    build shapes.c -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer
-    expect_shape "leaf with a record" plain plain --unwind fp
+}
+
+test_shared_prologues() {
+    need_machine riscv64
+    build shapes.c -Os -msave-restore
+    expect_shape tables plain plain
+    build shapes.c -Os -msave-restore "${NO_TABLES[@]}"
+    expect_shape "no tables" plain plain
 }
 
 test_ordinary_user() {
-    need_machine aarch64
+    need_machine aarch64 riscv64
     build kernels.c -fomit-frame-pointer
     unprivileged flamewalk record -q -o out.zst -- ./kernels listed
     unfold out.zst
@@ -97,8 +117,10 @@ test_ordinary_user() {
 }
 
 test_stubs_are_named() {
-    need_machine aarch64
-    build shapes.c $SIGNED
+    need_machine aarch64 riscv64
+    local flags=()
+    [[ $(uname -m) != aarch64 ]] || flags=("$SIGNED")
+    build shapes.c "${flags[@]}"
     record -F 4000 -- ./shapes plt
     expect_share "^shapes;$START;call_library;strlen@plt$" 1
     expect_no_stack '[;]\$[xd]'
