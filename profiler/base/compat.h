@@ -43,6 +43,10 @@ struct open_how {
 #define R_AARCH64_IRELATIVE 1032
 #endif
 
+#ifndef R_RISCV_IRELATIVE
+#define R_RISCV_IRELATIVE 58
+#endif
+
 #ifndef TEMP_FAILURE_RETRY
 #define TEMP_FAILURE_RETRY(call)                           \
     ({                                                     \
