@@ -29,7 +29,7 @@ local function search() return ffi.C.memchr(zeros, 1, size) ~= nil end
 local cells = { 0, 0, 0 }
 local function store(x)
   cells[1] = math.sin(x)
-  cells[2] = math.sin(x + 0.5)
+  cells[2] = math.sin(x + 0.2) + math.sin(x + 0.4) + math.sin(x + 0.6) + math.sin(x + 0.8)
   if x % 2 == 0 then cells[3] = math.cos(x) end
 end
 
