@@ -15,6 +15,7 @@ void address_space_copy(struct address_space *copy, const struct address_space *
     vector_for_each (region, &space->regions) {
         region->object->users++;
         vector_push(&copy->regions, *region);
+        vector_last(&copy->regions).unmapped_time = 0; // it may have gone only after the fork
     }
 }
 

@@ -26,6 +26,26 @@ TEST(a_child_has_its_parents_mappings)
     assert_string_equal(replay_folded(0), "one;_start;a;b 2\none;_start;c 1\n");
 }
 
+// The recorder is behind: /proc shows that the parent has unmapped what it still had at the fork.
+TEST(a_child_keeps_what_its_parent_unmaps_later)
+{
+    start();
+    replay_exec(1, 100, "one");
+    struct event event = {EVENT_MAPPING, .pid = 100, .tid = 100};
+    for (uint64_t page = 1; page <= 40; page++) { // enough to have /proc read
+        event.mapping = (struct event_mapping){page << 32, 0x1000, 0, 0, 0, "//anon", false};
+        machine_add_event(2, event);
+    }
+    machine_show_process(100, "one", 'R');
+    machine_write_proc(100, "maps", "1000-2000 r-xp 0 0:0 0\n");
+    replay_round(1000);
+    replay_fork(1000, 100, 101, 101);
+    replay_round(2000);
+    replay_sample(2001, 101, "012");
+    replay_finish(2010);
+    assert_string_equal(replay_folded(0), "one;_start;a;b 1\n");
+}
+
 TEST(a_pid_is_used_again)
 {
     start();
@@ -328,6 +348,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_child_has_its_parents_mappings),
+        cmocka_unit_test(a_child_keeps_what_its_parent_unmaps_later),
         cmocka_unit_test(a_pid_is_used_again),
         cmocka_unit_test(a_sample_during_an_exec_has_no_user_stack),
         cmocka_unit_test(another_binary_takes_an_address),
