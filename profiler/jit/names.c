@@ -419,10 +419,11 @@ void jit_names_update_all(struct jit_watch *watch)
         read_files(each, false);
 }
 
-// Some runtimes also list what cannot be sampled, as V8 does its bytecode.
+// Some runtimes also list what cannot be sampled, as V8 does its bytecode. A JVM does not, and an
+// end would hide its later lines, which are dated back.
 static void end_names_outside_code(struct jit_names *names, uint64_t time)
 {
-    if (jitmap_is_empty(names->map) || names->process->is_stale)
+    if (jitmap_is_empty(names->map) || names->process->is_stale || has_jvm(names))
         return;
     uint64_t end = UINT64_MAX;
     vector_for_each (region, &names->process->space.regions) {

@@ -242,6 +242,33 @@ TEST(an_hour_of_churn_takes_no_more_memory_than_its_start)
     assert_string_equal(replay_folded(STEPS), "jit;[truncated];lasting_[j] 2\n");
 }
 
+// A JVM writes its map anew when asked, and the lines count from the time before.
+TEST(a_jvm_has_names_where_its_code_cache_grows_after_a_long_pause)
+{
+    start_with((struct recorder_options){.interval = 100 * SECOND, .leaves_runtimes_alone = true});
+    struct event event = {EVENT_MAPPING, .pid = PID, .tid = PID};
+    event.mapping = (struct event_mapping){BYTECODE, PAGE, 0, 1, 1, "/libjvm.so", false};
+    machine_add_event(6, event);
+    list(7, "old");
+    replay_round(100001);
+    replay_settle();
+
+    event.mapping = (struct event_mapping){FRESH_CODE, PAGE, 0, 0, 0, "//anon", false};
+    machine_add_event(100010, event);
+    machine_write_memory(PID, FRESH_CODE + PAGE, "", 1);
+    event = (struct event){EVENT_SAMPLE, .pid = PID, .tid = PID};
+    event.sample =
+        (struct event_sample){.user_chain = (uint64_t[]){FRESH_CODE + 8}, .user_depth = 1};
+    machine_add_event(100020, event);
+    replay_round(100030);
+    run_shell("printf '%x 40 fresh\\n%x 40 old\\n' >proc/100/root/tmp/perf-100.map", FRESH_CODE,
+              CODE);
+    write_unnoticed(100030, "\n");
+    replay_round(100040);
+    replay_finish(100050);
+    assert_string_equal(replay_folded(1), "jit;[truncated];fresh_[j] 1\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -251,6 +278,7 @@ int main(void)
         cmocka_unit_test(new_code_at_a_reused_address_gets_its_late_line),
         cmocka_unit_test(samples_among_lines_that_were_noticed_together_get_no_name),
         cmocka_unit_test(an_hour_of_churn_takes_no_more_memory_than_its_start),
+        cmocka_unit_test(a_jvm_has_names_where_its_code_cache_grows_after_a_long_pause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
