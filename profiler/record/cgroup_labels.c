@@ -32,7 +32,8 @@ static bool read_labels(const struct process *process, struct profile *profile, 
     return is_own;
 }
 
-// An entry of `known` is a number of witnesses, and their labels. A process may have been moved
+// `known` is keyed by a process's serial, or by a cgroup's id with the top bit set. An entry's high
+// half counts the processes that gave the labels in its low half. A process may have been moved
 // since its sample, so it takes two that agree to speak for a cgroup.
 uint32_t cgroup_labels_of(const struct process *process, struct profile *profile, struct map *known)
 {

@@ -13,7 +13,8 @@ struct interval {
     // Private.
     struct profile profile;
     uint32_t time_slices;
-    bool is_read, is_exact; // the second if no `time_slices` would make it coarser
+    bool is_read;
+    bool is_exact; // it was adopted, and so serves for any `time_slices`
 };
 
 // Takes what is in `profile`, which must equal any reading of the journal, and leaves it empty.

@@ -69,7 +69,7 @@ static void *attach(const void *layout, uint64_t bias)
     pthread_mutex_init(&v8->lock, NULL);
     v8->heap.layout = *(const struct v8_layout *)layout;
     v8->heap.layout.text_start += bias;
-    demand_note(&v8->demand, 2, HOLDING_PATIENCE);
+    demand_note(&v8->demand, 2, HOLDING_PATIENCE); // all its code is new, so it starts held
     return v8;
 }
 
