@@ -315,7 +315,9 @@ void event_handler_forget(struct event_handler *handler, uint64_t time)
     jit_names_forget_all(handler->jit_watch, time - KNOWLEDGE_LIFE);
     map_for_each (entry, &handler->processes.processes)
         forget_generated_code(entry->pointer);
+#ifdef __GLIBC__ // musl lacks it
     malloc_trim(0);
+#endif
 }
 
 void event_handler_sweep(struct event_handler *handler, uint64_t time)

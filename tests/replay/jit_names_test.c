@@ -176,7 +176,7 @@ static size_t heap_in_use(void)
 {
     if (__sanitizer_get_current_allocated_bytes)
         return __sanitizer_get_current_allocated_bytes();
-#if __GLIBC_PREREQ(2, 33)
+#if __GLIBC_MINOR__ >= 33
     struct mallinfo2 heap = mallinfo2();
     return heap.uordblks + heap.hblkhd;
 #else
