@@ -72,12 +72,18 @@ static struct ruby_function *read_function(struct ruby_heap *heap, struct ruby_c
 
 // Where code has been replaced once it will be again, perhaps by the first, which a later check
 // would not notice. One that keeps its name has mostly only had its class or strings moved.
-static uint64_t time_of_trust(struct ruby_heap *heap, const struct ruby_function *function,
-                              const struct ruby_function *old, uint64_t time)
+static uint64_t time_of_trust(struct ruby_functions *functions, struct ruby_heap *heap,
+                              const struct ruby_function *function, const struct ruby_function *old,
+                              uint64_t time)
 {
-    if (old)
-        return old->script->key == function->script->key ? old->trusted_from : UINT64_MAX;
-    return ruby_is_lasting(heap, function->callee) ? time : time + TRUSTED_AGE;
+    bool *was_replaced =
+        &functions->was_replaced[key_of(function->callee) % ARRAY_LENGTH(functions->was_replaced)];
+    if (old && old->script->key == function->script->key)
+        return old->trusted_from;
+    *was_replaced |= old != NULL;
+    if (!old && ruby_is_lasting(heap, function->callee))
+        return time;
+    return *was_replaced ? UINT64_MAX : time + TRUSTED_AGE;
 }
 
 struct ruby_function *ruby_functions_find(struct ruby_functions *functions, struct ruby_heap *heap,
@@ -96,7 +102,7 @@ struct ruby_function *ruby_functions_find(struct ruby_functions *functions, stru
         if (!(function = read_function(heap, callee, is_method_body)))
             return NULL;
         function->identity = identity;
-        function->trusted_from = time_of_trust(heap, function, old, time);
+        function->trusted_from = time_of_trust(functions, heap, function, old, time);
         free_function(old);
         functions->size += sizeof *function + 2 * strlen(function->script->name) +
                            function->lines.index.capacity + function->lines.entries.capacity;

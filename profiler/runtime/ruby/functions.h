@@ -34,6 +34,7 @@ struct ruby_functions {
     size_t size;
     struct cache_limit limit;
     atomic_uint doubts[1024]; // by a hash of the addresses: how many later checks have failed
+    bool was_replaced[1024];  // likewise; it outlasts the functions
 
     // For ruby_functions_confirm: identities as they were after `later_time`, plus one.
     struct map later_identities;
