@@ -1,9 +1,11 @@
 # shellcheck shell=bash
 # Python's own functions, read from outside with nothing switched on.
 
+NATIVE='([^p]|p[^y]|py[^:])[^;]*;' # any frame but a Python function's
+
 # in_python NAME...: a pattern for those functions, each called by the one before.
 in_python() {
-    printf 'py::%s:[^;]*;' "$@" | sed 's/;$//; s/;py/;([^;]*_PyEval[^;]*;|[^p][^;]*;)*py/g'
+    printf 'py::%s:[^;]*;' "$@" | sed "s/;\$//; s/;py/;($NATIVE)*py/g"
 }
 
 # Leaves the system's version in `python`.
@@ -28,7 +30,7 @@ test_each_version_as_an_ordinary_user() { # timed
         unfold out.zst
         expect_share "$(in_python turns left 'Left\.step' work)" 60 85 'py::(left|right):'
         expect_no_stack 'py::left:.*py::Right|py::right:.*py::Left'
-        expect_share 'py::native:[^;]*;([^p][^;]*;)+py::key:' 100 100 'py::key:'
+        expect_share "py::native:[^;]*;($NATIVE)+py::key:" 100 100 'py::key:'
         expect_share 'py::squeeze:.*deflate' 85 100 'deflate'
         expect_no_text log 'no function of its script'
         [[ ! -e /tmp/perf-$(cat output).map ]] || fail "a perf map was written"
