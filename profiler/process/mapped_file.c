@@ -11,16 +11,20 @@
 #include "base/file.h"
 #include "process/status.h"
 
+bool mapped_file_is_newer(uint64_t written, uint64_t time)
+{
+    uint64_t date = clock_read(CLOCK_REALTIME);
+    uint64_t mapped = date - (clock_now() - time);
+    return written > mapped + MILLISECOND && written <= date;
+}
+
 // Under overlayfs and btrfs a mapping's device is not the one that stat gives, and overlayfs may
 // set high bits in the inode number. Inode numbers are reused, so a file written after `time` is
 // another.
 static bool is_mapped_file(const struct stat *file, uint64_t time, const struct mapping *mapping)
 {
-    uint64_t date = clock_read(CLOCK_REALTIME);
-    uint64_t mapped = date - (clock_now() - time);
-    uint64_t written = clock_from_timespec(file->st_mtim);
     return S_ISREG(file->st_mode) && (uint32_t)file->st_ino == (uint32_t)mapping->inode &&
-           (written <= mapped + MILLISECOND || written > date);
+           !mapped_file_is_newer(clock_from_timespec(file->st_mtim), time);
 }
 
 static int keep_if_mapped(int opened, uint64_t time, const struct mapping *mapping)

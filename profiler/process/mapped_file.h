@@ -18,3 +18,6 @@ int mapped_file_open(const struct mapper *mapper, const struct mapping *mapping)
 
 // Our own vDSO, which every 64-bit process on this kernel shares.
 int mapped_file_open_vdso(void);
+
+// Whether a file whose date is `written` was written after a mapping was made at `time`.
+bool mapped_file_is_newer(uint64_t written, uint64_t time);

@@ -152,11 +152,16 @@ static bool is_current(struct object *object, const struct mapping *mapping, uin
         object->binary && (uint32_t)object->binary->stamp.status.st_ino == (uint32_t)mapping->inode;
     if (!is_held)
         return object->users > 0;
-    if (time < object->intact_time)
-        return true;
-    uint64_t now = clock_now();
-    object->intact_time = binary_is_intact(object->binary) ? now : 0;
-    return object->intact_time;
+    if (time >= object->intact_time) {
+        uint64_t now = clock_now();
+        struct stat file = {0};
+        bool is_intact =
+            binary_is_intact(object->binary) && !fstat(object->binary->descriptor, &file);
+        object->intact_time = is_intact ? now : 0;
+        object->written = clock_from_timespec(file.st_mtim);
+    }
+    // If the same bytes have been written again since, it may have had others meanwhile.
+    return object->intact_time && !mapped_file_is_newer(object->written, time);
 }
 
 // The layers of an overlay file system each number their own inodes, under one device.

@@ -28,6 +28,7 @@ struct object {
     unsigned users; // the regions that map it
     uint64_t idle_since;
     uint64_t intact_time; // its binary had not been written over by then
+    uint64_t written;     // the date that its file had then
 };
 
 struct objects {

@@ -215,3 +215,20 @@ with open("huge", "r+b") as file:
         expect_share '^huge;' 95
     done
 }
+
+# flamewalk is stopped while the file is another program, and finds the first one there again.
+test_program_written_over_and_back() {
+    build chain.c -Dleaf=other_leaf
+    mv chain other
+    build chain.c
+    ln -s program first && ln -s program second
+    cat >script <<'END'
+cp chain program && ./first plain 150 && sleep 0.3
+kill -STOP $PPID
+cp other program && ./second plain 60 && sleep 0.05 && cp chain program
+kill -CONT $PPID
+END
+    record --stack-size 4096 -- sh script
+    expect_between "$(count '^second;')" 20 200
+    expect_no_stack '^second;.*;leaf$'
+}
