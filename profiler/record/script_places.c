@@ -31,7 +31,8 @@ static uint32_t add_place(struct script_places *places, const struct process *pr
                                         .serial = frame->code_size ? process->serial : 0};
         struct profile_function function = {
             frame->code_start, frame->code_size,
-            .name = profile_add_string(profile, stack->script_text + frame->name)};
+            .name = profile_add_string(profile, stack->script_text + frame->name),
+            .is_unnamed = frame->is_unnamed};
         function.object = profile_add_object(profile, object);
         uint32_t file = profile_add_string(profile, stack->script_text + frame->file);
         known = map_key_pair(profile_add_function(profile, function), file);

@@ -24,6 +24,7 @@ struct script_frame {
     bool is_inlined; // in the frame after it, whose anchor, tier and code it shares
     bool is_host; // the native frame is this function's own machine code, so it is not shown apart
     bool is_stub; // it is the runtime's own code, which only the runtime has a name for
+    bool is_unnamed;  // its name only says that it could not be identified
     bool is_placed;   // the runtime has set `host` itself, and needs no anchor
     const char *tier; // a constant, or null
 

@@ -300,6 +300,7 @@ static void expect_names(struct unwind_frame frame, uint64_t time, const char *e
     assert_true(hotspot_runtime.complete(
         jvm, fresh_memory(), &(struct runtime_thread){.time = time, .registers = registers},
         &(struct runtime_walk){&frame, 1, .read_stack = read_stack}, &names));
+    assert_int_equal(names.frames.items->is_unnamed, *expected == '[');
     vector_for_each (each, &names.frames)
         buffer_append_format(&shown, "%s %s:%u %s;", names.text.bytes + each->name,
                              names.text.bytes + each->file, each->line,
@@ -532,6 +533,20 @@ TEST(code_is_not_read_again_until_some_has_changed)
     assert_int_equal(counts[3], counts[1]);
 }
 
+TEST(code_that_has_been_freed_does_not_name_what_came_and_went_after_it)
+{
+    uint64_t code = make_nmethod(1, make_method("outer", 10), make_method("inner", 20));
+    struct unwind_frame frame = LEAF(code + 0x30, SLOT(0), 0);
+    expect_names(frame, clock_now(), INLINED);
+    uint64_t during_its_successor = clock_now();
+    put(compiled, 2);
+    put(heap + at.block_is_used, 0);
+    memset(memory + (segment_map - BASE), 0xff, 16);
+    expect_names(frame, during_its_successor, UNKNOWN);
+    has_exited = true;
+    expect_names(frame, clock_now(), UNKNOWN);
+}
+
 #define WITH_JVM(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -551,6 +566,7 @@ int main(void)
         WITH_JVM(checking_a_method_does_not_vouch_for_an_unloading_that_is_yet_to_be_seen),
         WITH_JVM(compiled_code_keeps_its_methods_alive),
         WITH_JVM(code_is_not_read_again_until_some_has_changed),
+        WITH_JVM(code_that_has_been_freed_does_not_name_what_came_and_went_after_it),
         WITH_JVM(code_does_not_name_samples_from_before_it_replaced_other_code),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,10 +1,15 @@
 #include "runtime/hotspot/blob.h"
 
+#include <sys/param.h>
+
 #include "base/clock.h"
 #include "base/hash.h"
 
-// A blob that has gone is trusted for this long after it was last seen.
+// A blob is trusted for this long after it was last seen, if its process has exited.
 #define AFTERLIFE SECOND
+
+// Once code has gone so soon after it ran, other code is expected to for this long.
+#define SHORTAGE (10 * SECOND)
 
 enum {
     FREE_SEGMENT = 0xff,
@@ -205,8 +210,11 @@ static bool is_still_there(struct hotspot_jvm *jvm, struct hotspot_blob *blob)
         return true;
     }
     uint64_t now = clock_now();
-    if (read_identity(jvm, blob->address, blob->kind >= HOTSPOT_COMPILED) != blob->identity)
+    if (read_identity(jvm, blob->address, blob->kind >= HOTSPOT_COMPILED) != blob->identity) {
+        if (!jvm->memory->failed && blob->life.checked + AFTERLIFE > now)
+            jvm->code_changes.last_loss = now;
         return false;
+    }
     blob->life.checked = now;
     blob->read_for = jvm->time;
     return true;
@@ -229,10 +237,20 @@ static struct hotspot_blob *search_cache(const struct hotspot_jvm *jvm, uint64_t
     return newest;
 }
 
+// A JVM whose code cache is full frees code, and uses its place again, within milliseconds.
+static bool is_short_of_room(const struct hotspot_jvm *jvm)
+{
+    return jvm->code_changes.last_loss && jvm->code_changes.last_loss + SHORTAGE > jvm->time;
+}
+
+// If it has gone from a JVM that is still there, other code may have come and gone after it.
 static const struct hotspot_blob *if_lately_seen(const struct hotspot_jvm *jvm,
                                                  const struct hotspot_blob *blob)
 {
-    return blob && blob->life.checked + AFTERLIFE > jvm->time ? blob : NULL;
+    return blob && jvm->memory->failed && !is_short_of_room(jvm) &&
+                   blob->life.checked + AFTERLIFE > jvm->time
+               ? blob
+               : NULL;
 }
 
 const struct hotspot_blob *hotspot_blob_at(struct hotspot_jvm *jvm, uint64_t address)
@@ -258,6 +276,8 @@ const struct hotspot_blob *hotspot_blob_at(struct hotspot_jvm *jvm, uint64_t add
         if (!fresh)
             return if_lately_seen(jvm, last);
         fresh->life = hotspot_life_begin(jvm, replaced ? &replaced->life : NULL);
+        if (is_short_of_room(jvm) && fresh->kind >= HOTSPOT_COMPILED)
+            fresh->life.start = MAX(fresh->life.start, hotspot_last_code_change(jvm));
         destroy(jvm, blob);
         map_put_pointer(&jvm->blobs, start, blob = fresh);
     }

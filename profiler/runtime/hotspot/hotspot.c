@@ -83,7 +83,7 @@ static void add(const struct naming *naming, const struct script_function *funct
 
 static void add_unknown(const struct naming *naming)
 {
-    add(naming, naming->state->unknown, (struct script_frame){0});
+    add(naming, naming->state->unknown, (struct script_frame){.is_unnamed = true});
 }
 
 static uint64_t read_slot(const struct naming *naming, int64_t slot)

@@ -108,6 +108,18 @@ static void check_unloading(struct hotspot_jvm *jvm)
     jvm->unloading.changed = jvm->unloading.checked = jvm->unloading.known_until = clock_now();
 }
 
+// This too goes past the cache of blocks.
+uint64_t hotspot_last_code_change(struct hotspot_jvm *jvm)
+{
+    uint64_t count = 0, address = jvm->code_changes.address;
+    if (!address ||
+        jvm->memory->read(jvm->memory->context, address, &count, sizeof count) != sizeof count ||
+        count != jvm->code_changes.count)
+        jvm->code_changes.changed = clock_now();
+    jvm->code_changes.count = count;
+    return jvm->code_changes.changed;
+}
+
 static void check_code_changes(struct hotspot_jvm *jvm)
 {
     // The compilers make their counters late.
@@ -116,11 +128,7 @@ static void check_code_changes(struct hotspot_jvm *jvm)
         find_counters(jvm);
     }
     jvm->code_changes.checked = clock_now();
-    jvm->memory->failed = false;
-    uint64_t count = remote_u64(jvm->memory, jvm->code_changes.address);
-    if (jvm->memory->failed || count != jvm->code_changes.count)
-        jvm->code_changes.changed = clock_now();
-    jvm->code_changes.count = count;
+    hotspot_last_code_change(jvm);
 }
 
 bool hotspot_jvm_begin(struct hotspot_jvm *jvm, struct remote *memory, uint64_t time)

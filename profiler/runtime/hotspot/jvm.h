@@ -48,6 +48,7 @@ struct hotspot_jvm {
     struct {
         uint64_t address; // 0 under -XX:-UsePerfData
         uint64_t count, checked, changed;
+        uint64_t last_loss; // when code that had lately run was found to have gone
     } code_changes;
 
     struct map methods, blobs; // by address
@@ -64,6 +65,9 @@ bool hotspot_jvm_begin(struct hotspot_jvm *jvm, struct remote *memory, uint64_t 
 
 // Null unless the address is in the code cache.
 const struct hotspot_heap *hotspot_jvm_heap_at(const struct hotspot_jvm *jvm, uint64_t address);
+
+// No code that is there now has replaced other code since this time.
+uint64_t hotspot_last_code_change(struct hotspot_jvm *jvm);
 
 // The life of what has just been read for the first time. `replaced` is that of what was last seen
 // at its address, or null.
