@@ -276,8 +276,8 @@ struct jit_tracker *jit_tracker_create(bool is_patient, struct error *error)
     }
     LOCK(&tracker->lock);
     scan_directory(tracker);
-    if (!is_patient)
-        add_watch(tracker, tracker->directory, IN_CREATE | IN_OPEN | IN_MOVE | IN_DELETE);
+    add_watch(tracker, tracker->directory,
+              IN_CREATE | IN_MOVE | (is_patient ? 0 : IN_OPEN | IN_DELETE));
     return tracker;
 }
 
@@ -287,7 +287,7 @@ void jit_tracker_destroy(struct jit_tracker *tracker)
     free_tracker(tracker);
 }
 
-// No event tells of a deletion if the directory is not watched, or if events were lost.
+// No event tells of a deletion to a patient tracker, or if events were lost.
 static void drop_deleted(struct jit_tracker *tracker)
 {
     VECTOR(struct jit_file *) deleted = {0};

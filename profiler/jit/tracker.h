@@ -16,8 +16,8 @@
 struct jit_tracker;
 struct jit_file;
 
-// If it `is_patient`, our own /tmp is treated like any other, and so wakes nobody when it is
-// busy. Release all files before destroying it.
+// If it `is_patient`, only a new file in our own /tmp wakes it, which costs less when that is busy.
+// Release all files before destroying it.
 struct jit_tracker *jit_tracker_create(bool is_patient, struct error *error);
 void jit_tracker_destroy(struct jit_tracker *tracker);
 
