@@ -186,7 +186,10 @@ void ranking_init(struct ranking *ranking, struct profile *profile,
     ranker.place_rows = must_allocate(profile->places.count, sizeof *ranker.place_rows);
     ranker.is_runtime = must_allocate(profile->objects.count, sizeof *ranker.is_runtime);
     vector_for_each (frame, &profile->frames)
-        ranker.is_runtime[frame->object] |= frame->kind == PROFILE_FRAME_SCRIPT;
+        for (uint32_t id = frame->kind == PROFILE_FRAME_SCRIPT ? frame->place : 0; id;
+             id = profile->places.items[id].caller)
+            ranker.is_runtime[profile->functions.items[profile->places.items[id].function].object] =
+                true;
     table_init(&ranker.rows);
     for (uint32_t id = 1; id < chains.list.count; id++) {
         if (request->scope == RANKING_ALL)

@@ -62,6 +62,7 @@ test_inlined_calls() {
     record -F 4000 -- java -Xbatch -XX:+UseG1GC Frames 500 inlined
     expect_share "$WHOLE.*Frames\.heavy[^;]*;$SPIN" 68 82 "$SPIN"
     expect_share 'Frames\.(heavy|light)\(int\)_\[i\]' 30 100 "$SPIN"
+    expect_text log 'int Frames\.spin.* HotSpot$'
 }
 
 test_interpreted_frames_and_annotated_code() {
