@@ -446,9 +446,6 @@ TEST(a_class_that_lingers_after_unloading_does_not_name_its_successor)
     struct unwind_frame frame = interpreted(method, 0);
     expect_names(frame, clock_now(), "void p.A.f() p/A.java:30 interpreted;");
     uint64_t before = clock_now();
-    put(unloaded, 1);
-    step(frame, before, &(struct unwind_frame){0});
-    before = clock_now() - 1;
     put(unloaded, 2);
     expect_names(frame, before, UNKNOWN);
     put(method.class + at.class_name, symbol("p/B"));
@@ -464,7 +461,7 @@ TEST(a_class_that_outlives_a_lone_unloading_keeps_its_samples)
     put(unloaded, 1);
     expect_names(frame, before, "void p.A.f() p/A.java:30 interpreted;");
 
-    // In a burst of them, it may have been replaced by another and then by its like.
+    // After two, it may have been replaced by another and then by its like.
     before = clock_now();
     put(unloaded, 3);
     expect_names(frame, before, UNKNOWN);

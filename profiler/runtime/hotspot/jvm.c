@@ -10,9 +10,6 @@
 // A change this close to a sample is taken as a sign that more may have followed.
 #define RECENT SECOND
 
-// Two looks at the count that are this close leave no room for a burst of collections.
-#define SHORT_GAP (100 * MILLISECOND)
-
 enum {
     MAX_COUNTERS = 4096,
 };
@@ -102,8 +99,8 @@ static void check_unloading(struct hotspot_jvm *jvm)
     jvm->unloading.known_until = now;
     if (count == jvm->unloading.count)
         return;
+    jvm->unloading.is_lone = count == jvm->unloading.count + 1;
     jvm->unloading.count = count;
-    jvm->unloading.is_lone = (!changed || changed + RECENT < now) && now < last_look + SHORT_GAP;
     jvm->unloading.earlier = changed;
     jvm->unloading.changed = jvm->unloading.checked = jvm->unloading.known_until = clock_now();
 }

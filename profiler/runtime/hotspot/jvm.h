@@ -41,7 +41,7 @@ struct hotspot_jvm {
         uint64_t checked;          // when it was last looked for
         uint64_t known_until;      // it is taken to have had that value until then
         uint64_t changed, earlier; // when it was last found to differ, and the time before
-        bool is_lone; // that last change is taken for one collection's: no other was near
+        bool is_lone;              // that last change was by one class
     } unloading;
 
     // A count that moves before code that has been seen to run can be replaced.

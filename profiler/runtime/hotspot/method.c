@@ -201,7 +201,8 @@ static bool needs_reading(struct hotspot_jvm *jvm, uint64_t address, struct hots
 }
 
 // What looks the same after an unloading may have been replaced twice. That is ruled out if it
-// lived until a lone collection, and taken to be if it has come through many at its address.
+// lived until just one class was unloaded, and taken to be if it has come through many at its
+// address.
 static void begin_life(struct hotspot_jvm *jvm, struct hotspot_method *fresh,
                        const struct hotspot_method *known)
 {
