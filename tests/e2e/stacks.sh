@@ -161,9 +161,9 @@ test_frame_pointers_carry_on_past_the_copy() {
     expect_stack signal-stack ";main;interrupted;[^;]+;handler;$LEAF"
 }
 
-# expect_held SHAPE CALLS: the samples that come before holding has begun are marked.
+# expect_held SHAPE CALLS [LAUNCHER]: the samples that come before holding has begun are marked.
 expect_held() {
-    unprivileged flamewalk record -o out.zst -F 2000 --unwind dwarf -- ./shapes "$1" 2>log
+    "${3-unprivileged}" flamewalk record -o out.zst -F 2000 --unwind dwarf -- ./shapes "$1" 2>log
     unfold out.zst
     expect_share "$MAIN;$2;$LEAF" 70 100 ';leaf$'
     expect_share "$MAIN;$2;$LEAF|^shapes;\[truncated\];" 100 100 ';leaf$'
@@ -174,7 +174,10 @@ test_stacks_go_on_past_the_copy() { # timed
     chmod 777 .
     expect_held huge huge_frame
     expect_held signal-stack 'interrupted;[^;]+;handler'
-    expect_held very-deep 'recurse(;recurse)*'
+    # The emulated riscv64 reads so slowly that only a real-time holder keeps its CPU to the end.
+    local launcher=unprivileged
+    [[ $(uname -m) != riscv64 ]] || launcher='command'
+    expect_held very-deep 'recurse(;recurse)*' $launcher
     expect_equal "$(grep ';main;.*leaf ' stacks | awk '{ print gsub(/;recurse/, "") }' | sort -u)" 12000
 }
 
