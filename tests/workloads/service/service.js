@@ -1,6 +1,6 @@
 // Answers made-up requests for 5 ms in every 20.
-const line = (id, i) => ({ name: `item ${(id * 31 + i * 7) % 97}`, price: i });
-const order = (id) => ({ id, lines: Array.from({ length: 30 }, (_, i) => line(id, i)) });
+const item = (id, i) => ({ name: `item ${(id * 31 + i * 7) % 97}`, price: i });
+const order = (id) => ({ id, lines: Array.from({ length: 30 }, (_, i) => item(id, i)) });
 
 function answer(id) {
   const request = JSON.parse(JSON.stringify(order(id)));
