@@ -34,7 +34,7 @@ TEMPLATE(realigned, "hint #25; stp x20, x30, [sp, #-16]!; mov x20, sp; sub x9, s
                     "and sp, x9, #-64; mov x9, x0; mov x0, x1; blr x9;"
                     "mov sp, x20; ldp x20, x30, [sp], #16; hint #29; ret");
 
-#elif defined(__riscv)
+#else // riscv64
 
 TEMPLATE(bare, "li a2, 0x10000; 1: mul a3, a3, a3; addi a2, a2, -1; bnez a2, 1b; ret");
 
