@@ -37,7 +37,7 @@ test_interpreted_calls_and_their_lines() {
     done
 }
 
-test_traces_and_the_calls_inlined_in_them() {
+test_traces_and_the_calls_inlined_in_them() { # timed
     need_luajit
     local luajit
     for luajit in $(each_version luajit); do

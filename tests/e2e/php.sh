@@ -32,7 +32,7 @@ test_interpreted_calls_and_their_lines() {
     done
 }
 
-test_both_jits() {
+test_both_jits() { # timed
     need_machine x86_64
     need_program php
     local php jit loading

@@ -43,9 +43,12 @@ function kinds.foreign() for _ = 1, 10 do cells[1] = search() end end
 function kinds.inlined() for i = 1, 500 do store(i) end end
 jit.off(kinds.callbacks)
 
-for _, kind in pairs(kinds) do
-  local finish = os.clock() + tonumber(arg[1])
-  while os.clock() < finish do
-    for _ = 1, 20 do kind() end
+-- They take turns, so that a recorder that starts late misses only a part of each.
+for _ = 1, 4 do
+  for _, kind in pairs(kinds) do
+    local finish = os.clock() + tonumber(arg[1]) / 4
+    while os.clock() < finish do
+      for _ = 1, 20 do kind() end
+    end
   end
 end

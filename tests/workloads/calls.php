@@ -38,7 +38,9 @@ function cpu_time()
     return $usage['ru_utime.tv_sec'] + $usage['ru_utime.tv_usec'] / 1e6;
 }
 
-foreach (['methods', 'magic', 'closures', 'generators', 'fibers', 'builtins'] as $kind)
-    for ($end = cpu_time() + ($argv[1] ?? $_SERVER['SECONDS_EACH']); cpu_time() < $end;)
-        for ($i = 0; $i < 20; $i++) ("App\\$kind")();
+// They take turns, so that a recorder that starts late misses only a part of each.
+for ($round = 0; $round < 4; $round++)
+    foreach (['methods', 'magic', 'closures', 'generators', 'fibers', 'builtins'] as $kind)
+        for ($end = cpu_time() + ($argv[1] ?? $_SERVER['SECONDS_EACH']) / 4; cpu_time() < $end;)
+            for ($i = 0; $i < 20; $i++) ("App\\$kind")();
 echo "done\n";
