@@ -33,7 +33,9 @@ struct holder {
     pthread_t thread;
     int alert, signal; // eventfds; the second is for when one of the next two changes
     atomic_bool is_active, is_stopping;
-    _Atomic uint64_t done; // it has finished with the ring up to here
+    _Atomic uint64_t done;      // it has finished with the ring up to here
+    _Atomic uint64_t seen_time; // of the last sample that it came to
+    uint64_t active_since;      // the ring reader's
     atomic_size_t waiting_size;
 
     _Atomic(struct reading *) posted; // newest first
@@ -112,6 +114,8 @@ static void handle_wakeup(struct holder *holder)
         is_news = *seen != (pid_t)event.pid;
         *seen = event.pid;
     }
+    if (has_sample)
+        holder->seen_time = event.time;
     holder->done = holder->ring.tail;
     if (is_news || holder->waiting_size > WAITING_SIZE ||
         ring_used(&holder->ring) > holder->ring.size / 2)
@@ -156,6 +160,7 @@ struct holder *holder_create(const struct plan *plan, size_t ring, int alert)
     holder->ring = plan->samples.rings.items[ring];
     holder->ring_index = ring;
     holder->alert = alert;
+    holder->active_since = UINT64_MAX;
     holder->signal = eventfd(0, EFD_CLOEXEC);
     if (holder->signal < 0 ||
         !thread_start(&holder->thread, "holder", run, holder, &(struct error){0})) {
@@ -192,8 +197,10 @@ void holder_destroy(struct holder *holder)
 
 void holder_set_active(struct holder *holder, bool is_active)
 {
-    if (atomic_exchange(&holder->is_active, is_active) != is_active)
-        eventfd_write(holder->signal, 1);
+    if (atomic_exchange(&holder->is_active, is_active) == is_active)
+        return;
+    holder->active_since = is_active ? clock_now() : UINT64_MAX;
+    eventfd_write(holder->signal, 1);
 }
 
 uint64_t holder_horizon(struct holder *holder, uint64_t now)
@@ -233,8 +240,9 @@ void holder_complete(struct holder *holder, struct event *sample)
         free_reading(holder, reading);
     }
     if (!reading || reading->time != sample->time) {
-        // It was passed over for a later one.
-        sample->sample.hold = reading ? HOLD_LATE : HOLD_NOT_TRIED;
+        // It was passed over for a later one, or its thread has kept the holder from running.
+        bool is_late = reading || sample->time > MAX(holder->active_since, holder->seen_time);
+        sample->sample.hold = is_late ? HOLD_LATE : HOLD_NOT_TRIED;
         return;
     }
     holder->taken = reading->next;

@@ -144,13 +144,13 @@ test_threads_that_were_stuck_before_an_ordinary_user_attached() {
 }
 
 # No holder can preempt it, so its samples keep what the kernel gave.
-test_real_time_target_gets_no_later_frames() { # alone
+test_real_time_target_gets_no_later_frames() { # timed
     prepare
     chrt -f 10 true || skip "may not use real-time scheduling"
-    record -- chrt -f 10 "$python" script.py turns 200 >output
+    record -- chrt -f 10 "$python" script.py turns 600 >output
     expect_no_stack 'py::left:.*py::Right|py::right:.*py::Left'
     expect_share 'py::' 0 5
-    expect_text log 'run on first'
+    expect_text log '[0-9]{3} had a thread that may have run on first'
 }
 
 test_memory_that_may_not_be_read() {
