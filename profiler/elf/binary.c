@@ -65,11 +65,6 @@ void binary_release(struct binary *binary)
     free(binary);
 }
 
-bool binary_is_intact(const struct binary *binary)
-{
-    return file_stamp_matches(&binary->stamp, binary->descriptor);
-}
-
 bool binary_address_of(const struct binary *binary, uint64_t offset, uint64_t size,
                        uint64_t *address)
 {

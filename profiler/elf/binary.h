@@ -58,9 +58,6 @@ struct binary *binary_create(int descriptor, const char *path, struct file_acces
 struct binary *binary_retain(struct binary *binary);
 void binary_release(struct binary *binary);
 
-// False once the file has been written over, so that nothing more may be read from it.
-bool binary_is_intact(const struct binary *binary);
-
 // The binary's own address for the start of a mapping of `size` bytes from file offset `offset`.
 // Fails if that holds none of its code.
 bool binary_address_of(const struct binary *binary, uint64_t offset, uint64_t size,

@@ -33,12 +33,15 @@ static uint64_t hash_first_page(int descriptor)
     return size > 0 && memmem(head, size, note, sizeof note) ? hash_bytes(head, size) : 0;
 }
 
-bool file_stamp_matches(const struct file_stamp *stamp, int descriptor)
+bool file_stamp_matches(const struct file_stamp *stamp, int descriptor, uint64_t *written)
 {
     struct stat now;
     if (fstat(descriptor, &now) != 0 || now.st_size != stamp->status.st_size)
         return false;
-    return clock_from_timespec(now.st_mtim) == clock_from_timespec(stamp->status.st_mtim) ||
+    uint64_t date = clock_from_timespec(now.st_mtim);
+    if (written)
+        *written = date;
+    return date == clock_from_timespec(stamp->status.st_mtim) ||
            (stamp->first_page_hash && stamp->first_page_hash == hash_first_page(descriptor));
 }
 
@@ -77,7 +80,7 @@ struct elf_file *elf_file_create(int descriptor, const struct file_stamp *stamp)
     // Read, not mapped: a mapped file that its owner truncates would kill us with SIGBUS.
     elf_version(EV_CURRENT);
     file->elf = elf_begin(descriptor, ELF_C_READ, NULL);
-    if (read_headers(file) && file_stamp_matches(&file->stamp, descriptor))
+    if (read_headers(file) && file_stamp_matches(&file->stamp, descriptor, NULL))
         return file;
     elf_file_destroy(file);
     return NULL;
@@ -198,7 +201,7 @@ bool section_copy(struct section *section, uint64_t offset, void *bytes, size_t 
             return false;
         done += got;
     }
-    return file_stamp_matches(&section->file->stamp, section->file->descriptor);
+    return file_stamp_matches(&section->file->stamp, section->file->descriptor, NULL);
 }
 
 static bool copy_for_inflater(void *section, uint64_t offset, void *bytes, size_t size)

@@ -60,7 +60,8 @@ void elf_file_destroy(struct elf_file *file);
 void elf_file_detach(struct elf_file *file);
 
 // A file that was only touched counts as unchanged if its build ID shows that it is.
-bool file_stamp_matches(const struct file_stamp *stamp, int descriptor);
+// Unless `written` is null, it is set to the file's date.
+bool file_stamp_matches(const struct file_stamp *stamp, int descriptor, uint64_t *written);
 
 // Empty if there is none.
 struct cursor elf_file_build_id(struct elf_file *file);

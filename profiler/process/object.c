@@ -154,11 +154,9 @@ static bool is_current(struct object *object, const struct mapping *mapping, uin
         return object->users > 0;
     if (time >= object->intact_time) {
         uint64_t now = clock_now();
-        struct stat file = {0};
-        bool is_intact =
-            binary_is_intact(object->binary) && !fstat(object->binary->descriptor, &file);
+        bool is_intact = file_stamp_matches(&object->binary->stamp, object->binary->descriptor,
+                                            &object->written);
         object->intact_time = is_intact ? now : 0;
-        object->written = clock_from_timespec(file.st_mtim);
     }
     // If the same bytes have been written again since, it may have had others meanwhile.
     return object->intact_time && !mapped_file_is_newer(object->written, time);

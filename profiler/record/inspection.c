@@ -13,11 +13,9 @@
 // No tid comes round again this soon.
 #define IDENTITY_LIFE (100 * MILLISECOND)
 
-#define DEPTH_PATIENCE 5000 // samples
-
 // Two deep samples in a row are most often one brief recursion, which is over before holding
 // starts.
-#define DEPTH_RELUCTANCE 1
+static const struct demand_rule depth_rule = {.needs_to_start = 3, .patience = 5000};
 
 // How often a runtime is asked whether it wants its samples held.
 #define QUESTION_PAUSE (10 * MILLISECOND)
@@ -326,7 +324,6 @@ struct inspection *inspection_create(struct inspections *all, const struct proce
     *inspection = (struct inspection){.all = all,
                                       .serial = process->serial,
                                       .references = 1,
-                                      .depth_demand.reluctance = DEPTH_RELUCTANCE,
                                       .process = process,
                                       .turn = PTHREAD_MUTEX_INITIALIZER};
     if (!parent)
@@ -362,14 +359,13 @@ void inspection_note_walk(struct inspection *inspection, const struct event *eve
                                          (end == UNWIND_END_TOO_DEEP || inspection->has_scripts));
     if (!frames[0].sp || (!is_short && !inspection->depth_demand.credit))
         return;
-    // A blocked thread is read only once, so it is enough by itself.
     uint64_t top = frames[depth - 1].sp;
     bool is_deep = is_short || (top && top - frames[0].sp > event->sample.stack_size);
-    demand_note(&inspection->depth_demand,
-                !is_deep                      ? 0
-                : event->kind == EVENT_SAMPLE ? 1
-                                              : 2 + DEPTH_RELUCTANCE,
-                DEPTH_PATIENCE);
+    // A blocked thread is read only once, so it is enough by itself.
+    unsigned needs = event->kind == EVENT_SAMPLE ? 1 : depth_rule.needs_to_start;
+    demand_note(&inspection->depth_demand, depth_rule, is_deep ? needs : 0);
+    if (end == UNWIND_END_ROOT && event->sample.is_stack_short && inspection->is_readable)
+        stack_reach_bridge_gap(&inspection->memory, frames, depth, event->sample.stack_size);
     pid_t tid = event->tid;
     // Only this thread changes them, so it may read them without the lock.
     struct stack_reach *kept = map_get_pointer(&inspection->reaches, tid);

@@ -12,6 +12,7 @@ enum {
     LARGE_FRAME = 32 << 10,
     FRAME_MARGIN = 2 << 10, // at each end of a large frame, for saved registers
     CHUNK_SIZE = 256 << 10, // between looks at the clock
+    LARGEST_COPY = 64 << 10,
 };
 
 static bool is_same_stack(uint64_t inner, uint64_t outer)
@@ -47,6 +48,20 @@ void stack_reach_learn(struct stack_reach *reach, const struct unwind_frame *fra
         reach->root = frames[depth - 1].sp + (end == UNWIND_END_ROOT ? 0 : DEPTH_MARGIN);
         reach->depth = MAX(reach->depth, reach->root - lowest + 1);
     }
+}
+
+void stack_reach_bridge_gap(struct target_memory *memory, const struct unwind_frame *frames,
+                            size_t depth, size_t copied)
+{
+    uint64_t sp = frames[0].sp, gap = sp + copied;
+    size_t above = 1;
+    while (above < depth && frames[above].is_return_address && frames[above].sp - sp <= copied)
+        above++;
+    // Only what is surely a stack is touched, and only if a copy can get past it.
+    if (above == depth || !frames[above].is_return_address || frames[above].sp - sp > LARGEST_COPY)
+        return;
+    while (gap < frames[above].sp && target_memory_read(memory, gap, &(char){0}, 1))
+        gap += getpagesize();
 }
 
 struct piece_writer {

@@ -31,3 +31,9 @@ void stack_reach_learn(struct stack_reach *reach, const struct unwind_frame *fra
 // size and its bytes. Returns false if the deadline cut it short.
 bool stack_reach_read(const struct stack_reach *reach, struct target_memory *memory, uint64_t sp,
                       size_t copied, uint64_t deadline, struct buffer *out);
+
+// For a walk that went on where its copy, of `copied` bytes, stopped at a page that was never
+// touched. Reading the rest of that frame maps the kernel's shared page of zeros there, which takes
+// no memory, and later copies then go through it.
+void stack_reach_bridge_gap(struct target_memory *memory, const struct unwind_frame *frames,
+                            size_t depth, size_t copied);

@@ -4,26 +4,26 @@
 #include <stdbool.h>
 #include <sys/param.h>
 
-enum {
-    DEMAND_CREDIT_FOR_NEED = 100,
-    DEMAND_CREDIT_TO_START = 150, // so one need alone starts nothing
+#define DEMAND_CREDIT_FOR_NEED 100
+
+struct demand_rule {
+    unsigned needs_to_start; // close together
+    unsigned patience;       // holding ends at the latest after this many samples with no need
 };
 
 // A zeroed one is off.
 struct demand {
-    unsigned reluctance; // it takes this many needs more to start
     unsigned credit;
     bool is_on;
 };
 
-// For each sample. `needs` is 0 if it would do without holding, and 2 plus the reluctance if it
-// is reason enough by itself. Holding ends at the latest after `patience` samples with no need.
-static inline void demand_note(struct demand *demand, unsigned needs, unsigned patience)
+// For each sample. `needs` is 0 if it would do without holding.
+static inline void demand_note(struct demand *demand, struct demand_rule rule, unsigned needs)
 {
     if (needs)
-        demand->credit = MIN(demand->credit + needs * DEMAND_CREDIT_FOR_NEED, patience);
+        demand->credit = MIN(demand->credit + needs * DEMAND_CREDIT_FOR_NEED, rule.patience);
     else if (demand->credit)
         demand->credit--;
-    unsigned to_start = DEMAND_CREDIT_TO_START + demand->reluctance * DEMAND_CREDIT_FOR_NEED;
+    unsigned to_start = rule.needs_to_start * DEMAND_CREDIT_FOR_NEED - DEMAND_CREDIT_FOR_NEED / 2;
     demand->is_on = demand->credit >= (demand->is_on ? 1 : to_start);
 }

@@ -60,19 +60,20 @@ TEST(after_a_wait_for_the_memory_the_stack_must_agree)
 TEST(holding_lasts_while_one_sample_in_a_hundred_needs_it)
 {
     struct demand demand = {0};
-    demand_note(&demand, 1, 500);
+    struct demand_rule rule = {.needs_to_start = 2, .patience = 500};
+    demand_note(&demand, rule, 1);
     assert_false(demand.is_on);
     for (int i = 0; i < 10000; i++) {
-        demand_note(&demand, i % 90 == 0, 500);
+        demand_note(&demand, rule, i % 90 == 0);
         assert_true(demand.is_on);
     }
     for (int i = 0; i < 500; i++)
-        demand_note(&demand, 0, 500);
+        demand_note(&demand, rule, 0);
     assert_false(demand.is_on);
 
-    demand.reluctance = 1;
+    rule.needs_to_start = 3;
     for (int needs = 1; needs <= 3; needs++) {
-        demand_note(&demand, 1, 500);
+        demand_note(&demand, rule, 1);
         assert_int_equal(demand.is_on, needs == 3);
     }
 }
@@ -144,6 +145,42 @@ TEST(reading_goes_from_the_copy_to_the_root_and_skips_untouched_pages)
     munmap(stack, STACK_SIZE);
 }
 
+// A digit for each 8 KiB of the first 80: whether its first page is mapped.
+static void expect_mapped(uint8_t *stack, const char *expected)
+{
+    char digits[11] = "";
+    for (size_t i = 0; i < sizeof digits - 1; i++) {
+        unsigned char state;
+        assert_int_equal(mincore(stack + i * 8 * KIB, 1, &state), 0);
+        digits[i] = '0' + (state & 1);
+    }
+    assert_string_equal(digits, expected);
+}
+
+TEST(a_gap_is_bridged_only_within_a_frame_that_a_copy_can_get_past)
+{
+    if (getpagesize() != 4 * KIB)
+        SKIP("needs pages of 4 KiB");
+    uint8_t *stack = map_stack();
+    memset(stack, 1, 8 * KIB);
+    struct target_memory memory = {.tid = getpid()};
+    struct unwind_frame frames[] = {frame_at(stack, 0), frame_at(stack, 4), frame_at(stack, 70),
+                                    frame_at(stack, 78)};
+    stack_reach_bridge_gap(&memory, frames, ARRAY_LENGTH(frames), 8 * KIB);
+    expect_mapped(stack, "1000000000");
+
+    frames[2] = frame_at(stack, 36);
+    frames[2].is_return_address = false; // a signal's handler may have a stack of its own
+    stack_reach_bridge_gap(&memory, frames, ARRAY_LENGTH(frames), 8 * KIB);
+    expect_mapped(stack, "1000000000");
+
+    frames[2].is_return_address = true;
+    stack_reach_bridge_gap(&memory, frames, ARRAY_LENGTH(frames), 8 * KIB);
+    expect_mapped(stack, "1111100000");
+    target_memory_close(&memory);
+    munmap(stack, STACK_SIZE);
+}
+
 TEST(the_middle_of_a_large_frame_is_left_out_while_that_frame_is_there)
 {
     uint8_t *stack = map_stack();
@@ -208,6 +245,7 @@ int main(void)
         cmocka_unit_test(holding_lasts_while_one_sample_in_a_hundred_needs_it),
         cmocka_unit_test(only_the_sampled_threads_switches_count),
         cmocka_unit_test(reading_goes_from_the_copy_to_the_root_and_skips_untouched_pages),
+        cmocka_unit_test(a_gap_is_bridged_only_within_a_frame_that_a_copy_can_get_past),
         cmocka_unit_test(the_middle_of_a_large_frame_is_left_out_while_that_frame_is_there),
         cmocka_unit_test(a_guessed_root_is_dropped_once_a_walk_runs_past_what_was_read),
         cmocka_unit_test(walking_an_array_reads_it_by_pages),

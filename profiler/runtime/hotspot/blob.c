@@ -276,8 +276,10 @@ const struct hotspot_blob *hotspot_blob_at(struct hotspot_jvm *jvm, uint64_t add
         if (!fresh)
             return if_lately_seen(jvm, last);
         fresh->life = hotspot_life_begin(jvm, replaced ? &replaced->life : NULL);
-        if (is_short_of_room(jvm) && fresh->kind >= HOTSPOT_COMPILED)
-            fresh->life.start = MAX(fresh->life.start, hotspot_last_code_change(jvm));
+        if (is_short_of_room(jvm) && fresh->kind >= HOTSPOT_COMPILED) {
+            hotspot_jvm_count_code_changes(jvm);
+            fresh->life.start = MAX(fresh->life.start, jvm->code_changes.changed);
+        }
         destroy(jvm, blob);
         map_put_pointer(&jvm->blobs, start, blob = fresh);
     }

@@ -84,13 +84,17 @@ static bool start(struct hotspot_jvm *jvm)
     return jvm->heap_count;
 }
 
-// It goes past the cache of blocks, since it must be read after whatever it vouches for.
+// It goes past the cache of blocks, since a count must be read after whatever it vouches for.
+static bool read_count(const struct hotspot_jvm *jvm, uint64_t address, uint64_t *count)
+{
+    return jvm->memory->read(jvm->memory->context, address, count, sizeof *count) == sizeof *count;
+}
+
 static void check_unloading(struct hotspot_jvm *jvm)
 {
     uint64_t count = 0, address = jvm->unloading.address, changed = jvm->unloading.changed;
     uint64_t last_look = jvm->unloading.checked, now = jvm->unloading.checked = clock_now();
-    if (address &&
-        jvm->memory->read(jvm->memory->context, address, &count, sizeof count) != sizeof count) {
+    if (address && !read_count(jvm, address, &count)) {
         // It has exited. If it was not unloading classes, its last moments are taken to be alike.
         if (jvm->unloading.known_until == last_look && (!changed || changed + RECENT < last_look))
             jvm->unloading.known_until += RECENT;
@@ -105,16 +109,12 @@ static void check_unloading(struct hotspot_jvm *jvm)
     jvm->unloading.changed = jvm->unloading.checked = jvm->unloading.known_until = clock_now();
 }
 
-// This too goes past the cache of blocks.
-uint64_t hotspot_last_code_change(struct hotspot_jvm *jvm)
+void hotspot_jvm_count_code_changes(struct hotspot_jvm *jvm)
 {
     uint64_t count = 0, address = jvm->code_changes.address;
-    if (!address ||
-        jvm->memory->read(jvm->memory->context, address, &count, sizeof count) != sizeof count ||
-        count != jvm->code_changes.count)
+    if (!address || !read_count(jvm, address, &count) || count != jvm->code_changes.count)
         jvm->code_changes.changed = clock_now();
     jvm->code_changes.count = count;
-    return jvm->code_changes.changed;
 }
 
 static void check_code_changes(struct hotspot_jvm *jvm)
@@ -125,7 +125,7 @@ static void check_code_changes(struct hotspot_jvm *jvm)
         find_counters(jvm);
     }
     jvm->code_changes.checked = clock_now();
-    hotspot_last_code_change(jvm);
+    hotspot_jvm_count_code_changes(jvm);
 }
 
 bool hotspot_jvm_begin(struct hotspot_jvm *jvm, struct remote *memory, uint64_t time)

@@ -66,8 +66,9 @@ bool hotspot_jvm_begin(struct hotspot_jvm *jvm, struct remote *memory, uint64_t 
 // Null unless the address is in the code cache.
 const struct hotspot_heap *hotspot_jvm_heap_at(const struct hotspot_jvm *jvm, uint64_t address);
 
-// No code that is there now has replaced other code since this time.
-uint64_t hotspot_last_code_change(struct hotspot_jvm *jvm);
+// Reads that count again. No code that is there now has replaced other code since
+// `code_changes.changed`.
+void hotspot_jvm_count_code_changes(struct hotspot_jvm *jvm);
 
 // The life of what has just been read for the first time. `replaced` is that of what was last seen
 // at its address, or null.

@@ -26,8 +26,9 @@ enum {
     LARGEST_FRAME = 1 << 20,
     MOST_ARGUMENTS = 1 << 20,
     LONGEST_PROLOGUE_CALL = 40,
-    HOLDING_PATIENCE = 500, // samples
 };
+
+static const struct demand_rule holding = {.needs_to_start = 2, .patience = 500};
 
 struct v8 {
     pthread_mutex_t lock; // `read` never waits for it
@@ -69,7 +70,7 @@ static void *attach(const void *layout, uint64_t bias)
     pthread_mutex_init(&v8->lock, NULL);
     v8->heap.layout = *(const struct v8_layout *)layout;
     v8->heap.layout.text_start += bias;
-    demand_note(&v8->demand, 2, HOLDING_PATIENCE); // all its code is new, so it starts held
+    demand_note(&v8->demand, holding, holding.needs_to_start); // all its code is new
     return v8;
 }
 
@@ -395,7 +396,8 @@ static bool add_frames(void *state, struct remote *memory, const struct runtime_
     LOCK(&v8->lock);
     if (cache_limit_is_passed(&v8->limit, cache_size(v8), thread->time))
         forget(v8);
-    demand_note(&v8->demand, MIN(v8->history.surprises - v8->surprises, 2), HOLDING_PATIENCE);
+    demand_note(&v8->demand, holding,
+                MIN(v8->history.surprises - v8->surprises, holding.needs_to_start));
     v8->surprises = v8->history.surprises;
     v8->heap.memory = memory;
     struct reader reader = {v8, thread, walk->read_stack, walk->context, .now = clock_now()};
