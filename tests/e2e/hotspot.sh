@@ -1,14 +1,15 @@
 # shellcheck shell=bash
 # Java is read from outside, and left as it was.
 
-WHOLE='^[^;]*;[^;[]*;.*;JavaMain;.*;void Frames\.main\(java\.lang\.String\[\]\)_\[j\];'
+WHOLE='^[^;]*;(\[libc[^;]*|[^;[]*);.*;JavaMain;.*;void Frames\.main\(java\.lang\.String\[\]\)_\[j\];'
 SPIN='int Frames\.spin\(int, int\)_\[[ij]\]$'
 
 need_java() {
-    need_program java javac
+    need_program java
     (($(version_of java) >= 17)) || missing "needs Java 17"
-    local classes=$SCRATCH/workloads/java
+    local classes=${JAVA_CLASSES:-$SCRATCH/workloads/java}
     if [[ ! -e $classes ]]; then
+        need_program javac
         mkdir "$classes.$$"
         local javac=(javac -J-XX:TieredStopAtLevel=1 -nowarn -d "$classes.$$")
         "${javac[@]}" --release 8 "$TESTS"/workloads/{Frames,GuestX}.java
@@ -20,7 +21,7 @@ need_java() {
 }
 
 need_readable_java() {
-    need_machine x86_64
+    need_machine x86_64 aarch64
     need_code_reader
     need_java
 }

@@ -28,7 +28,7 @@ test_inlined_calls() {
     need_program node
     local node
     for node in $(each_version node); do
-        record -- "$node" --no-concurrent-recompilation "$KINDS" calls 250
+        record -- "$node" --no-concurrent-recompilation "$KINDS" calls $((250 * ${SLOWDOWN:-1}))
         expect_share "$(chain outer middle inner)" 75 100 "$REPEAT"
         expect_text stacks "JS:[*+]inner [^;]*:$(line_of '^function inner'):15_\\[i\\]"
         expect_no_stack "$(chain inner inner)|$(chain outer inner)"

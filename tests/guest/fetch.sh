@@ -16,7 +16,7 @@ processor=$1
 
 guest=(bash coreutils dash diffutils findutils grep sed mawk mount util-linux bsdutils procps zstd
     gzip base-files libc-bin gcc libc6-dev libdw-dev libelf-dev libzstd-dev zlib1g-dev libzydis-dev
-    libcapstone-dev libisal-dev libiberty-dev libjansson-dev libcmocka-dev python3)
+    libcapstone-dev libisal-dev libiberty-dev libjansson-dev libcmocka-dev python3 "${runtimes[@]}")
 cross=({gcc,cpp}-12-"$triplet" "libgcc-12-dev-$debian_name-cross")
 
 # apt_in STATE COMMAND ARGUMENT...
@@ -67,6 +67,7 @@ guest_apt apt-get download "$kernel"
 unpack root apt/guest/archives/*.deb "$kernel"_*.deb
 mv root/boot/vmlinu[xz]-* kernel
 ln -s mawk root/usr/bin/awk
+[[ ! -e root/usr/lib/jvm ]] || ln -s ../lib/jvm/default-java/bin/java root/usr/bin/java
 # Links must lead to the same file from the host as in the guest.
 find root/usr/lib -type l -lname '/*' -printf '%l %p\n' | while read -r target link; do
     ln -sfnr "root$target" "$link"

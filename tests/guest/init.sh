@@ -25,7 +25,7 @@ sysctl -q kernel.perf_event_paranoid=2
 echo "$(uname -srm), with pages of $(getconf PAGESIZE) bytes"
 read -ra unit_tests </build/unit_tests
 cd /build &&
-    OWN_MACHINE=1 FEATURES=$(<features) SANITIZE='' \
+    OWN_MACHINE=1 SLOWDOWN=4 JAVA_CLASSES=/build/java FEATURES=$(<features) SANITIZE='' \
         /source/tests/run "$(<pattern)" "${unit_tests[@]}" &&
     echo "the guest has passed"
 

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "runtime/hotspot/method.h"
-#include "runtime/hotspot/prologue.h"
+#include "runtime/hotspot/processor.h"
 #include "testing.h"
 
 enum {
@@ -97,7 +97,7 @@ static uint64_t symbol(const char *content)
 }
 
 // Each entry is a type, a field, a value and an unused address.
-static struct hotspot_binary make_tables(void)
+static struct hotspot_binary make_tables(const struct hotspot_processor *processor)
 {
     uint64_t fields = allocate(4096), types = allocate(1024), next[] = {types, fields};
     static const char *const names[][3] = {
@@ -116,6 +116,7 @@ static struct hotspot_binary make_tables(void)
     }
     return (struct hotspot_binary){
         .version = 17,
+        .processor = processor,
         .fields = {variable(fields), variable(32), variable(0), variable(8), variable(16),
                    variable(24)},
         .types = {variable(types), variable(32), variable(0), .value_offset = variable(16)},
@@ -152,9 +153,6 @@ static void make_interpreter(void)
     put(queue + at.queue_end, 0x400);
     for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
         put_bytes(interpreter + 0x100 * i, (uint64_t[]){0x100, text(names[i])}, 16);
-    PUT_TEXT(interpreter + LINK, "\x50\x55\x48\x8b\xec\x41\x55");
-    // leave; pop r13; mov rsp, rbx; jmp r13
-    PUT_TEXT(interpreter + LEAVE, "\xc9\x41\x5d\x48\x8b\xe3\x41\xff\xe5");
 }
 
 static uint64_t make_counter(uint64_t entry, const char *name)
@@ -176,7 +174,8 @@ static void make_counters(void)
     compiled = make_counter(entries + OBJECT, "sun.ci.totalCompiles");
 }
 
-static int set_up(void **state __attribute__((unused)))
+// The state is the processor.
+static int set_up(void **state)
 {
     memset(memory, 0, sizeof memory);
     memset(stack, 0, sizeof stack);
@@ -194,7 +193,7 @@ static int set_up(void **state __attribute__((unused)))
     make_code_cache();
     make_interpreter();
     make_counters();
-    struct hotspot_binary binary = make_tables();
+    struct hotspot_binary binary = make_tables(*state);
     jvm = hotspot_runtime.attach(&binary, 0);
     return 0;
 }
@@ -343,23 +342,143 @@ TEST(numbers_in_both_codings)
     assert_int_equal(hotspot_read_number(&new, 21), 1001);
 }
 
+// Only the right place holds a return address, so any other rule finds no caller.
+static void expect_frame(uint64_t pc, size_t words, bool is_fp_saved)
+{
+    const uint64_t back = interpreter + RETURNED_TO;
+    memset(stack, 0, sizeof stack);
+    stack[words] = 77;
+    stack[words + 1] = back;
+    expect_caller(LEAF(pc, SLOT(2), 1), back, SLOT(2 + words), is_fp_saved ? 77 : 1);
+}
+
+// Likewise, for a return address in aarch64's link register.
+static void expect_link(uint64_t pc, size_t words)
+{
+    memset(stack, 0, sizeof stack);
+    registers[30] = interpreter + RETURNED_TO;
+    expect_caller(LEAF(pc, SLOT(2), 1), registers[30], SLOT(2 + words), 1);
+    registers[30] = 0;
+}
+
+#define PUT_CODE(address, ...) \
+    put_bytes(address, (uint32_t[]){__VA_ARGS__}, sizeof((uint32_t[]){__VA_ARGS__}))
+
 TEST(a_frame_grows_and_shrinks_by_the_instruction)
 {
-    uint64_t code = heap + 0x100;
+    uint64_t code = make_nmethod(1, make_method("outer", 10), make_method("inner", 20));
     PUT_TEXT(code, "\x89\x84\x24\x00\xc0\xfe\xff" // 0: mov [rsp - 0x14000], eax
                    "\x55\x48\x83\xec\x20"         // 7: push rbp; 8: sub rsp, 32
                    "\x48\x83\xc4\x20\x5d"         // 12: add rsp, 32; 16: pop rbp
                    "\x49\x3b\xa7\x40\x03\0\0"     // 17: cmp rsp, [r15 + 0x340]
                    "\x0f\x87\x01\0\0\0\xc3");     // 24: ja; 30: ret
-    struct hotspot_blob blob = {
-        .frame_size = FRAME_SIZE, .entry = code, .frame_complete = code + 12, .stubs = code + 64};
-    static const uint8_t sizes[][2] = {{0, 8},   {7, 8},  {8, 16}, {12, 48},
-                                       {16, 16}, {17, 8}, {24, 8}, {30, 8}};
-    array_for_each (row, sizes) {
-        struct hotspot_extent extent = hotspot_extent_at(&blob, code + (*row)[0], fresh_memory());
-        assert_int_equal(extent.size, (*row)[1]);
-        assert_int_equal(extent.is_fp_saved, extent.size > 8);
-    }
+    static const uint8_t words[][2] = {{0, 1},  {7, 1},  {8, 2},  {12, 6},
+                                       {16, 2}, {17, 1}, {24, 1}, {30, 1}};
+    array_for_each (row, words)
+        expect_frame(code + (*row)[0], (*row)[1], (*row)[1] > 1);
+}
+
+TEST(a_small_frame_on_aarch64)
+{
+    uint64_t code = make_nmethod(1, make_method("outer", 10), make_method("inner", 20));
+    PUT_CODE(code,
+             0xd14053e9,  // 0: sub x9, sp, 0x14000
+             0xd100c3ff,  // 4: sub sp, sp, 48
+             0xa9027bfd,  // 8: stp x29, x30, [sp, 32]
+             0xa9427bfd,  // 12: ldp x29, x30, [sp, 32]
+             0x9100c3ff,  // 16: add sp, sp, 48
+             0xf941ab88,  // 20: ldr x8, [x28, 848]
+             0xd65f03c0,  // 24: ret
+             0xd503201f); // 28: nop
+    expect_link(code, 0);
+    expect_link(code + 4, 0);
+    expect_link(code + 8, 6);
+    expect_frame(code + 12, 6, true);
+    expect_frame(code + 16, 6, true);
+    expect_link(code + 20, 0);
+    expect_link(code + 24, 0);
+    expect_frame(code + 28, 6, true);
+
+    // After the body: movz x8; movk x8; br x8
+    PUT_CODE(code + 0xe0, 0xd2800008, 0xf2a00008, 0xd61f0100);
+    expect_link(code + 0xe0, 0);
+    expect_link(code + 0xe8, 0);
+}
+
+TEST(a_large_frame_on_aarch64)
+{
+    uint64_t code = make_nmethod(1, make_method("outer", 10), make_method("inner", 20));
+    PUT_CODE(code,
+             0xa9bf7bfd,  // 0: stp x29, x30, [sp, -16]!
+             0xd10083ff,  // 4: sub sp, sp, 32
+             0x910083ff,  // 8: add sp, sp, 32
+             0xa8c17bfd,  // 12: ldp x29, x30, [sp], 16
+             0xd65f03c0); // 16: ret
+    expect_link(code, 0);
+    expect_frame(code + 4, 2, true);
+    expect_frame(code + 8, 6, true);
+    expect_frame(code + 12, 2, true);
+    expect_link(code + 16, 0);
+}
+
+TEST(an_adapter_on_aarch64)
+{
+    uint64_t code = make_nmethod(1, make_method("outer", 10), make_method("inner", 20));
+    put(heap + at.block_size + at.blob_name, text("I2C/C2I adapters"));
+    PUT_CODE(code,
+             0xa9bf7fea,  // 0: stp x10, xzr, [sp, -16]!
+             0xa8c17fea,  // 4: ldp x10, xzr, [sp], 16
+             0x910003ed,  // 8: mov x13, sp
+             0xd10083ff); // 12: sub sp, sp, 32
+    expect_link(code, 0);
+    expect_link(code + 4, 2);
+    expect_link(code + 8, 0);
+    registers[13] = SLOT(6);
+    expect_link(code + 16, 4);
+}
+
+TEST(an_interpreted_frame_on_aarch64)
+{
+    PUT_CODE(interpreter + LINK,
+             0xa9057bfd,  // 0: stp x29, x30, [sp, 80]
+             0x910143fd,  // 4: add x29, sp, 80
+             0xa90437ff); // 8: stp xzr, x13, [sp, 64]
+    PUT_CODE(interpreter + LEAVE,
+             0x910003bf,  // 0: mov sp, x29
+             0xa8c17bfd,  // 4: ldp x29, x30, [sp], 16
+             0xaa0903f4,  // 8: mov x20, x9
+             0x927cee9f,  // 12: and sp, x20, -16
+             0xd65f03c0); // 16: ret
+    const uint64_t back = interpreter + RETURNED_TO, sp = SLOT(20), fp = SLOT(30);
+    registers[13] = sp;
+    registers[30] = back;
+    expect_caller(LEAF(interpreter + LINK + 4, SLOT(0), fp), back, sp, fp);
+    stack[10] = fp;
+    expect_caller(LEAF(interpreter + LINK + 8, SLOT(0), SLOT(10)), back, sp, fp);
+    registers[13] = registers[30] = 0;
+    stack[9] = sp;
+    stack[11] = back | UINT64_C(0x2a) << 48; // signed
+    expect_caller(LEAF(interpreter + LINK + 12, SLOT(0), SLOT(10)), back, sp, fp);
+    expect_caller(LEAF(interpreter + LEAVE + 20, SLOT(0), SLOT(10)), back, sp, fp);
+    stack[9] = SLOT(4); // an interpreted caller lends the room that it kept for its operands
+    expect_caller(LEAF(interpreter + LEAVE, SLOT(0), SLOT(10)), back, SLOT(12), fp);
+    registers[9] = sp + 8;
+    expect_caller(LEAF(interpreter + LEAVE + 4, SLOT(10), SLOT(10)), back, sp, fp);
+    registers[30] = back;
+    expect_caller(LEAF(interpreter + LEAVE + 8, SLOT(12), fp), back, sp, fp);
+    registers[20] = registers[9];
+    registers[9] = 0;
+    expect_caller(LEAF(interpreter + LEAVE + 12, SLOT(12), fp), back, sp, fp);
+    expect_caller(LEAF(interpreter + LEAVE + 16, sp, fp), back, sp, fp);
+
+    struct method method = make_method("f", 30);
+    stack[10 - 3] = method.address;
+    stack[10 - 7] = method.cache;
+    stack[10 - 9] = method.bytecode;
+    struct unwind_frame frame = LEAF(interpreter + BYTECODE + 0x10, SLOT(0), SLOT(10));
+    expect_names(frame, clock_now(), "void p.A.f() p/A.java:30 interpreted;");
+    registers[22] = method.bytecode + 4;
+    expect_names(frame, clock_now(), "void p.A.f() p/A.java:32 interpreted;");
 }
 
 TEST(compiled_frames_have_their_inlined_calls)
@@ -392,6 +511,10 @@ TEST(a_compiled_frame_is_left_only_for_a_call_site)
 
 TEST(an_interpreted_frame_keeps_its_caller_from_entry_to_exit)
 {
+    // push rax; push rbp; mov rbp, rsp; push r13
+    PUT_TEXT(interpreter + LINK, "\x50\x55\x48\x8b\xec\x41\x55");
+    // leave; pop r13; mov rsp, rbx; jmp r13
+    PUT_TEXT(interpreter + LEAVE, "\xc9\x41\x5d\x48\x8b\xe3\x41\xff\xe5");
     const uint64_t back = interpreter + RETURNED_TO, sp = SLOT(20), fp = SLOT(30);
     stack[9] = registers[13] = sp;
     stack[10] = fp;
@@ -479,6 +602,7 @@ TEST(what_was_unloaded_just_before_the_exit_lends_no_name)
 
 TEST(checking_a_method_does_not_vouch_for_an_unloading_that_is_yet_to_be_seen)
 {
+    PUT_TEXT(interpreter + LINK, "\x50\x55\x48\x8b\xec\x41\x55");
     struct method method = make_method("f", 30);
     struct unwind_frame frame = interpreted(method, 0);
     expect_names(frame, clock_now(), "void p.A.f() p/A.java:30 interpreted;");
@@ -544,7 +668,9 @@ TEST(code_that_has_been_freed_does_not_name_what_came_and_went_after_it)
     expect_names(frame, clock_now(), UNKNOWN);
 }
 
-#define WITH_JVM(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+#define ON(processor, test) \
+    cmocka_unit_test_prestate_setup_teardown(test, set_up, tear_down, (void *)&(processor))
+#define WITH_JVM(test) ON(hotspot_x86_64, test)
 
 int main(void)
 {
@@ -552,6 +678,10 @@ int main(void)
         cmocka_unit_test(methods_are_spelt_as_in_a_perf_map),
         cmocka_unit_test(numbers_in_both_codings),
         WITH_JVM(a_frame_grows_and_shrinks_by_the_instruction),
+        ON(hotspot_aarch64, a_small_frame_on_aarch64),
+        ON(hotspot_aarch64, a_large_frame_on_aarch64),
+        ON(hotspot_aarch64, an_adapter_on_aarch64),
+        ON(hotspot_aarch64, an_interpreted_frame_on_aarch64),
         WITH_JVM(compiled_frames_have_their_inlined_calls),
         WITH_JVM(a_compiled_frame_is_left_only_for_a_call_site),
         WITH_JVM(an_interpreted_frame_keeps_its_caller_from_entry_to_exit),

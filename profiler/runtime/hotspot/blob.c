@@ -317,6 +317,12 @@ const struct hotspot_point *hotspot_blob_next_point(const struct hotspot_blob *b
     return low < blob->points.count ? &blob->points.items[low] : NULL;
 }
 
+bool hotspot_blob_has_point_at(const struct hotspot_blob *blob, uint64_t pc)
+{
+    const struct hotspot_point *point = hotspot_blob_next_point(blob, pc);
+    return hotspot_blob_is_deopt_handler(blob, pc) || (point && blob->code + point->offset == pc);
+}
+
 // Methods are counted from 1, and so are bytecodes, since 0 stands for a method's entry.
 bool hotspot_blob_read_scope(const struct hotspot_blob *blob, uint32_t offset, unsigned version,
                              struct hotspot_scope *scope)

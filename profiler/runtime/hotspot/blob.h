@@ -53,6 +53,9 @@ static inline bool hotspot_blob_is_deopt_handler(const struct hotspot_blob *blob
 // The first point at or after `pc`, or null.
 const struct hotspot_point *hotspot_blob_next_point(const struct hotspot_blob *blob, uint64_t pc);
 
+// Whether a call that has a point returns to `pc`.
+bool hotspot_blob_has_point_at(const struct hotspot_blob *blob, uint64_t pc);
+
 // One call in a chain of inlined ones.
 struct hotspot_scope {
     uint64_t method;

@@ -1,4 +1,4 @@
-// The step from a frame in the code cache to its caller, on x86-64.
+// The step from a frame in the code cache to its caller.
 #pragma once
 
 #include "runtime/hotspot/jvm.h"
@@ -6,6 +6,3 @@
 
 enum unwind_verdict hotspot_find_caller(struct hotspot_jvm *jvm, const struct unwind_query *query,
                                         struct unwind_frame *caller);
-
-// Whether a Java method can return to `pc`.
-bool hotspot_is_returned_to(struct hotspot_jvm *jvm, uint64_t pc);

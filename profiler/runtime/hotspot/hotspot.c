@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "runtime/hotspot/blob.h"
 #include "runtime/hotspot/caller.h"
-#include "runtime/hotspot/interpreter.h"
 #include "runtime/hotspot/method.h"
+#include "runtime/hotspot/processor.h"
 #include "runtime/hotspot/stubs.h"
 
 // What has not been on a sampled stack for this long is freed.
@@ -32,7 +32,11 @@ struct naming {
 
 static void *recognize(struct elf_file *binary, struct error *error)
 {
-    return hotspot_binary_find(binary, error);
+    return hotspot_binary_find(binary,
+                               binary->machine == EM_X86_64    ? &hotspot_x86_64
+                               : binary->machine == EM_AARCH64 ? &hotspot_aarch64
+                                                               : NULL,
+                               error);
 }
 
 static void *attach(const void *layout, uint64_t bias)
@@ -97,7 +101,7 @@ static const struct hotspot_method *method_of_frame(const struct naming *naming)
 {
     struct hotspot_jvm *jvm = &naming->state->jvm;
     uint64_t address = read_slot(naming, HOTSPOT_SLOT_METHOD);
-    uint64_t pool_cache = read_slot(naming, HOTSPOT_SLOT_POOL_CACHE(jvm->binary.version));
+    uint64_t pool_cache = read_slot(naming, hotspot_pool_cache_slot(jvm));
     const struct hotspot_method *method = hotspot_method_at(jvm, address, 0);
     if (method && method->pool_cache != pool_cache)
         method = hotspot_method_at(jvm, address, jvm->time);
@@ -108,8 +112,9 @@ static void add_interpreted(const struct naming *naming, enum hotspot_phase phas
 {
     struct hotspot_jvm *jvm = &naming->state->jvm;
     const unsigned version = jvm->binary.version;
+    const struct hotspot_processor *processor = jvm->binary.processor;
     const uint64_t *registers = naming->registers;
-    const int64_t bytecode_slot = HOTSPOT_SLOT_BYTECODE(version);
+    const int64_t bytecode_slot = hotspot_bytecode_slot(jvm);
     bool is_whole = phase == HOTSPOT_RUNNING &&
                     naming->frame->sp <= naming->frame->fp + bytecode_slot * sizeof(uint64_t);
     bool is_entering = !is_whole && phase >= HOTSPOT_ENTERING && phase <= HOTSPOT_RUNNING;
@@ -119,15 +124,17 @@ static void add_interpreted(const struct naming *naming, enum hotspot_phase phas
     }
     const struct hotspot_method *method =
         is_whole ? method_of_frame(naming)
-                 : hotspot_method_at(jvm, registers[HOTSPOT_RBX], jvm->time);
+                 : hotspot_method_at(jvm, registers[processor->method_register], jvm->time);
     if (!method) {
         add_unknown(naming);
         return;
     }
     // The frame has the bytecode of its last call, and a register the current one.
     uint64_t index = is_whole ? read_slot(naming, bytecode_slot) - method->bytecode : 0;
-    if (is_whole && registers && registers[HOTSPOT_R13] - method->bytecode < method->bytecode_size)
-        index = registers[HOTSPOT_R13] - method->bytecode;
+    uint64_t current =
+        registers ? registers[processor->bytecode_register] - method->bytecode : index;
+    if (is_whole && current < method->bytecode_size)
+        index = current;
     add(naming, method->function,
         (struct script_frame){
             .line = index < method->bytecode_size ? hotspot_method_line(method, index, version) : 0,

@@ -1,27 +1,32 @@
 #include "runtime/hotspot/interpreter.h"
 
-#include <sys/param.h>
-
 #include "base/clock.h"
+#include "runtime/hotspot/processor.h"
 
 enum {
     MAX_SIZE = 4 << 20,
-    LONGEST_EXIT = 64,
-};
-
-struct codelet {
-    uint32_t start, end;
-    uint32_t link; // in an entry: where it starts to make the frame, or 0 if it makes none
-    bool is_entry, is_returned_to;
+    JAVA_8_POOL_CACHE_SLOT = -5,
 };
 
 struct hotspot_interpreter {
     uint64_t start, read_time;
     uint32_t size;
     bool is_finished; // it has been seen to run
-    VECTOR(struct codelet) codelets;
+    VECTOR(struct hotspot_codelet) codelets;
     uint8_t code[];
 };
+
+int hotspot_pool_cache_slot(const struct hotspot_jvm *jvm)
+{
+    return jvm->binary.version == 8 ? JAVA_8_POOL_CACHE_SLOT
+                                    : jvm->binary.processor->pool_cache_slot;
+}
+
+// The address of the local variables lies between them.
+int hotspot_bytecode_slot(const struct hotspot_jvm *jvm)
+{
+    return hotspot_pool_cache_slot(jvm) - 2;
+}
 
 void hotspot_interpreter_destroy(struct hotspot_interpreter *interpreter)
 {
@@ -32,8 +37,6 @@ void hotspot_interpreter_destroy(struct hotspot_interpreter *interpreter)
 
 static void list_codelets(struct hotspot_jvm *jvm, struct hotspot_interpreter *interpreter)
 {
-    // push rax; push rbp; mov rbp, rsp; push r13
-    static const uint8_t link[] = {0x50, 0x55, 0x48, 0x8b, 0xec, 0x41, 0x55};
     struct remote *memory = jvm->memory;
     for (uint32_t start = 0, size; start < interpreter->size; start += size) {
         uint64_t address = interpreter->start + start;
@@ -43,14 +46,16 @@ static void list_codelets(struct hotspot_jvm *jvm, struct hotspot_interpreter *i
             !remote_text(memory, remote_u64(memory, address + jvm->layout.codelet_name), name,
                          sizeof name))
             break;
-        bool is_entry = strstr(name, "method entry point");
-        const uint8_t *found =
-            is_entry ? memmem(interpreter->code + start, size, link, sizeof link) : NULL;
-        vector_push(&interpreter->codelets,
-                    (struct codelet){start, start + size, found ? found - interpreter->code : 0,
-                                     is_entry,
-                                     strstr(name, "return entry points") ||
-                                         strstr(name, "deoptimization entry points")});
+        struct hotspot_codelet codelet = {
+            interpreter->code + start,
+            address,
+            size,
+            .is_entry = strstr(name, "method entry point"),
+            .is_returned_to =
+                strstr(name, "return entry points") || strstr(name, "deoptimization entry points"),
+        };
+        codelet.link = codelet.is_entry ? jvm->binary.processor->find_link(&codelet) : 0;
+        vector_push(&interpreter->codelets, codelet);
     }
 }
 
@@ -78,15 +83,16 @@ static void update(struct hotspot_jvm *jvm)
     jvm->interpreter = memory->failed ? known : fresh;
 }
 
-static const struct codelet *find_codelet(const struct hotspot_interpreter *interpreter,
-                                          uint64_t pc)
+static const struct hotspot_codelet *find_codelet(const struct hotspot_interpreter *interpreter,
+                                                  uint64_t pc)
 {
     if (!interpreter || pc - interpreter->start >= interpreter->size)
         return NULL;
     size_t low = 0, high = interpreter->codelets.count;
     while (low < high) {
         size_t middle = (low + high) / 2;
-        if (interpreter->codelets.items[middle].end <= pc - interpreter->start)
+        const struct hotspot_codelet *codelet = &interpreter->codelets.items[middle];
+        if (codelet->start + codelet->size <= pc)
             low = middle + 1;
         else
             high = middle;
@@ -94,66 +100,31 @@ static const struct codelet *find_codelet(const struct hotspot_interpreter *inte
     return low < interpreter->codelets.count ? &interpreter->codelets.items[low] : NULL;
 }
 
-// From the number in an instruction.
-static uint8_t dwarf_number(unsigned low_bits, bool is_extended)
-{
-    static const uint8_t numbers[] = {0, 2, 1, 3, 7, 6, 4, 5};
-    return is_extended ? 8 + (low_bits & 7) : numbers[low_bits & 7];
-}
-
-// Every way out of a frame is: leave; pop RETURN; mov rsp, SP; and soon an indirect jump. If that
-// starts at `code` and the instruction `distance` bytes on is part of it, this fills in `state`.
-static bool match_exit(struct cursor code, size_t distance, struct hotspot_interpreter_state *state)
-{
-    const uint8_t *start = code.next;
-    if (cursor_number(&code, 1) != 0xc9)
-        return false;
-    uint8_t pop = cursor_number(&code, 1);
-    bool is_extended = pop == 0x41;
-    if (is_extended)
-        pop = cursor_number(&code, 1);
-    uint32_t move = cursor_number(&code, 3);
-    if ((pop & 0xf8) != 0x58 || (move & 0xf8fffe) != 0xe08b48)
-        return false;
-    for (const uint8_t *byte = code.next; byte + 1 < start + distance; byte++)
-        if (byte[0] == 0xff && (byte[1] & 0x38) == 0x20)
-            return false;
-    state->phase = distance == 1 ? HOTSPOT_LEFT : HOTSPOT_POPPED;
-    state->return_register = dwarf_number(pop, is_extended);
-    state->sp_register = dwarf_number(move >> 16, move & 1);
-    return true;
-}
-
 struct hotspot_interpreter_state hotspot_interpreter_at(struct hotspot_jvm *jvm, uint64_t pc,
                                                         bool is_return_address)
 {
-    const struct codelet *codelet = find_codelet(jvm->interpreter, pc);
+    const struct hotspot_codelet *codelet = find_codelet(jvm->interpreter, pc);
     if (!codelet) {
         update(jvm);
         codelet = find_codelet(jvm->interpreter, pc);
     }
     if (!codelet)
-        return (struct hotspot_interpreter_state){HOTSPOT_OUTSIDE, .pushed = 0};
+        return (struct hotspot_interpreter_state){HOTSPOT_OUTSIDE, .offset = 0};
 
     // A sample from before the copy was made shows that it had all been generated by then.
     jvm->interpreter->is_finished |= jvm->time <= jvm->interpreter->read_time;
-    struct hotspot_interpreter_state state = {HOTSPOT_RUNNING,
-                                              .is_returned_to = codelet->is_returned_to};
-    uint32_t offset = pc - jvm->interpreter->start;
-    if (codelet->is_entry && !codelet->link) {
+    struct hotspot_interpreter_state state = {HOTSPOT_RUNNING, pc - codelet->start, codelet};
+    if (codelet->is_entry && !codelet->link)
         state.phase = HOTSPOT_INTRINSIC;
-    } else if (codelet->is_entry && offset <= codelet->link) {
+    else if (codelet->is_entry && state.offset <= codelet->link)
         state.phase = HOTSPOT_ENTERING;
-    } else if (codelet->is_entry && offset <= codelet->link + 5) {
-        state.phase = HOTSPOT_LINKING;
-        state.pushed = offset > codelet->link + 1 ? sizeof(uint64_t) : 0;
-    } else if (!is_return_address) {
-        for (uint32_t back = 1; back <= MIN(LONGEST_EXIT, offset - codelet->start); back++) {
-            uint32_t from = offset - back;
-            if (match_exit(cursor_over(jvm->interpreter->code + from, codelet->end - from), back,
-                           &state))
-                break;
-        }
-    }
+    else if (!is_return_address && jvm->binary.processor->has_left(codelet, state.offset))
+        state.phase = HOTSPOT_LEAVING;
     return state;
+}
+
+bool hotspot_is_called_from_interpreter(struct hotspot_jvm *jvm, uint64_t pc)
+{
+    const struct hotspot_codelet *codelet = hotspot_interpreter_at(jvm, pc, true).codelet;
+    return codelet ? codelet->is_returned_to : pc && pc == jvm->call_stub_return;
 }

@@ -33,24 +33,28 @@ static unsigned find_version(struct elf_file *file)
     return strstr(text, "(1.8.0") ? 8 : strtoul(text, NULL, 10);
 }
 
-struct hotspot_binary *hotspot_binary_find(struct elf_file *file, struct error *error)
+struct hotspot_binary *hotspot_binary_find(struct elf_file *file,
+                                           const struct hotspot_processor *processor,
+                                           struct error *error)
 {
     uint64_t entries = symbol_lookup_exported(file, "gHotSpotVMStructs");
     if (!entries)
         return NULL;
     unsigned version = find_version(file);
-    if (file->machine != EM_X86_64 ||
+    if (!processor ||
         (version != 8 && version != 11 && version != 17 && version != 21 && version != 25)) {
         AUTO_FREE char *name = version ? must_format("Java %u", version) : must_duplicate("Java");
-        error_set(error,
-                  "This build of %s cannot be read (Java 8, 11, 17, 21 and 25 on x86-64 can), so "
-                  "only its perf map names its methods, without inlined calls or lines.",
-                  name);
+        error_set(
+            error,
+            "This build of %s cannot be read (Java 8, 11, 17, 21 and 25 can, on x86-64 and "
+            "aarch64), so only its perf map names its methods, without inlined calls or lines.",
+            name);
         return NULL;
     }
     struct hotspot_binary *binary = must_allocate(1, sizeof *binary);
     *binary = (struct hotspot_binary){
         version,
+        processor,
         {entries, symbol_lookup_exported(file, "gHotSpotVMStructEntryArrayStride"),
          symbol_lookup_exported(file, "gHotSpotVMStructEntryTypeNameOffset"),
          symbol_lookup_exported(file, "gHotSpotVMStructEntryFieldNameOffset"),

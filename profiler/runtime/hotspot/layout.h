@@ -15,6 +15,7 @@ struct hotspot_table {
 // What is known from libjvm.so alone. Addresses are the binary's own.
 struct hotspot_binary {
     unsigned version; // of Java: 8, 11, ...
+    const struct hotspot_processor *processor;
     struct hotspot_table fields, types;
     uint64_t stub_list; // StubCodeDesc::_list; 0 if the binary is stripped
 };
@@ -27,7 +28,10 @@ struct hotspot_layout {
 };
 
 // Null unless it is a HotSpot that can be read. Sets `error` if it is another HotSpot.
-struct hotspot_binary *hotspot_binary_find(struct elf_file *file, struct error *error);
+// `processor` is null for one that is not known.
+struct hotspot_binary *hotspot_binary_find(struct elf_file *file,
+                                           const struct hotspot_processor *processor,
+                                           struct error *error);
 
 // The tables are filled in as the library is loaded, so they are read from the process. Fails if
 // they lack anything that this version should have.

@@ -1,0 +1,42 @@
+// What differs between processors: where an interpreted frame keeps things, and the instructions
+// with which frames are made and removed.
+#pragma once
+
+#include "runtime/hotspot/interpreter.h"
+#include "runtime/hotspot/step.h"
+
+struct hotspot_processor {
+    // By their DWARF numbers: the method that is being entered, and the current bytecode.
+    unsigned method_register, bytecode_register;
+
+    // The word of an interpreted frame that has the constant pool's cache, from Java 11.
+    int pool_cache_slot;
+
+    // In an entry of the interpreter: the offset of the last instruction before its frame leads to
+    // the caller, or 0 if it makes no frame.
+    uint32_t (*find_link)(const struct hotspot_codelet *entry);
+
+    // Whether the frame has been given up by the instruction at that offset.
+    bool (*has_left)(const struct hotspot_codelet *codelet, uint32_t offset);
+
+    // The next four find the caller of an instruction that is about to run, or fail. They know the
+    // usual code, so what they find is checked.
+
+    // In the interpreter, in any phase but HOTSPOT_RUNNING.
+    bool (*leave_interpreter)(const struct hotspot_step *step,
+                              struct hotspot_interpreter_state state);
+
+    // In a compiled method, its prologue and epilogues included.
+    bool (*leave_method)(const struct hotspot_step *step, const struct hotspot_blob *blob);
+
+    // In an adapter. This may also be asked at a return address.
+    bool (*leave_adapter)(const struct hotspot_step *step, uint64_t start);
+
+    // In code that makes no frame.
+    bool (*leave_frameless)(const struct hotspot_step *step);
+
+    // At the return address of the one call that a HOTSPOT_THROWER makes.
+    bool (*leave_thrower)(const struct hotspot_step *step);
+};
+
+extern const struct hotspot_processor hotspot_x86_64, hotspot_aarch64;

@@ -1,0 +1,46 @@
+#include "runtime/hotspot/step.h"
+
+#include "runtime/hotspot/interpreter.h"
+
+// Above these bits, pointer authentication may have signed a return address.
+#define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
+
+uint64_t hotspot_step_word(const struct hotspot_step *step, uint64_t address)
+{
+    uint64_t word = 0;
+    return step->query->read_stack(step->query->context, address, &word) ? word : 0;
+}
+
+uint64_t hotspot_step_register(const struct hotspot_step *step, unsigned number)
+{
+    uint64_t value = 0;
+    return step->query->read_register(step->query->context, number, &value) ? value : 0;
+}
+
+static bool is_returned_to(struct hotspot_jvm *jvm, uint64_t pc)
+{
+    if (!hotspot_jvm_heap_at(jvm, pc))
+        return false;
+    if (hotspot_is_called_from_interpreter(jvm, pc))
+        return true;
+    const struct hotspot_blob *blob = hotspot_blob_at(jvm, pc);
+    return blob && (blob->kind == HOTSPOT_WRAPPER || hotspot_blob_has_point_at(blob, pc));
+}
+
+void hotspot_step_take(const struct hotspot_step *step, uint64_t pc, uint64_t sp, uint64_t fp)
+{
+    *step->caller = (struct unwind_frame){.pc = pc & ADDRESS_MASK, .sp = sp, .fp = fp};
+}
+
+bool hotspot_step_try(const struct hotspot_step *step, uint64_t pc, uint64_t sp, uint64_t fp)
+{
+    hotspot_step_take(step, pc, sp, fp);
+    return sp >= step->frame->sp && is_returned_to(step->jvm, step->caller->pc);
+}
+
+bool hotspot_step_try_frame(const struct hotspot_step *step, uint32_t size)
+{
+    uint64_t sp = step->frame->sp + size;
+    return size && hotspot_step_try(step, hotspot_step_word(step, sp - HOTSPOT_WORD), sp,
+                                    hotspot_step_word(step, sp - 2 * HOTSPOT_WORD));
+}
