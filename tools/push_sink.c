@@ -4,7 +4,7 @@
 #include "base/text.h"
 
 // How long the end of a run waits for the store.
-#define PATIENCE (5 * SECOND)
+#define FINISHING_TIME (5 * SECOND)
 
 bool push_sink_init(struct push_sink *sink, const struct push_options *options, bool is_quiet,
                     struct error *error)
@@ -42,7 +42,7 @@ static bool take(void *context, struct interval *interval)
 static bool finish(void *context)
 {
     struct push_sink *sink = context;
-    struct sender_totals totals = sender_finish(sink->sender, PATIENCE);
+    struct sender_totals totals = sender_finish(sink->sender, FINISHING_TIME);
     uint64_t dropped = totals.refused + totals.overflowed + totals.expired;
     if (dropped)
         say("pushed %s samples to %s and dropped %s: %s refused, %s from a full queue, %s not "

@@ -5,6 +5,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <sys/inotify.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -34,6 +35,14 @@ struct open_how {
 #include <linux/stat.h>
 #define statx(...) syscall(SYS_statx, __VA_ARGS__)
 #endif
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
+// Members of enumerations, which cannot be tested for.
+#define COMPAT_PERF_FORMAT_LOST (1U << 4)
+#define COMPAT_PERF_SAMPLE_CGROUP (1U << 21)
 
 #ifndef IN_MASK_CREATE
 #define IN_MASK_CREATE 0x10000000

@@ -28,11 +28,6 @@ void *must_allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 char *must_duplicate(const char *text) __attribute__((returns_nonnull));
 char *must_format(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
 
-// Linux has this from 5.14, and older headers lack it.
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23
-#endif
-
 // madvise, for the pages that any range touches. The kernel may ignore it.
 void memory_advise(void *start, size_t size, int advice);
 

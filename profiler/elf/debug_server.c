@@ -10,7 +10,7 @@
 #define LIBRARY "libdebuginfod.so.1"
 
 // The library asks once a second whether to stop.
-#define PATIENCE (1500 * MILLISECOND)
+#define STOPPING_TIME (1500 * MILLISECOND)
 
 static struct {
     void *(*begin)(void);
@@ -88,7 +88,7 @@ static bool wait_for_request(pthread_t thread, atomic_bool *is_cancelled)
 {
     for (bool was_cancelled = false; !was_cancelled;) {
         was_cancelled = *is_cancelled;
-        struct timespec deadline = clock_to_timespec(clock_read(CLOCK_REALTIME) + PATIENCE);
+        struct timespec deadline = clock_to_timespec(clock_read(CLOCK_REALTIME) + STOPPING_TIME);
         if (pthread_timedjoin_np(thread, NULL, &deadline) == 0)
             return true;
     }

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/compat.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"

@@ -260,7 +260,7 @@ static void free_tracker(struct jit_tracker *tracker)
     free(tracker);
 }
 
-struct jit_tracker *jit_tracker_create(bool is_patient, struct error *error)
+struct jit_tracker *jit_tracker_create(bool is_rate_low, struct error *error)
 {
     struct jit_tracker *tracker = must_allocate(1, sizeof *tracker);
     pthread_mutex_init(&tracker->lock, NULL);
@@ -277,7 +277,7 @@ struct jit_tracker *jit_tracker_create(bool is_patient, struct error *error)
     LOCK(&tracker->lock);
     scan_directory(tracker);
     add_watch(tracker, tracker->directory,
-              IN_CREATE | IN_MOVE | (is_patient ? 0 : IN_OPEN | IN_DELETE));
+              IN_CREATE | IN_MOVE | (is_rate_low ? 0 : IN_OPEN | IN_DELETE));
     return tracker;
 }
 
@@ -287,7 +287,7 @@ void jit_tracker_destroy(struct jit_tracker *tracker)
     free_tracker(tracker);
 }
 
-// No event tells of a deletion to a patient tracker, or if events were lost.
+// No event tells of a deletion at a low rate, or if events were lost.
 static void drop_deleted(struct jit_tracker *tracker)
 {
     VECTOR(struct jit_file *) deleted = {0};

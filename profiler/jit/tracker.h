@@ -16,9 +16,9 @@
 struct jit_tracker;
 struct jit_file;
 
-// If it `is_patient`, only a new file in our own /tmp wakes it, which costs less when that is busy.
+// With `is_rate_low`, only a new file in our own /tmp wakes it, which costs less when that is busy.
 // Release all files before destroying it.
-struct jit_tracker *jit_tracker_create(bool is_patient, struct error *error);
+struct jit_tracker *jit_tracker_create(bool is_rate_low, struct error *error);
 void jit_tracker_destroy(struct jit_tracker *tracker);
 
 // Handles waiting events, and closes the files that nobody has claimed for a while.

@@ -1,8 +1,9 @@
 #include "jit/watch.h"
 
-struct jit_watch *jit_watch_create(bool leaves_runtimes_alone, bool is_patient, struct error *error)
+struct jit_watch *jit_watch_create(bool leaves_runtimes_alone, bool is_rate_low,
+                                   struct error *error)
 {
-    struct jit_tracker *tracker = jit_tracker_create(is_patient, error);
+    struct jit_tracker *tracker = jit_tracker_create(is_rate_low, error);
     if (!tracker)
         return NULL;
     struct jit_watch *watch = must_allocate(1, sizeof *watch);

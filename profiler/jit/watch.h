@@ -29,8 +29,8 @@ struct jit_watch {
 
 // Create it before the target starts: it notes which files were there already. Unless
 // `leaves_runtimes_alone`, JVMs that cannot be read are asked to publish names, and the files that
-// this causes are removed when the watch is destroyed. `is_patient` is for jit_tracker_create.
-struct jit_watch *jit_watch_create(bool leaves_runtimes_alone, bool is_patient,
+// this causes are removed when the watch is destroyed. `is_rate_low` is for jit_tracker_create.
+struct jit_watch *jit_watch_create(bool leaves_runtimes_alone, bool is_rate_low,
                                    struct error *error);
 void jit_watch_destroy(struct jit_watch *watch);
 

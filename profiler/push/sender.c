@@ -265,9 +265,9 @@ static void set_deadline(struct sender *sender, uint64_t deadline)
     pthread_cond_signal(&sender->changed);
 }
 
-struct sender_totals sender_finish(struct sender *sender, uint64_t patience)
+struct sender_totals sender_finish(struct sender *sender, uint64_t timeout)
 {
-    set_deadline(sender, clock_now() + patience);
+    set_deadline(sender, clock_now() + timeout);
     if (sender->has_thread)
         pthread_join(sender->thread, NULL);
     sender->has_thread = false;

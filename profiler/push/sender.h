@@ -32,5 +32,5 @@ void sender_destroy(struct sender *sender);
 // Takes the request's body.
 void sender_add(struct sender *sender, struct pyroscope_request request);
 
-// Goes on until all is delivered or `patience` has passed, and drops the rest.
-struct sender_totals sender_finish(struct sender *sender, uint64_t patience);
+// Goes on until all is delivered or `timeout` has passed, and drops the rest.
+struct sender_totals sender_finish(struct sender *sender, uint64_t timeout);

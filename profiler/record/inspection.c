@@ -8,14 +8,14 @@
 #include "process/status.h"
 
 // A holder that slept for its turn would let its thread run on, so it spins, for this long at most.
-#define TURN_PATIENCE (300 * MICROSECOND)
+#define LONGEST_SPIN (300 * MICROSECOND)
 
 // No tid comes round again this soon.
 #define IDENTITY_LIFE (100 * MILLISECOND)
 
 // Two deep samples in a row are most often one brief recursion, which is over before holding
 // starts.
-static const struct demand_rule depth_rule = {.needs_to_start = 3, .patience = 5000};
+static const struct demand_rule depth_rule = {.needs_to_start = 3, .most_credit = 5000};
 
 // How often a runtime is asked whether it wants its samples held.
 #define QUESTION_PAUSE (10 * MILLISECOND)
@@ -128,7 +128,7 @@ static enum hold_outcome read_scripts(struct inspection *inspection, size_t coun
 
 static bool take_turn(struct inspection *inspection)
 {
-    for (uint64_t end = clock_now() + TURN_PATIENCE; pthread_mutex_trylock(&inspection->turn) != 0;)
+    for (uint64_t end = clock_now() + LONGEST_SPIN; pthread_mutex_trylock(&inspection->turn) != 0;)
         if (clock_now() > end)
             return false;
     return true;

@@ -29,8 +29,8 @@
 #define EXIT_CHECK_INTERVAL (5 * SECOND)
 
 enum {
-    PATIENT_FREQUENCY = 250,
-    PATIENT_PERIODS = 20,
+    LOW_FREQUENCY = 250,
+    DELAY_PERIODS = 20,
 };
 
 const char *const recorder_mode_names[] = {
@@ -178,12 +178,11 @@ static bool rotate(struct recorder *recorder, struct error *error)
 
 // Where samples are this far apart, waking costs more than they do. They then wait for as many
 // periods as at the default rate, but not so long that intervals would end late.
-static uint64_t choose_patience(const struct recorder_options *options)
+static uint64_t choose_delay(const struct recorder_options *options)
 {
-    if (!options->frequency || options->frequency > PATIENT_FREQUENCY || options->is_wall_clock)
+    if (!options->frequency || options->frequency > LOW_FREQUENCY || options->is_wall_clock)
         return 0;
-    return MIN(PATIENT_PERIODS * SECOND / options->frequency,
-               (options->interval ?: UINT64_MAX) / 20);
+    return MIN(DELAY_PERIODS * SECOND / options->frequency, (options->interval ?: UINT64_MAX) / 20);
 }
 
 struct sampler_options recorder_sampling(const struct recorder_options *options)
@@ -195,7 +194,7 @@ struct sampler_options recorder_sampling(const struct recorder_options *options)
         .wants_user_chain = options->unwind_mode != UNWIND_MODE_CFI,
         .stack_size = options->stack_size,
         .is_wall_clock = options->is_wall_clock,
-        .patience = choose_patience(options),
+        .delay = choose_delay(options),
     };
 }
 
@@ -221,7 +220,7 @@ struct recorder *recorder_create(const struct recorder_options *options, struct 
         (options->debug_search.use_debuginfod && !debug_server_check(error)) ||
         !(handler->sampler = sampler_create(&sampling, error)) ||
         !(handler->jit_watch =
-              jit_watch_create(options->leaves_runtimes_alone, sampling.patience, error)) ||
+              jit_watch_create(options->leaves_runtimes_alone, sampling.delay, error)) ||
         !(recorder->symbolizer = symbolizer_create(error)) ||
         !watch(recorder, sampler_descriptor(handler->sampler), error) ||
         !watch(recorder, symbolizer_descriptor(recorder->symbolizer), error)) {

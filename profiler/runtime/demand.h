@@ -8,7 +8,7 @@
 
 struct demand_rule {
     unsigned needs_to_start; // close together
-    unsigned patience;       // holding ends at the latest after this many samples with no need
+    unsigned most_credit;    // holding ends at the latest after this many samples with no need
 };
 
 // A zeroed one is off.
@@ -21,7 +21,7 @@ struct demand {
 static inline void demand_note(struct demand *demand, struct demand_rule rule, unsigned needs)
 {
     if (needs)
-        demand->credit = MIN(demand->credit + needs * DEMAND_CREDIT_FOR_NEED, rule.patience);
+        demand->credit = MIN(demand->credit + needs * DEMAND_CREDIT_FOR_NEED, rule.most_credit);
     else if (demand->credit)
         demand->credit--;
     unsigned to_start = rule.needs_to_start * DEMAND_CREDIT_FOR_NEED - DEMAND_CREDIT_FOR_NEED / 2;

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 #include <sys/sysmacros.h>
 
+#include "base/compat.h"
 #include "base/cursor.h"
 #include "sample/machine.h"
 
@@ -66,7 +67,7 @@ static void decode_sample(const struct perf_event_attr *attributes, struct curso
         sample->stack_size = MIN(used, room);
         sample->is_stack_short = used < room;
     }
-    uint64_t cgroup = fields & DECODE_CGROUP ? cursor_u64(cursor) : 0;
+    uint64_t cgroup = fields & COMPAT_PERF_SAMPLE_CGROUP ? cursor_u64(cursor) : 0;
     sample->cgroup = cgroup == DECODE_ROOT_CGROUP ? 0 : cgroup;
 
     // A system call that finds no stack is an exec or an exit, past the end of the program whose

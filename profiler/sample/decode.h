@@ -18,6 +18,5 @@ bool decode_record(const struct perf_event_attr *attributes, const void *record,
 // Moves what the event points at into `storage`.
 void decode_detach(struct event *event, struct arena *storage);
 
-// PERF_SAMPLE_CGROUP, which headers before Linux 5.7 lack, and what it gives for the root.
-#define DECODE_CGROUP (UINT64_C(1) << 21)
+// The id of the root of any hierarchy.
 #define DECODE_ROOT_CGROUP 1

@@ -18,9 +18,9 @@ void pace_note_inspected(struct pace *pace, uint64_t time)
     pace->brisk_until = time + MEMORY;
 }
 
-uint64_t pace_patience(const struct pace *pace, uint64_t time)
+uint64_t pace_delay(const struct pace *pace, uint64_t time)
 {
-    return time < pace->brisk_until ? 0 : pace->patience;
+    return time < pace->brisk_until ? 0 : pace->delay;
 }
 
 // Returns how often it has been seen before, lately.
@@ -55,11 +55,11 @@ static bool may_be_generated(const struct event_mapping *mapping)
 
 bool pace_note_event(struct pace *pace, const struct event *event)
 {
-    if (pace->patience && event->kind == EVENT_MAPPING) {
+    if (pace->delay && event->kind == EVENT_MAPPING) {
         if (may_be_generated(&event->mapping))
             pace->brisk_until = event->time + MEMORY;
         else if (is_new_file(pace, &event->mapping, event->time))
             return true;
     }
-    return !pace_patience(pace, event->time);
+    return !pace_delay(pace, event->time);
 }

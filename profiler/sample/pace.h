@@ -10,7 +10,7 @@
 
 // Zero it, and set the first field.
 struct pace {
-    uint64_t patience; // 0 if nothing may wait
+    uint64_t delay; // 0 if nothing may wait
 
     // Private.
     uint64_t brisk_until;
@@ -23,11 +23,11 @@ struct pace {
 // Takes an event about processes, and returns whether it must be handed over at once.
 bool pace_note_event(struct pace *pace, const struct event *event);
 
-// Likewise for a thread's first sample, while there is patience.
+// Likewise for a thread's first sample, while events may wait.
 bool pace_note_thread(struct pace *pace, const struct event *sample);
 
 // Tells that a process has turned out to need holding, as the next ones then may.
 void pace_note_inspected(struct pace *pace, uint64_t time);
 
 // How long samples may wait at `time`, though they are wanted promptly; 0 if they may not.
-uint64_t pace_patience(const struct pace *pace, uint64_t time);
+uint64_t pace_delay(const struct pace *pace, uint64_t time);

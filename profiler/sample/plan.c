@@ -1,5 +1,4 @@
 #include "sample/plan.h"
-#include "base/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,15 +6,14 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/compat.h"
 #include "base/file.h"
+#include "base/thread.h"
 #include "sample/decode.h"
 #include "sample/machine.h"
 #include "sample/period.h"
 #include "sample/pmu.h"
 #include "sample/refusal.h"
-
-// PERF_FORMAT_LOST, which headers before Linux 6.0 lack.
-#define READ_FORMAT_LOST (1U << 4)
 
 #define MANY_CPUS 32
 #define REST_FOR_EACH_CPU (50 * MICROSECOND)
@@ -39,8 +37,8 @@ enum {
 
     // At a low rate, a small ring would wake the reader before its tick does. With many CPUs that
     // is a small share of the machine, and not worth more memory.
-    PATIENT_RING_SIZE = 2 << 20,
-    PATIENT_TOTAL_SIZE = 16 << 20,
+    LOW_RATE_RING_SIZE = 2 << 20,
+    LOW_RATE_TOTAL_SIZE = 16 << 20,
 };
 
 // What is copied even if only the kernel's chain is wanted.
@@ -169,13 +167,13 @@ static bool probe_features(struct plan *plan, const struct sampler_options *opti
         return refusal_explain(errno, REFUSED_OWN_PROCESS, options->counter, error);
 
     next = *attributes;
-    next.read_format |= READ_FORMAT_LOST;
+    next.read_format |= COMPAT_PERF_FORMAT_LOST;
     if (is_counter_accepted(next, cpu))
         *attributes = next;
 
     next = *attributes;
-    next.sample_type |= DECODE_CGROUP;
-    if (options->patience && is_counter_accepted(next, cpu))
+    next.sample_type |= COMPAT_PERF_SAMPLE_CGROUP;
+    if (options->delay && is_counter_accepted(next, cpu))
         *attributes = next;
 
     plan->setup.has_kernel = !attributes->exclude_kernel;
@@ -184,7 +182,7 @@ static bool probe_features(struct plan *plan, const struct sampler_options *opti
     plan->setup.has_real_time_holders = plan->setup.can_hold && thread_may_be_real_time();
     plan->setup.is_wall_clock = options->is_wall_clock;
     plan->setup.has_switch_stacks = options->is_wall_clock && plan->setup.has_kernel;
-    plan->setup.has_lost_total = attributes->read_format & READ_FORMAT_LOST;
+    plan->setup.has_lost_total = attributes->read_format & COMPAT_PERF_FORMAT_LOST;
     return true;
 }
 
@@ -250,8 +248,8 @@ static bool make_rings(struct plan *plan, const cpu_list *cpus, uint64_t wanted,
     size_t size = MIN_WANTED_RING_SIZE;
     while (size < wanted && size < MAX_RING_SIZE && 2 * size * cpus->count <= MAX_TOTAL_SIZE)
         size *= 2;
-    while (plan->patience && size < PATIENT_RING_SIZE &&
-           2 * size * cpus->count <= PATIENT_TOTAL_SIZE)
+    while (plan->delay && size < LOW_RATE_RING_SIZE &&
+           2 * size * cpus->count <= LOW_RATE_TOTAL_SIZE)
         size *= 2;
     for (;; size /= 2) {
         enum ring_outcome outcome = add_rings(&plan->samples, cpus, size, wanted);
@@ -317,7 +315,7 @@ static bool choose_rate(struct sampler_setup *setup, const struct sampler_option
 
 bool plan_init(struct plan *plan, const struct sampler_options *options, struct error *error)
 {
-    *plan = (struct plan){.patience = options->patience};
+    *plan = (struct plan){.delay = options->delay};
     if (!choose_rate(&plan->setup, options, error))
         return false;
 

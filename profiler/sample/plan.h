@@ -22,7 +22,7 @@ struct counter_variant {
 struct plan {
     struct sampler_setup setup;
     struct inspector inspector;
-    uint64_t patience;
+    uint64_t delay;
     uint64_t rest; // after emptying the rings, the reader need not listen to them for this long
     struct channel samples;                  // and all other records
     struct channel switch_stacks;            // has rings only if `setup.has_switch_stacks`

@@ -10,7 +10,7 @@
 
 // Some senders signal the members of a group or a cgroup one by one.
 #define SENDER_DELAY (50 * MILLISECOND)
-#define WITNESS_PATIENCE (2 * SECOND)
+#define WITNESS_TIMEOUT (2 * SECOND)
 
 #define STOPPED_POLL (10 * MILLISECOND)
 
@@ -98,7 +98,7 @@ void relay_signal(const struct relay *relay, int signal, pid_t command)
     while (recv(relay->channel, &(bool){0}, sizeof(bool), MSG_DONTWAIT) > 0)
         continue;
     if (ask(relay, (struct request){.signal = signal}) &&
-        poll(&(struct pollfd){relay->channel, POLLIN, 0}, 1, WITNESS_PATIENCE / MILLISECOND) > 0)
+        poll(&(struct pollfd){relay->channel, POLLIN, 0}, 1, WITNESS_TIMEOUT / MILLISECOND) > 0)
         recv(relay->channel, &was_for_group, sizeof was_for_group, 0);
     if (command && (!was_for_group || getpgid(command) != getpgrp()))
         kill(command, signal);

@@ -91,7 +91,7 @@ static bool is_news(struct ring_reader *reader, const struct event *event)
     if (sample->registers)
         known->stack_end =
             sample->is_stack_short ? sample->registers->stack_pointer + sample->stack_size : 0;
-    if (pace_patience(&reader->pace, event->time))
+    if (pace_delay(&reader->pace, event->time))
         return known->tid != earlier.tid && pace_note_thread(&reader->pace, event);
     return known->tid != earlier.tid || known->stack_end != earlier.stack_end || reader->is_prompt;
 }
@@ -196,11 +196,11 @@ static void drain(struct ring_reader *reader, bool is_last)
     reader->horizon = round->horizon;
 
     // A short run should not spend most of its time gathering.
-    uint64_t patience = MIN(GATHERING_TIME, (round->horizon - reader->start_time) / 3);
-    if (reader->is_prompt && reader->pace.patience)
-        patience = MIN(patience, reader->pace.patience);
+    uint64_t wait = MIN(GATHERING_TIME, (round->horizon - reader->start_time) / 3);
+    if (reader->is_prompt && reader->pace.delay)
+        wait = MIN(wait, reader->pace.delay);
     if (!reader->is_urgent && !is_last && round->size < GATHERING_SIZE &&
-        round->horizon < reader->last_delivery + patience)
+        round->horizon < reader->last_delivery + wait)
         return;
     reader->gathering = must_allocate(1, sizeof *reader->gathering);
     reader->is_urgent = false;
@@ -226,11 +226,11 @@ static uint64_t choose_pause(const struct ring_reader *reader)
     if (reader->horizon < reader->start_time + STARTING_TIME)
         return STARTING_TICK;
     // A holder raises an alert at the first sample of any new process.
-    uint64_t patience = pace_patience(&reader->pace, reader->horizon);
-    if (patience > CALM_TICK && holding_has_all_rings(&reader->holding))
-        return MIN(patience, GATHERING_TIME);
+    uint64_t delay = pace_delay(&reader->pace, reader->horizon);
+    if (delay > CALM_TICK && holding_has_all_rings(&reader->holding))
+        return MIN(delay, GATHERING_TIME);
     bool is_calm =
-        patience || (!reader->is_prompt && reader->horizon > reader->last_urgent + CALM_AFTER);
+        delay || (!reader->is_prompt && reader->horizon > reader->last_urgent + CALM_AFTER);
     return is_calm ? CALM_TICK : TICK;
 }
 
@@ -287,7 +287,7 @@ struct ring_reader *ring_reader_start(struct plan *plan, struct attachment *atta
     reader->plan = plan;
     reader->attachment = attachment;
     reader->gathering = must_allocate(1, sizeof *reader->gathering);
-    reader->pace.patience = plan->patience;
+    reader->pace.delay = plan->delay;
     reader->budget.cpu_count = plan->setup.cpu_count;
     reader->blocked.inspector = plan->inspector;
     reader->wakeup = -1;

@@ -29,7 +29,7 @@ void sampler_note_blocked(struct sampler *sampler, pid_t pid, pid_t tid);
 void sampler_stop(struct sampler *sampler);
 
 // News of mappings and processes comes within 40 ms. Samples may take ten times as long, unless
-// they are wanted promptly. If the options have `patience`, promptly means within that, and news
+// they are wanted promptly. If the options have a `delay`, promptly means within that, and news
 // that can wait (see pace.h) comes with the samples.
 void sampler_set_prompt(struct sampler *sampler, bool is_prompt);
 

@@ -43,7 +43,7 @@ struct sampler_options {
     bool wants_user_chain; // the kernel's walk of the frame pointers
     uint32_t stack_size;   // 0 for as much as the rings allow
     bool is_wall_clock;    // also report context switches
-    uint64_t patience;     // how long events may wait, unless a `struct pace` says otherwise; or 0
+    uint64_t delay;        // how long events may wait, unless a `struct pace` says otherwise; or 0
     struct inspector inspector; // may be zeroed
 };
 

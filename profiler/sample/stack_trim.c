@@ -9,7 +9,7 @@ enum {
     MARGIN = 256, // is kept, since entry code moves the stack pointer up a little
 
     // /proc is read after this many misses, and again each time that they double.
-    FIRST_PATIENCE = 16,
+    MISSES_TO_READ = 16,
 
     MOST_ARGUMENTS = 1 << 20,
     MOST_ARGUMENT_BYTES = 8 << 20,
@@ -51,7 +51,7 @@ void stack_trim(struct stack_trimmer *trimmer, struct event *event)
         start->misses = 0;
         sample->trimmed_size = sample->stack_size - (bytes - sample->stack) - MARGIN;
         sample->stack_size -= sample->trimmed_size;
-    } else if (++start->misses >= FIRST_PATIENCE && !(start->misses & (start->misses - 1))) {
+    } else if (++start->misses >= MISSES_TO_READ && !(start->misses & (start->misses - 1))) {
         learn(start, sample);
     }
 }

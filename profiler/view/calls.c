@@ -43,7 +43,7 @@ void call_chains_deinit(struct call_chains *chains)
 const struct call_chain *call_chains_visit(const struct call_chains *chains,
                                            const struct profile *profile, size_t id)
 {
-    prefetch_stacks(profile, id, chains->list.count, chains->list.items[j].stack);
+    prefetch_stacks(profile, id, chains->list.count, j, chains->list.items[j].stack);
     return &chains->list.items[id];
 }
 

@@ -16,6 +16,7 @@
 #include <sys/time.h>
 
 #include "../unit/own_process.h"
+#include "base/compat.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "process/mapping.h"
@@ -191,7 +192,7 @@ static void start_process(struct made_ring *ring, const struct mapping_list *own
 static void take_sample(struct made_ring *ring, const struct unwind_sample *sample)
 {
     size_t registers = __builtin_popcountll(sample_machine.register_mask);
-    size_t fields = 8 * (10 + registers + !!(sampling.sample_type & DECODE_CGROUP));
+    size_t fields = 8 * (10 + registers + !!(sampling.sample_type & COMPAT_PERF_SAMPLE_CGROUP));
     size_t room = MIN(sampling.sample_stack_user, RING_MAX_RECORD - 8 - fields);
     size_t used = MIN(sample->stack_size, room);
     uint64_t tail = __atomic_load_n(&ring->control->data_tail, __ATOMIC_ACQUIRE);

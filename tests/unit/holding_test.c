@@ -60,7 +60,7 @@ TEST(after_a_wait_for_the_memory_the_stack_must_agree)
 TEST(holding_lasts_while_one_sample_in_a_hundred_needs_it)
 {
     struct demand demand = {0};
-    struct demand_rule rule = {.needs_to_start = 2, .patience = 500};
+    struct demand_rule rule = {.needs_to_start = 2, .most_credit = 500};
     demand_note(&demand, rule, 1);
     assert_false(demand.is_on);
     for (int i = 0; i < 10000; i++) {

@@ -6,8 +6,8 @@
 #include "testing.h"
 
 // Lines that are seen together cannot be told apart in time, and a short program writes all of its
-// own before a patient recorder hears of it.
-TEST(a_patient_tracker_sees_a_new_map_before_it_is_claimed)
+// own before a recorder at a low rate hears of it.
+TEST(at_a_low_rate_a_new_map_is_seen_before_it_is_claimed)
 {
     struct jit_tracker *tracker = jit_tracker_create(true, &(struct error){0});
     AUTO_FREE char *path = must_format("/tmp/perf-%d.map", getpid());
@@ -30,7 +30,7 @@ TEST(a_patient_tracker_sees_a_new_map_before_it_is_claimed)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_patient_tracker_sees_a_new_map_before_it_is_claimed),
+        cmocka_unit_test(at_a_low_rate_a_new_map_is_seen_before_it_is_claimed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -9,7 +9,7 @@ static struct pace pace;
 
 static int set_up(void **state __attribute__((unused)))
 {
-    pace = (struct pace){.patience = 200 * MILLISECOND};
+    pace = (struct pace){.delay = 200 * MILLISECOND};
     return 0;
 }
 
@@ -51,8 +51,8 @@ TEST(nothing_waits_soon_after_generated_code_or_a_script)
     assert_true(exec(10));
     assert_false(exec(11));
     assert_true(map(20, "/memfd:jit (deleted)", 7));
-    assert_int_equal(pace_patience(&pace, 29 * SECOND), 0);
-    assert_int_equal(pace_patience(&pace, 30 * SECOND), 200 * MILLISECOND);
+    assert_int_equal(pace_delay(&pace, 29 * SECOND), 0);
+    assert_int_equal(pace_delay(&pace, 30 * SECOND), 200 * MILLISECOND);
     pace_note_inspected(&pace, 40 * SECOND);
     assert_true(exec(49));
     assert_false(exec(50));
@@ -68,9 +68,9 @@ TEST(a_new_thread_waits_only_in_a_cgroup_that_has_had_many)
     assert_true(first_sample(11, 77));
 }
 
-TEST(without_patience_all_is_urgent)
+TEST(without_a_delay_all_is_urgent)
 {
-    pace.patience = 0;
+    pace.delay = 0;
     assert_true(exec(1) && map(1, "/bin/cc", 5) && map(1, "/bin/cc", 5));
 }
 
@@ -80,7 +80,7 @@ int main(void)
         cmocka_unit_test_setup(only_a_file_that_may_not_be_open_is_urgent, set_up),
         cmocka_unit_test_setup(nothing_waits_soon_after_generated_code_or_a_script, set_up),
         cmocka_unit_test_setup(a_new_thread_waits_only_in_a_cgroup_that_has_had_many, set_up),
-        cmocka_unit_test_setup(without_patience_all_is_urgent, set_up),
+        cmocka_unit_test_setup(without_a_delay_all_is_urgent, set_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

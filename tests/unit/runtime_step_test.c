@@ -49,6 +49,14 @@ static enum unwind_verdict find_caller(void *context __attribute__((unused)),
     return verdict;
 }
 
+static struct unwind_sample make_sample(void)
+{
+    return (struct unwind_sample){.pc = CODE + 0x10,
+                                  .registers = {[6] = STACK + 16, [7] = STACK, [13] = STACK + 40},
+                                  .stack = stack,
+                                  .stack_size = sizeof stack};
+}
+
 // The frame pointer leads to CODE + 0x20, and the runtime's rule to CODE + 0x30.
 static struct unwind_result walk(enum unwind_verdict given, uint64_t slot)
 {
@@ -56,10 +64,7 @@ static struct unwind_result walk(enum unwind_verdict given, uint64_t slot)
     return_slot = slot;
     stack[0] = CODE + 0x30;
     stack[3] = CODE + 0x20;
-    struct unwind_sample sample = {.pc = CODE + 0x10,
-                                   .registers = {[6] = STACK + 16, [7] = STACK, [13] = STACK + 40},
-                                   .stack = stack,
-                                   .stack_size = sizeof stack};
+    struct unwind_sample sample = make_sample();
     struct unwinder *unwinder = unwinder_create(
         EM_X86_64, &(struct unwind_target){find_code, read_code, NULL, find_caller});
     struct unwind_result result = unwind_walk(unwinder, UNWIND_MODE_AUTO, &sample, frames, 8);
@@ -79,10 +84,7 @@ TEST(a_provisional_rule_gives_way_to_what_the_runtime_learns)
 {
     stack[0] = CODE + 0x30;
     stack[3] = CODE + 0x20;
-    struct unwind_sample sample = {.pc = CODE + 0x10,
-                                   .registers = {[6] = STACK + 16, [7] = STACK},
-                                   .stack = stack,
-                                   .stack_size = sizeof stack};
+    struct unwind_sample sample = make_sample();
     struct unwinder *unwinder =
         unwinder_create(EM_X86_64, &(struct unwind_target){find_code, read_code, NULL, NULL});
     unwind_walk(unwinder, UNWIND_MODE_AUTO, &sample, frames, 8);
@@ -99,10 +101,7 @@ TEST(a_call_in_a_linked_function_shows_its_frame)
 {
     memcpy(stack, (uint64_t[]){0, 0, STACK + 32, CODE + 0x20, STACK + 48, CODE + 0x30, 0, 0},
            sizeof stack);
-    struct unwind_sample sample = {.pc = CODE + 0x10,
-                                   .registers = {[6] = STACK + 16, [7] = STACK},
-                                   .stack = stack,
-                                   .stack_size = sizeof stack};
+    struct unwind_sample sample = make_sample();
     struct unwinder *unwinder =
         unwinder_create(EM_X86_64, &(struct unwind_target){find_code, read_code, NULL, NULL});
     linked_from = CODE + 0x8;

@@ -8,7 +8,7 @@ enum {
 
     // A library's own thread is never found. After this many tries it is searched for only once
     // in as many of its samples.
-    PATIENCE = 32,
+    EAGER_SEARCHES = 32,
 };
 
 void ruby_threads_deinit(struct ruby_threads *threads)
@@ -154,7 +154,7 @@ uint64_t ruby_threads_find(struct ruby_threads *threads, struct ruby_heap *heap,
     uint64_t context = find_known(threads, heap, thread);
     uint64_t misses = map_get(&threads->misses, thread->tid);
     bool is_absent = false;
-    bool searches = misses < PATIENCE || misses % PATIENCE == 0;
+    bool searches = misses < EAGER_SEARCHES || misses % EAGER_SEARCHES == 0;
     if (!context && searches) {
         // A search that is under way may have passed this thread's place before it was there.
         bool is_under_way = threads->next_ractor;

@@ -28,7 +28,7 @@ enum {
     LONGEST_PROLOGUE_CALL = 40,
 };
 
-static const struct demand_rule holding = {.needs_to_start = 2, .patience = 500};
+static const struct demand_rule holding = {.needs_to_start = 2, .most_credit = 500};
 
 struct v8 {
     pthread_mutex_t lock; // `read` never waits for it

@@ -215,7 +215,7 @@ static void put_sample(struct writer *writer, const struct profile_sample *sampl
 static void put_samples(struct writer *writer, const struct profile_sample *samples, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        prefetch_stacks(writer->profile, i, count, samples[j].stack);
+        prefetch_stacks(writer->profile, i, count, j, samples[j].stack);
         put_sample(writer, &samples[i]);
         if (writer->out.size >= PIECE_SIZE)
             compress_out(writer, Z_NO_FLUSH);

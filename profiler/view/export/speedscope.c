@@ -46,7 +46,8 @@ static void write_track(struct path *path, const struct track *track, FILE *stre
 
     fputs("{\"events\":[", stream);
     for (size_t i = 0; i < track->count; i++) {
-        prefetch_stacks(profile, i, track->count, profile->samples.items[track->samples[j]].stack);
+        prefetch_stacks(profile, i, track->count, j,
+                        profile->samples.items[track->samples[j]].stack);
         const struct profile_sample *sample = &profile->samples.items[track->samples[i]];
         if (period && sample->time >= timeline.now + period) {
             move_to(&timeline, NULL);
