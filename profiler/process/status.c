@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
 
 #include "base/clock.h"
 
@@ -201,4 +202,11 @@ struct file_access *status_file_access(pid_t tid, struct file_access *likely)
         return file_access_retain(likely);
     int descriptor = procfs_open(tid, "root", O_PATH | O_DIRECTORY);
     return descriptor < 0 ? NULL : file_access_create(descriptor, &identity, &status.credentials);
+}
+
+uint64_t status_thread_descriptor(pid_t tid)
+{
+    uint64_t address = 0;
+    syscall(SYS_get_robust_list, tid, &address, &(size_t){0});
+    return address;
 }

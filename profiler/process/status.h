@@ -58,3 +58,7 @@ int status_find_descriptor(pid_t tid, dev_t device, ino_t inode);
 // How it sees files now, or null if it is gone or out of reach. If that equals `likely`, which may
 // be null, the result is another reference to `likely`.
 struct file_access *status_file_access(pid_t tid, struct file_access *likely);
+
+// An address inside the C library's descriptor of a thread, or 0. glibc gives the kernel the head
+// of a list there, and puts the descriptor at the top of the thread's stack.
+uint64_t status_thread_descriptor(pid_t tid);

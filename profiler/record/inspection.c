@@ -1,7 +1,6 @@
 #include "record/inspection.h"
 
 #include <sys/param.h>
-#include <sys/syscall.h>
 
 #include "base/cursor.h"
 #include "base/thread.h"
@@ -73,14 +72,13 @@ struct runtime_thread inspection_describe_thread(const struct event *event)
     };
 }
 
-// glibc gives the kernel the head of a list that lies in each thread's descriptor.
 static void identify(struct inspection *inspection, struct runtime_thread *thread)
 {
     struct thread_identity *known =
         &inspection->identities[thread->tid % ARRAY_LENGTH(inspection->identities)];
     if (known->tid != thread->tid || thread->time > known->time + IDENTITY_LIFE) {
         *known = (struct thread_identity){.tid = thread->tid, .time = thread->time};
-        syscall(SYS_get_robust_list, thread->tid, &known->descriptor, &(size_t){0});
+        known->descriptor = status_thread_descriptor(thread->tid);
         CLEANUP(status_deinit) struct status status = {0};
         if (!known->descriptor && status_init(&status, thread->tid))
             known->inner_tid = status.inner_tid;

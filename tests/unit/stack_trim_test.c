@@ -2,7 +2,9 @@
 
 #include "testing.h"
 
+#include <pthread.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "process/procfs.h"
 #include "sample/stack_trim.h"
@@ -57,7 +59,7 @@ static int tear_down(void **state __attribute__((unused)))
     return unlink("7/stat") || rmdir("7") || rmdir(directory);
 }
 
-TEST(only_a_busy_main_thread_is_cut)
+TEST(a_busy_main_thread_is_cut_at_its_arguments)
 {
     trimmer = (struct stack_trimmer){0};
     start_program(START);
@@ -84,10 +86,46 @@ TEST(proc_is_not_believed_against_the_sample)
     assert_int_equal(kept_size(PID, 100), WHOLE);
 }
 
+// Copies its own stack, as the kernel would, from a mapping that goes on above it.
+static void *trim_own_stack(void *kept_above)
+{
+    static uint8_t copy[4 * WHOLE];
+    uint64_t descriptor = (uint64_t)pthread_self();
+    struct event_registers registers = {.stack_pointer = descriptor - WHOLE};
+    memcpy(copy + WHOLE, (void *)descriptor, WHOLE);
+    for (int samples = 0; samples < 20; samples++) {
+        struct event event = {
+            .pid = getpid(),
+            .tid = syscall(SYS_gettid),
+            .sample = {.registers = &registers, .stack = copy, .stack_size = sizeof copy}};
+        stack_trim(&trimmer, &event);
+        *(size_t *)kept_above = event.sample.stack_size - WHOLE;
+    }
+    return NULL;
+}
+
+TEST(another_thread_is_cut_at_its_descriptor)
+{
+#ifndef __GLIBC__
+    SKIP("only glibc tells the kernel where a thread's descriptor is");
+#endif
+    static _Alignas(4096) uint8_t room[2 << 20];
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, room, sizeof room - WHOLE);
+    pthread_t thread;
+    size_t kept_above = 0;
+    assert_int_equal(pthread_create(&thread, &attributes, trim_own_stack, &kept_above), 0);
+    pthread_join(thread, NULL);
+    pthread_attr_destroy(&attributes);
+    assert_in_range(kept_above, 256, 2048);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(only_a_busy_main_thread_is_cut),
+        cmocka_unit_test(a_busy_main_thread_is_cut_at_its_arguments),
+        cmocka_unit_test(another_thread_is_cut_at_its_descriptor),
         cmocka_unit_test(an_exec_at_the_same_addresses_loses_no_frames),
         cmocka_unit_test(proc_is_not_believed_against_the_sample),
     };
