@@ -42,7 +42,8 @@ vanished can still be seen. Red grew, blue shrank, and grey is within noise.
 
 *--fail-above* _PERCENT_
 	Exit with 3 if the whole run grew by more than this, and the growth is
-	beyond noise. It needs *time* or *rate*.
+	beyond noise. It needs *time* or *rate*. Waiting counts only if both runs
+	were recorded with *--wall*.
 
 *-o*, *--output* _FILE_
 	Also draw the changes, as a page (*.html*) or a picture (*.svg*). May be
@@ -75,10 +76,15 @@ as *--focus*, *--from* and *--no-inlined*, apply to both inputs.
 
 # EXIT STATUS
 
-0 on success, and 3 if the run grew by more than *--fail-above* allows. 1 if an input cannot be read or has no
-samples, if one lacks what the measure needs, if the two count different events, if one is a wall-clock profile and
-the other has CPU time only (give *--state running*), or if an output cannot be
-written. 2 for a mistake in the arguments.
+0 on success, and 3 if the run grew by more than *--fail-above* allows. 2 for a
+mistake in the arguments. 1 in these cases:
+
+- An input cannot be read, has no samples, or lacks what the measure needs.
+- The two count different events.
+- One is a wall-clock profile and the other has CPU time only; give
+  *--state running*.
+- With *--fail-above*, the two commands ended with different statuses.
+- An output cannot be written.
 
 # EXAMPLES
 
@@ -86,7 +92,7 @@ Compare the last two runs:
 
 	flamewalk diff flamewalk.zst.old flamewalk.zst
 
-Fail a CI job that became over 10% slower:
+Fail a CI job if CPU time grew by over 10%:
 
 	flamewalk diff --fail-above 10 main.zst branch.zst
 
