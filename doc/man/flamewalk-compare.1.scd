@@ -37,6 +37,11 @@ shown.
 *-F*, *--frequency* _HZ_; *--stack-size* _BYTES_; *--debug-dir* _DIR_; *--debuginfod*
 	As for *flamewalk-record*(1).
 
+# EXIT STATUS
+
+0 on success. 1 if the command fails or cannot be sampled. 2 for a mistake in the
+arguments.
+
 # EXAMPLES
 
 ```

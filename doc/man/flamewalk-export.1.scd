@@ -50,8 +50,8 @@ input.
 	Without this, a page holds no code.
 
 *--source-dir* _DIR_
-	Look for source files under this directory, before the current one. A path's
-	leading directories are dropped one by one until it is found. May be repeated.
+	With *--with-source*, look for source files under this directory, as
+	*flamewalk-annotate*(1) does. May be repeated.
 
 *-q*, *--quiet*
 	Do not list the files written.

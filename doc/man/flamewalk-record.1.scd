@@ -62,7 +62,8 @@ the same name becomes _NAME.old_. A summary goes to standard error.
 	Also count the time that threads spend off the CPU.
 
 *--no-jit-env*
-	Do not ask a JVM that cannot be read to publish the names of its generated code.
+	Do not ask a JVM for the names of its generated code. Only one that cannot be
+	read from outside is ever asked, and the first request sends it a SIGQUIT.
 
 *--debug-dir* _DIR_
 	Also look here for debug files. May be repeated.

@@ -79,8 +79,8 @@ These are shared too.
 *--runtime* *show*|*hide*
 	*hide* charges a language runtime's own frames to the script function that
 	they ran for. Libraries that the script called stay, and so do stacks with
-	no script function. It is the default in *report*, *diff*, the page and the
-	SVG. Other formats keep every frame by default.
+	no script function. It is the default in *report*, *top*, *diff*, the page
+	and the SVG. Other formats keep every frame by default.
 
 *--merge-tiers*
 	One name for all tiers of a JIT function, and for its inlined calls.

@@ -13,7 +13,8 @@ flamewalk - a sampling profiler that walks through JIT code
 
 flamewalk samples a program with *perf_event_open*(2), walks each stack while it
 records, names native and generated code, and writes a compressed recording and a
-flame graph. It needs neither root nor frame pointers.
+flame graph. It reads the functions of Java, Node, Python, Ruby, PHP and LuaJIT from
+outside the process. It needs neither root nor frame pointers.
 
 # COMMANDS
 
@@ -56,3 +57,8 @@ flamewalk record -- ./program
 flamewalk report
 zstdcat flamewalk.zst | flamegraph.pl >flame.svg
 ```
+
+# SEE ALSO
+
+The manual is installed in _share/doc/flamewalk_ under the program's prefix. Start
+with _README_ and _tutorial.md_.
