@@ -27,7 +27,7 @@ static const struct command {
 static void print_usage(FILE *stream)
 {
     fputs("Usage: flamewalk COMMAND [OPTION...]\n"
-          "A sampling profiler that walks through JIT code.\n\n",
+          "A sampling profiler for native code, JITs and interpreters.\n\n",
           stream);
     array_for_each (command, commands)
         fprintf(stream, "  %-10s %s\n", command->name, command->purpose);

@@ -220,9 +220,11 @@ static void write_tables(struct report *report, const struct profile_sample *sam
     if (report->callers || report->callees)
         return;
     if (by_self)
-        write_table(report, samples, count, (struct ranking_request){0}, "By self, without calls");
+        write_table(report, samples, count, (struct ranking_request){.names_waits = true},
+                    "By self, without calls");
     if (by_total)
-        write_table(report, samples, count, (struct ranking_request){.by_total = true},
+        write_table(report, samples, count,
+                    (struct ranking_request){.by_total = true, .names_waits = true},
                     "By total, with calls");
     if (report->options->sort == SORT_BOTH && report->options->grouping->key == RANKING_FUNCTION &&
         !report->options->input.tree.merge_tiers)

@@ -1,6 +1,6 @@
 #include "evidence.h"
 
-#include "index.h"
+#include "containers.h"
 
 // Nearby spans are merged, since one longer read of the target costs less than two.
 enum {

@@ -4,7 +4,7 @@
 #include <gelf.h>
 #include <stdlib.h>
 
-#include "index.h"
+#include "containers.h"
 
 static void add(struct unwind_extents *extents, uint64_t start, uint64_t size)
 {

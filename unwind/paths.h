@@ -1,8 +1,8 @@
 // Following machine code along all its branches, the cheapest path first.
 #pragma once
 
+#include "containers.h"
 #include "evidence.h"
-#include "index.h"
 #include "symbolic.h"
 
 // What each assumption adds to a path's cost.

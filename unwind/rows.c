@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "index.h"
+#include "containers.h"
 
 enum {
     BLOCK_BITS = 10,

@@ -1,7 +1,7 @@
 // The cache of one address space: what is known about each address that a walk has met.
 #pragma once
 
-#include "index.h"
+#include "containers.h"
 
 enum unwind_site_flag {
     // The site's own offsets give the caller, so the walk need not look at its rule.

@@ -3,7 +3,7 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
-#include "index.h"
+#include "containers.h"
 
 // No frame needs a deeper term. The limit keeps numeric code from making terms without end.
 enum {

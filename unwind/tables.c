@@ -3,7 +3,7 @@
 #include <gelf.h>
 #include <stdlib.h>
 
-#include "index.h"
+#include "containers.h"
 #include "rows.h"
 
 // Where call-frame information can be, cheapest first. Each is opened when those before it fail.

@@ -2,7 +2,7 @@ flamewalk(1)
 
 # NAME
 
-flamewalk - a sampling profiler that walks through JIT code
+flamewalk - a sampling profiler for native code, JITs and interpreters
 
 # SYNOPSIS
 

@@ -4,7 +4,7 @@
 #include <regex.h>
 
 #include "base/text.h"
-#include "profile/outline.h"
+#include "profile/markers.h"
 #include "profile/shape.h"
 
 enum {
@@ -145,9 +145,9 @@ static bool keep_sample(void *context, const struct profile_sample *sample)
         return true;
 
     uint8_t marks = selection->stack_marks[sample->stack];
-    marks |= mark_text(selection, outline_root(profile, sample->thread));
-    marks |= mark_text(selection, outline_truncation(sample));
-    marks |= mark_text(selection, outline_state(sample->state));
+    marks |= mark_text(selection, marker_root(profile, sample->thread));
+    marks |= mark_text(selection, marker_truncation(sample));
+    marks |= mark_text(selection, marker_state(sample->state));
     return !(marks & IGNORED) && (!filter->focus.count || (marks & FOCUSED));
 }
 

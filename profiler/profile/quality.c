@@ -86,10 +86,10 @@ static void remark_on_unsampled(struct quality *quality, const struct profile *p
                                 "--stack-size or a higher ulimit -l would help.",
                                 text_count(info->lost_samples).text));
     if (info->dropped_samples)
-        vector_push(&quality->remarks,
-                    must_format("flamewalk fell behind and dropped %s samples. A lower -F or "
-                                "--unwind fp would help.",
-                                text_count(info->dropped_samples).text));
+        vector_push(
+            &quality->remarks,
+            must_format("flamewalk fell behind and dropped %s samples. A lower -F would help.",
+                        text_count(info->dropped_samples).text));
 
     // Each thread leaves up to a period unsampled on each CPU, which is too little to mention.
     uint64_t missing = info->event_total - MIN(info->sampled_total, info->event_total);

@@ -96,10 +96,11 @@ static void warn_of_access(struct recorder *recorder)
                      "Some of the target's descendants are another user's, or not dumpable, "
                      "and were not sampled. Root can see them.");
     if (recorder->has_unreadable_process)
-        profile_warn(profile_of(recorder),
-                     "This user may not read the target's memory, so stacks end at generated "
-                     "code that keeps no frame pointer. Root, CAP_SYS_PTRACE or "
-                     "kernel.yama.ptrace_scope=0 would help.");
+        profile_warn(
+            profile_of(recorder),
+            "This user may not read the target's memory, so no script's functions are shown, and "
+            "stacks end at generated code that keeps no frame pointer. Root, CAP_SYS_PTRACE or "
+            "kernel.yama.ptrace_scope=0 would help.");
 }
 
 static bool begin_interval(struct recorder *recorder)

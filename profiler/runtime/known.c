@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 
+#define RISK ", which can harm it (see jit.md)"
+
 static const struct {
     const char *name;
     const char *files[5]; // patterns for the names of its programs and libraries
@@ -19,7 +21,7 @@ static const struct {
         {"Node",
          {"node", "nodejs", "node[-0-9]*", "libnode.so*"},
          .advice = "that needs 18 to 26, permission to read its memory, and an --unwind other "
-                   "than fp; or else start it with --perf-basic-prof-only-functions"},
+                   "than fp; or else start it with --perf-basic-prof-only-functions" RISK},
     [RUNTIME_PYTHON] = {"CPython",
                         {"python", "python3*", "libpython3*"},
                         .advice = "that needs 3.10 to 3.14, permission to read its memory, and an "
@@ -27,10 +29,10 @@ static const struct {
                         .interprets = true},
     [RUNTIME_DOTNET] = {".NET",
                         {"libcoreclr.so"},
-                        .advice = "start it with DOTNET_PerfMapEnabled=3"},
+                        .advice = "start it with DOTNET_PerfMapEnabled=3" RISK},
     [RUNTIME_ONEDNN] = {"oneDNN",
                         {"libdnnl.so*", "libtorch_cpu.so", "libtensorflow_cc.so*"},
-                        .advice = "start it with ONEDNN_JIT_PROFILE=2"},
+                        .advice = "start it with ONEDNN_JIT_PROFILE=2" RISK},
     [RUNTIME_JVM] = {"the JVM",
                      {"libjvm.so"},
                      .advice = "start Java 17 or later with -XX:+UnlockDiagnosticVMOptions "

@@ -2,7 +2,7 @@
 
 #include <stddef.h>
 
-#include "profile/outline.h"
+#include "profile/markers.h"
 #include "profile/shape.h"
 #include "view/prefetch.h"
 
@@ -18,9 +18,9 @@ void call_chains_init(struct call_chains *chains, struct profile *profile,
     for (size_t i = 0; i < count; i++) {
         const struct profile_sample *sample = &samples[i];
         struct call_chain chain = {.stack = shown ? shown[sample->stack] : sample->stack};
-        chain.state = profile_add_string(profile, outline_state(sample->state));
-        chain.truncation = profile_add_string(profile, outline_truncation(sample));
-        if (outline_root(profile, sample->thread))
+        chain.state = profile_add_string(profile, marker_state(sample->state));
+        chain.truncation = profile_add_string(profile, marker_truncation(sample));
+        if (marker_root(profile, sample->thread))
             chain.root = profile->threads.items[sample->thread].process_name;
         uint32_t id = first_chains[chain.stack];
         if (!id) {

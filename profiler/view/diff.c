@@ -4,8 +4,8 @@
 #include <sys/param.h>
 
 #include "base/map.h"
+#include "profile/markers.h"
 #include "profile/merge.h"
-#include "profile/outline.h"
 #include "view/diff_match.h"
 
 void diff_init(struct diff *diff, struct profile *profile)
@@ -127,7 +127,7 @@ static void find_functions(struct diff *diff)
     const struct tree *tree = &diff->tree;
     CLEANUP(map_deinit) struct map called = {0}, roots = {0};
     for (uint32_t id = 1; id < diff->profile->threads.count; id++)
-        if (outline_root(diff->profile, id))
+        if (marker_root(diff->profile, id))
             map_put(&roots, diff->profile->threads.items[id].process_name, true);
     for (uint32_t id = 1; id < tree->labels.count; id++) {
         enum tree_kind kind = tree->labels.items[id].kind;

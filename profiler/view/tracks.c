@@ -1,6 +1,6 @@
 #include "view/tracks.h"
 
-#include "profile/outline.h"
+#include "profile/markers.h"
 
 struct sorter {
     const struct profile *profile;
@@ -14,7 +14,7 @@ static struct profile_thread identify(const struct profile *profile, uint32_t id
     thread.labels = 0;
     if (key == TRACK_PROCESS)
         thread.tid = thread.name = 0;
-    else if (outline_root(profile, id))
+    else if (marker_root(profile, id))
         thread.process_name = 0;
     return thread;
 }

@@ -88,3 +88,12 @@ test_rapid_switching_keeps_totals() { # timed
     expect_no_text log 'kernel lost|dropped'
     expect_share ';(ping_pong|echo);.*\[(sleeping|runnable)\]$' 60 100 '\[(sleeping|runnable)\]$'
 }
+
+test_a_wait_is_its_functions_own_time() {
+    record -- sleep 0.4
+    expect_text log 'on a CPU for only [0-9.]+% of the time\. --wall shows'
+    record --wall -- sleep 0.4
+    expect_no_text log 'on a CPU for only'
+    flamewalk report --sort self --limit 1 out.zst >table
+    expect_text table '^ +[0-9.]+% .*nanosleep'
+}

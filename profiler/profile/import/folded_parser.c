@@ -6,8 +6,8 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "profile/markers.h"
 #include "profile/merge.h"
-#include "profile/outline.h"
 
 // The limit on the sum of all counts. It is low enough for profiles to be merged without overflow.
 #define MAX_TOTAL (UINT64_C(1) << 60)
@@ -216,7 +216,7 @@ static enum profile_state take_state(char *line)
 {
     char *last = strrchr(line, ';');
     for (enum profile_state state = PROFILE_SLEEPING; last && state < PROFILE_STATE_COUNT; state++)
-        if (!strcmp(last + 1, outline_state(state))) {
+        if (!strcmp(last + 1, marker_state(state))) {
             *last = '\0';
             return state;
         }
@@ -292,8 +292,7 @@ bool folded_parser_add(struct folded_parser *reader, struct lines *lines,
 static bool has_measured_samples(const struct folded_parser *reader)
 {
     vector_for_each (sample, &reader->profile->samples)
-        if (sample->thread >= reader->first_thread &&
-            !outline_root(reader->profile, sample->thread))
+        if (sample->thread >= reader->first_thread && !marker_root(reader->profile, sample->thread))
             return true;
     return false;
 }

@@ -1,6 +1,6 @@
 #include "view/export/path.h"
 
-#include "profile/outline.h"
+#include "profile/markers.h"
 
 void path_init(struct path *path, struct profile *profile, const struct tree_options *options)
 {
@@ -29,8 +29,8 @@ struct path_markers path_label_markers(struct path *path, const struct profile_s
     struct path_markers markers = {0};
     markers.state =
         label_marker(path, sample->state == PROFILE_SLEEPING ? TREE_SLEEPING : TREE_RUNNABLE,
-                     outline_state(sample->state));
-    markers.truncation = label_marker(path, TREE_TRUNCATED, outline_truncation(sample));
+                     marker_state(sample->state));
+    markers.truncation = label_marker(path, TREE_TRUNCATED, marker_truncation(sample));
     uint32_t process = path->profile->threads.items[sample->thread].process_name;
     if (shows_process || !(sample->stack || markers.state || markers.truncation))
         markers.process = label_marker(

@@ -10,7 +10,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "profile/outline.h"
+#include "profile/markers.h"
 #include "profile/quality.h"
 #include "view/prefetch.h"
 
@@ -194,11 +194,11 @@ static void put_labels(struct writer *writer, const struct profile_thread *threa
 static void put_sample(struct writer *writer, const struct profile_sample *sample)
 {
     const struct profile *profile = writer->profile;
-    put_marker(writer, outline_state(sample->state));
+    put_marker(writer, marker_state(sample->state));
     for (uint32_t stack = sample->stack; stack; stack = profile->stacks.items[stack].caller)
         put_location(writer, profile->stacks.items[stack].frame);
-    put_marker(writer, outline_truncation(sample));
-    put_marker(writer, outline_root(profile, sample->thread));
+    put_marker(writer, marker_truncation(sample));
+    put_marker(writer, marker_root(profile, sample->thread));
     put_marker(writer, writer->numbers.size ? NULL : "[no stack]");
     put_part(&writer->sample, SAMPLE_LOCATIONS, &writer->numbers);
 

@@ -2,9 +2,12 @@
 
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "view/caption.h"
 #include "view/terminal/ranking_table.h"
+
+#define SHORTEST_TO_HINT (250 * MILLISECOND)
 
 enum {
     HOTTEST_FUNCTIONS = 5,
@@ -66,6 +69,20 @@ static void write_remarks(const struct quality *quality, int indent,
                           indent, terminal);
 }
 
+// The count of the clock includes time in the kernel that could not be sampled.
+static void write_waiting_hint(const struct profile *profile, const struct terminal *terminal)
+{
+    const struct profile_info *info = &profile->info;
+    uint64_t recorded = profile_recorded_time(info);
+    if (info->is_wall_clock || !info->period || !info->ran_to_end || info->paused_time ||
+        recorded < SHORTEST_TO_HINT || !info->event_total || info->event_total > recorded / 2)
+        return;
+    AUTO_FREE char *hint = must_format(
+        "The command was on a CPU for only %s of the time. --wall shows where it waits.",
+        text_percent(info->event_total, recorded).text);
+    summary_write_remarks(&hint, 1, 0, INDENT, terminal);
+}
+
 void summary_write(struct profile *profile, FILE *stream)
 {
     struct terminal terminal = terminal_of(stream);
@@ -82,6 +99,7 @@ void summary_write(struct profile *profile, FILE *stream)
 
     write_figures(&caption, INDENT, &terminal);
     write_remarks(&caption.quality, INDENT, &terminal);
+    write_waiting_hint(profile, &terminal);
 }
 
 static void write_origin(const struct profile *profile, const struct terminal *terminal)

@@ -1,4 +1,4 @@
-#include "index.h"
+#include "containers.h"
 
 #include <stdlib.h>
 
