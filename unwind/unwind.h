@@ -235,3 +235,9 @@ struct unwind_result unwind_walk_from(struct unwinder *unwinder, enum unwind_mod
 // Whether call-frame information shows that a frame of the last walk is no link in the chain of
 // frame pointers, which therefore misses its caller.
 bool unwind_lacks_frame_record(const struct unwinder *unwinder, const struct unwind_frame *frame);
+
+// ---- For a runtime that knows its frames' usual sizes ----
+
+// How many bytes the straight code at the start of `code` takes off the stack, beyond what it puts
+// there itself. It passes calls, forward jumps and a few branches, and does not count a return.
+uint32_t unwind_count_popped(int machine, const void *code, size_t size);

@@ -189,13 +189,15 @@ static void cut_to_limit(struct script_stack *merged, struct call_stack *stack)
 {
     if (merged->frames.count + stack->user_depth < SCRIPT_STACK_MAX_DEPTH)
         return;
-    size_t kept = 0;
-    while (kept < merged->frames.count &&
-           kept + merged->frames.items[kept].host < SCRIPT_STACK_MAX_DEPTH)
-        kept++;
-    size_t hosts = kept < merged->frames.count || kept == SCRIPT_STACK_MAX_DEPTH
-                       ? (kept ? merged->frames.items[kept - 1].host : 0)
-                       : SCRIPT_STACK_MAX_DEPTH - kept;
+    const struct script_frame *frames = merged->frames.items;
+    size_t kept = 0, added = 0; // of those kept, the ones that take no walked frame's place
+    for (; kept < merged->frames.count && added + frames[kept].host < SCRIPT_STACK_MAX_DEPTH;
+         kept++)
+        added += !frames[kept].is_host || frames[kept].is_inlined;
+    bool has_all = kept == merged->frames.count && kept < SCRIPT_STACK_MAX_DEPTH;
+    if (has_all && added + stack->user_depth < SCRIPT_STACK_MAX_DEPTH)
+        return;
+    size_t hosts = has_all ? SCRIPT_STACK_MAX_DEPTH - added : kept ? frames[kept - 1].host : 0;
     merged->frames.count = kept;
     stack->user_depth = MIN(stack->user_depth, hosts);
     stack->end = PROFILE_END_TOO_DEEP;

@@ -57,11 +57,12 @@ void stack_reach_bridge_gap(struct target_memory *memory, const struct unwind_fr
     size_t above = 1;
     while (above < depth && frames[above].is_return_address && frames[above].sp - sp <= copied)
         above++;
-    // Only what is surely a stack is touched, and only if a copy can get past it.
+    // Only what was one frame is touched, and only if the largest copy could get past it.
     if (above == depth || !frames[above].is_return_address || frames[above].sp - sp > LARGEST_COPY)
         return;
-    while (gap < frames[above].sp && target_memory_read(memory, gap, &(char){0}, 1))
-        gap += getpagesize();
+    for (char byte; gap < frames[above].sp; gap += getpagesize())
+        if (!target_memory_read(memory, gap, &byte, 1))
+            break;
 }
 
 struct piece_writer {

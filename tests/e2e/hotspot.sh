@@ -77,6 +77,22 @@ test_interpreted_frames_and_annotated_code() {
     expect_text listing "Frames\.java:$line"
 }
 
+test_intrinsics_of_the_interpreter_keep_their_callers() {
+    need_readable_java
+    local java
+    for java in $(each_version java); do
+        record -F 4000 -- "$java" -Xint Frames 100 mathematics
+        expect_share "$WHOLE.*Frames\.mathematics" 98 100 'mathematics|\[truncated\];Interpreter'
+    done
+}
+
+test_nine_thousand_frames() { # timed
+    need_readable_java
+    need_root
+    record -F 200 -- java -Xss8m Frames 900 deep
+    expect_share ';JavaMain;.*Frames\.main' 50 100 'Frames\.descend.*Frames\.run'
+}
+
 test_a_deoptimised_frame_keeps_its_inlined_calls() {
     need_readable_java
     record -- java -Xbatch -XX:CompileCommand=quiet -XX:CompileCommand=dontinline,Frames::pause \

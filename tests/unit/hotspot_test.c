@@ -378,6 +378,47 @@ TEST(a_frame_grows_and_shrinks_by_the_instruction)
         expect_frame(code + (*row)[0], (*row)[1], (*row)[1] > 1);
 }
 
+TEST(what_is_pushed_for_a_moment_counts_as_frame)
+{
+#ifndef HAVE_ZYDIS
+    SKIP("built without Zydis");
+#endif
+    uint64_t code = make_nmethod(1, make_method("outer", 10), make_method("inner", 20)) + 0x90;
+    PUT_TEXT(code, "\x56\x57\xe8\0\1\0\0"         // 0: push rsi; 1: push rdi; 2: call
+                   "\x5e\x5f"                     // 7: pop rsi; 8: pop rdi
+                   "\x48\x83\xec\x10\xeb\x01\xcc" // 9: sub rsp, 16; 13: jmp 16
+                   "\x48\x83\xc4\x10"             // 16: add rsp, 16
+                   "\x48\x83\xc4\x20\x5d\xc3");   // 20: add rsp, 32; pop rbp; ret
+    static const uint8_t words[][2] = {{0, 6}, {1, 7}, {2, 8},  {7, 8},
+                                       {8, 7}, {9, 6}, {13, 8}, {20, 6}};
+    array_for_each (row, words)
+        expect_frame(code + (*row)[0], (*row)[1], true);
+}
+
+TEST(an_exception_keeps_the_frames_that_it_has_yet_to_reach)
+{
+#ifndef HAVE_ZYDIS
+    SKIP("built without Zydis");
+#endif
+    uint64_t code = make_nmethod(1, make_method("outer", 10), make_method("inner", 20));
+    put(heap + at.block_size + at.blob_name, text("ExceptionBlob"));
+    // 0: push rdx; 1: push rbp; 2: pop rbp; 3: pop rdx; 4: jmp r8
+    PUT_TEXT(code, "\x52\x55\x5d\x5a\x41\xff\xe0");
+    expect_frame(code + 1, 1, false);
+    expect_frame(code + 2, 2, false);
+    registers[1] = interpreter + RETURNED_TO;
+    expect_caller(LEAF(code, SLOT(9), 1), registers[1], SLOT(9), 1);
+    expect_caller(LEAF(code + 4, SLOT(9), 1), registers[1], SLOT(9), 1);
+}
+
+TEST(an_intrinsic_that_calls_a_stub_keeps_its_caller)
+{
+    const uint64_t back = stack[3] = interpreter + RETURNED_TO;
+    expect_caller(CALLER(interpreter + ENTRY + 0x40, SLOT(2), 1), back, SLOT(4), 1);
+    registers[13] = SLOT(4);
+    expect_caller(CALLER(interpreter + ENTRY + 0x40, SLOT(0), 1), back, SLOT(4), 1);
+}
+
 TEST(a_small_frame_on_aarch64)
 {
     uint64_t code = make_nmethod(1, make_method("outer", 10), make_method("inner", 20));
@@ -398,6 +439,12 @@ TEST(a_small_frame_on_aarch64)
     expect_link(code + 20, 0);
     expect_link(code + 24, 0);
     expect_frame(code + 28, 6, true);
+
+    // stp x0, x1, [sp, -16]!; bl; ldr x0, [sp], 16; ret
+    PUT_CODE(code + 0xc0, 0xa9bf07e0, 0x94000000, 0xf84107e0, 0xd65f03c0);
+    expect_frame(code + 0xc0, 6, true);
+    expect_frame(code + 0xc4, 8, true);
+    expect_frame(code + 0xc8, 8, true);
 
     // After the body: movz x8; movk x8; br x8
     PUT_CODE(code + 0xe0, 0xd2800008, 0xf2a00008, 0xd61f0100);
@@ -678,6 +725,9 @@ int main(void)
         cmocka_unit_test(methods_are_spelt_as_in_a_perf_map),
         cmocka_unit_test(numbers_in_both_codings),
         WITH_JVM(a_frame_grows_and_shrinks_by_the_instruction),
+        WITH_JVM(what_is_pushed_for_a_moment_counts_as_frame),
+        WITH_JVM(an_exception_keeps_the_frames_that_it_has_yet_to_reach),
+        WITH_JVM(an_intrinsic_that_calls_a_stub_keeps_its_caller),
         ON(hotspot_aarch64, a_small_frame_on_aarch64),
         ON(hotspot_aarch64, a_large_frame_on_aarch64),
         ON(hotspot_aarch64, an_adapter_on_aarch64),

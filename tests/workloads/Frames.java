@@ -47,6 +47,16 @@ public class Frames {
         for (int i = 0; i < 1000; i++) COUNTS.merge(Integer.toString(i * 7919), 1, Integer::sum);
     }
 
+    // The interpreter has entries of its own for these, which make no frame.
+    static void mathematics() {
+        for (int i = 1; i < 500; i++) total += (int) (Math.sin(i) + Math.exp(i * 1e-3) + Math.log(i));
+    }
+
+    static int descend(int depth, long milliseconds) throws Exception {
+        if (depth == 0) run("inlined", milliseconds);
+        return depth == 0 ? 0 : descend(depth - 1, milliseconds) + 1;
+    }
+
     static native int down(int sum);
     static int up(int sum) { return spin(sum, 2000); }
     static void jni() { for (int i = 0; i < 50; i++) total = down(total); }
@@ -108,6 +118,7 @@ public class Frames {
                 else if (part.equals("calls")) calls();
                 else if (part.equals("heap")) heap();
                 else if (part.equals("library")) library();
+                else if (part.equals("mathematics")) mathematics();
                 else jni();
             }
         }
@@ -120,6 +131,8 @@ public class Frames {
             if (arguments[i].equals("deoptimised")) {
                 for (int j = 0; j < 100000; j++) total += victim(0);
                 victim(milliseconds);
+            } else if (arguments[i].equals("deep")) {
+                descend(9000, milliseconds);
             } else if (arguments[i].equals("virtual")) {
                 Object pool = Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null);
                 ((ExecutorService) pool).submit(() -> task(milliseconds)).get();

@@ -3,6 +3,7 @@
 #include "runtime/hotspot/processor.h"
 
 enum {
+    EXCEPTION_PC = 3, // the return address, while an exception is passed on
     METHOD = 12,
     EXPRESSION_SP = 20, // the caller's stack pointer, once an interpreted frame has been left
     BYTECODE = 22,
@@ -47,12 +48,16 @@ static bool leave_frameless(const struct hotspot_step *step)
     return try_link(step, step->frame->sp, step->frame->fp);
 }
 
-// It pushes the return address and the exception.
-static bool leave_thrower(const struct hotspot_step *step)
+// C1's pushes the return address and the exception, and the others a frame record.
+static bool leave_thrower(const struct hotspot_step *step, uint32_t size)
 {
     const struct unwind_frame *frame = step->frame;
-    return hotspot_step_try(step, hotspot_step_word(step, frame->sp), frame->sp + 2 * WORD,
-                            frame->fp);
+    if (!size)
+        return leave_frameless(step) ||
+               hotspot_step_try(step, hotspot_step_register(step, EXCEPTION_PC), frame->sp,
+                                frame->fp);
+    return hotspot_step_try_frame(step, size) ||
+           hotspot_step_try(step, hotspot_step_word(step, frame->sp), frame->sp + size, frame->fp);
 }
 
 // ---- Compiled methods ----
@@ -81,12 +86,31 @@ static struct extent after_prologue(const uint32_t *code, size_t count, uint32_t
     return extent;
 }
 
+// ldp x29, x30, [sp, N]
+static bool is_loading_record(uint32_t instruction)
+{
+    return (instruction & 0xffc07fff) == 0xa9407bfd;
+}
+
+static size_t find_epilogue(const uint8_t *code, size_t size, uint32_t frame_size)
+{
+    (void)frame_size;
+    uint32_t pair[2];
+    size_t offset = 0;
+    for (; offset + sizeof pair <= size; offset += INSTRUCTION) {
+        memcpy(pair, code + offset, sizeof pair);
+        if (is_loading_record(pair[0]) || pair[1] == POP_RECORD)
+            break;
+    }
+    return offset;
+}
+
 // An epilogue undoes a prologue, and then polls for a safepoint. `code` is the next instruction,
 // and has LONGEST_EXIT before it.
 static bool is_past_epilogue(const uint32_t *code)
 {
     for (const uint32_t *at = code - 1; at > code - LONGEST_EXIT && !is_jump(*at); at--)
-        if (*at == POP_RECORD || (at[-1] & 0xffc07fff) == 0xa9407bfd) // ldp x29, x30, [sp, N]
+        if (*at == POP_RECORD || is_loading_record(at[-1]))
             return true;
     return false;
 }
@@ -122,10 +146,14 @@ static bool leave_method(const struct hotspot_step *step, const struct hotspot_b
     remote_read(memory, pc - (uint64_t)LONGEST_EXIT * INSTRUCTION, around, sizeof around);
     const uint32_t *code = around + LONGEST_EXIT;
     if (pc >= blob->stubs)
-        return is_in_call_stub(code) && leave_frameless(step);
+        return is_in_call_stub(code) ? leave_frameless(step)
+                                     : hotspot_step_try_frame(step, blob->frame_size);
     if (is_past_epilogue(code))
         return leave_frameless(step);
-    return hotspot_step_try_frame(step, *code == POP_RECORD ? 2 * WORD : blob->frame_size);
+    if (*code == POP_RECORD)
+        return hotspot_step_try_frame(step, 2 * WORD);
+    uint32_t pushed = is_loading_record(code[-1]) ? 0 : hotspot_step_count_pushed(step, blob);
+    return hotspot_step_try_frame(step, blob->frame_size + pushed);
 }
 
 // ---- The interpreter ----
@@ -205,15 +233,26 @@ static unsigned find_exit_register(const struct hotspot_codelet *codelet, uint32
     return EXPRESSION_SP;
 }
 
+// To call a stub, such an entry goes back to its caller's stack pointer, and keeps the return
+// address in a register that the stub preserves.
+static bool leave_intrinsic(const struct hotspot_step *step)
+{
+    uint64_t pc = hotspot_step_register(step, step->jvm->binary.version >= 21 ? 23 : 19);
+    return hotspot_step_try(step, pc, step->frame->sp + step->frame->is_return_address * WORD,
+                            step->frame->fp) &&
+           hotspot_is_called_from_interpreter(step->jvm, pc);
+}
+
 static bool leave_interpreter(const struct hotspot_step *step,
                               struct hotspot_interpreter_state state)
 {
     uint64_t fp = step->frame->fp;
     if (state.phase != HOTSPOT_LEAVING) {
-        bool is_linked =
-            state.phase == HOTSPOT_ENTERING && state.offset > find_frame_pointer(state.codelet);
-        return try_link(step, hotspot_step_register(step, caller_sp_register(step->jvm)),
-                        is_linked ? hotspot_step_word(step, fp) : fp);
+        uint64_t sp = hotspot_step_register(step, caller_sp_register(step->jvm));
+        if (state.phase == HOTSPOT_INTRINSIC)
+            return try_link(step, sp, fp) || leave_intrinsic(step);
+        bool is_linked = state.offset > find_frame_pointer(state.codelet);
+        return try_link(step, sp, is_linked ? hotspot_step_word(step, fp) : fp);
     }
     uint64_t sp = hotspot_step_register(step, find_exit_register(state.codelet, state.offset)) &
                   ~UINT64_C(15);
@@ -246,11 +285,13 @@ static bool leave_adapter(const struct hotspot_step *step, uint64_t start)
 }
 
 const struct hotspot_processor hotspot_aarch64 = {
+    .machine = EM_AARCH64,
     .method_register = METHOD,
     .bytecode_register = BYTECODE,
     .pool_cache_slot = -7,
     .find_link = find_link,
     .has_left = has_left,
+    .find_epilogue = find_epilogue,
     .leave_interpreter = leave_interpreter,
     .leave_method = leave_method,
     .leave_adapter = leave_adapter,

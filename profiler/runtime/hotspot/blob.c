@@ -114,12 +114,13 @@ static enum hotspot_blob_kind kind_of(const char *name)
     } kinds[] = {
         {"nmethod", HOTSPOT_COMPILED},           {"native nmethod", HOTSPOT_WRAPPER},
         {"I2C/C2I adapters", HOTSPOT_ADAPTER},   {"vtable chunks", HOTSPOT_DISPATCH},
-        {"InlineCacheBuffer", HOTSPOT_DISPATCH},
+        {"InlineCacheBuffer", HOTSPOT_DISPATCH}, {"ExceptionBlob", HOTSPOT_THROWER},
     };
     array_for_each (each, kinds)
         if (!strcmp(name, each->name))
             return each->kind;
-    return strstr(name, "unwind_exception") ? HOTSPOT_THROWER : HOTSPOT_STUB;
+    return strstr(name, "unwind_exception") || strstr(name, "rethrow") ? HOTSPOT_THROWER
+                                                                       : HOTSPOT_STUB;
 }
 
 // A hash that differs for each blob that an address ever holds; 0 if it holds none.

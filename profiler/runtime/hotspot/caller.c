@@ -35,7 +35,8 @@ static enum unwind_verdict leave_interpreter(const struct hotspot_step *step,
                    ? take_if_in_code_cache(step)
                    : UNWIND_CALLER_LOST;
     }
-    if (!frame->is_return_address && step->jvm->binary.processor->leave_interpreter(step, state))
+    if ((!frame->is_return_address || state.phase == HOTSPOT_INTRINSIC) &&
+        step->jvm->binary.processor->leave_interpreter(step, state))
         return UNWIND_CALLER_FOUND;
     return state.phase == HOTSPOT_INTRINSIC ? UNWIND_CALLER_BY_CODE : UNWIND_CALLER_LOST;
 }
@@ -63,8 +64,9 @@ static enum unwind_verdict leave_blob(const struct hotspot_step *step,
         return processor->leave_adapter(step, blob->code) ? UNWIND_CALLER_FOUND
                                                           : UNWIND_CALLER_LOST;
     } else if (blob->kind == HOTSPOT_THROWER) {
-        is_found = frame->is_return_address ? processor->leave_thrower(step)
-                                            : processor->leave_frameless(step);
+        is_found = frame->is_return_address && blob->frame_size
+                       ? hotspot_step_try_frame(step, blob->frame_size)
+                       : processor->leave_thrower(step, hotspot_step_count_pushed(step, blob));
     } else if (frame->is_return_address) {
         // What returns to the start of a stub is the last thawed frame of a virtual thread. Its
         // callers are still in the heap.

@@ -55,6 +55,12 @@ struct hotspot_jvm {
     struct map segments;       // the address of the blob that was last found in each
     size_t cached_size;        // of the methods and blobs, in bytes
 
+    // See hotspot_step_count_pushed. By a hash of the blob and the address, wrapping around.
+    struct hotspot_pushed {
+        uint64_t key;
+        uint32_t size;
+    } pushed[2048];
+
     struct hotspot_interpreter *interpreter; // null until it has been met
     VECTOR(struct hotspot_stub) stubs;
     uint64_t newest_stub; // the address of its descriptor

@@ -6,6 +6,8 @@
 #include "runtime/hotspot/step.h"
 
 struct hotspot_processor {
+    int machine; // EM_X86_64, ...
+
     // By their DWARF numbers: the method that is being entered, and the current bytecode.
     unsigned method_register, bytecode_register;
 
@@ -19,24 +21,26 @@ struct hotspot_processor {
     // Whether the frame has been given up by the instruction at that offset.
     bool (*has_left)(const struct hotspot_codelet *codelet, uint32_t offset);
 
-    // The next four find the caller of an instruction that is about to run, or fail. They know the
-    // usual code, so what they find is checked.
+    // The offset of the first epilogue in some of a compiled method's code, or else `size`.
+    size_t (*find_epilogue)(const uint8_t *code, size_t size, uint32_t frame_size);
+
+    // The rest find a frame's caller, or fail. They know the code that HotSpot usually makes, and
+    // take only a caller that Java code can return to.
 
     // In the interpreter, in any phase but HOTSPOT_RUNNING.
     bool (*leave_interpreter)(const struct hotspot_step *step,
                               struct hotspot_interpreter_state state);
 
-    // In a compiled method, its prologue and epilogues included.
+    // At an instruction of a compiled method, its prologue and epilogues included.
     bool (*leave_method)(const struct hotspot_step *step, const struct hotspot_blob *blob);
 
-    // In an adapter. This may also be asked at a return address.
     bool (*leave_adapter)(const struct hotspot_step *step, uint64_t start);
 
     // In code that makes no frame.
     bool (*leave_frameless)(const struct hotspot_step *step);
 
-    // At the return address of the one call that a HOTSPOT_THROWER makes.
-    bool (*leave_thrower)(const struct hotspot_step *step);
+    // In a HOTSPOT_THROWER that has this many bytes on the stack.
+    bool (*leave_thrower)(const struct hotspot_step *step, uint32_t size);
 };
 
 extern const struct hotspot_processor hotspot_x86_64, hotspot_aarch64;

@@ -1,9 +1,15 @@
 #include "runtime/hotspot/step.h"
 
-#include "runtime/hotspot/interpreter.h"
+#include <sys/param.h>
+
+#include "base/hash.h"
+#include "runtime/hotspot/processor.h"
 
 // Above these bits, pointer authentication may have signed a return address.
 #define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
+
+// Enough for a barrier that saves and restores every register.
+#define LOOK_AHEAD 640
 
 uint64_t hotspot_step_word(const struct hotspot_step *step, uint64_t address)
 {
@@ -43,4 +49,22 @@ bool hotspot_step_try_frame(const struct hotspot_step *step, uint32_t size)
     uint64_t sp = step->frame->sp + size;
     return size && hotspot_step_try(step, hotspot_step_word(step, sp - HOTSPOT_WORD), sp,
                                     hotspot_step_word(step, sp - 2 * HOTSPOT_WORD));
+}
+
+uint32_t hotspot_step_count_pushed(const struct hotspot_step *step, const struct hotspot_blob *blob)
+{
+    struct hotspot_jvm *jvm = step->jvm;
+    const struct hotspot_processor *processor = jvm->binary.processor;
+    uint64_t pc = step->frame->pc, key = hash_number(blob->identity + pc);
+    struct hotspot_pushed *known = &jvm->pushed[key % ARRAY_LENGTH(jvm->pushed)];
+    if (known->key == key)
+        return known->size;
+    uint8_t code[LOOK_AHEAD];
+    size_t size = MIN(sizeof code, blob->code_end - pc);
+    if (!remote_read(jvm->memory, pc, code, size))
+        return 0;
+    if (blob->kind == HOTSPOT_COMPILED)
+        size = processor->find_epilogue(code, size, blob->frame_size);
+    *known = (struct hotspot_pushed){key, unwind_count_popped(processor->machine, code, size)};
+    return known->size;
 }

@@ -26,3 +26,8 @@ bool hotspot_step_try(const struct hotspot_step *step, uint64_t pc, uint64_t sp,
 // Likewise, for a frame of `size` bytes, whose top two words are the caller's frame pointer and
 // the return address.
 bool hotspot_step_try_frame(const struct hotspot_step *step, uint32_t size);
+
+// What the frame's code is about to take off the stack. In a compiled method, that is what it has
+// pushed for a moment below its frame, as it does around a check of types or a collector's barrier.
+uint32_t hotspot_step_count_pushed(const struct hotspot_step *step,
+                                   const struct hotspot_blob *blob);

@@ -4,6 +4,7 @@
 
 enum {
     RAX = 0,  // the return address, while an interpreted frame is made
+    RDX = 1,  // the return address, while an exception is passed on
     RBX = 3,  // the method that is being entered
     R13 = 13, // the caller's stack pointer then, and later the current bytecode
     WORD = HOTSPOT_WORD,
@@ -87,8 +88,21 @@ static bool follows_release(const uint8_t *end, uint32_t frame_size)
            match_move(end - 7, ADD_RSP, frame_size - 2 * WORD) == 7;
 }
 
-static struct extent extent_at(const struct hotspot_blob *blob, uint64_t pc, struct remote *memory)
+static size_t find_epilogue(const uint8_t *code, size_t size, uint32_t frame_size)
 {
+    for (size_t i = 0; i + 8 <= size; i++) {
+        size_t length = match_move(code + i, ADD_RSP, frame_size - 2 * WORD);
+        if (length && code[i + length] == POP_RBP)
+            return i;
+    }
+    // The smallest frame has no such instruction, and nor does its method push.
+    return frame_size > 2 * WORD ? size - MIN(size, 8) : 0;
+}
+
+static struct extent extent_at(const struct hotspot_step *step, const struct hotspot_blob *blob)
+{
+    struct remote *memory = step->jvm->memory;
+    uint64_t pc = step->frame->pc;
     // Before the entry is the check of the receiver's class.
     if (pc < blob->frame_complete && pc <= blob->entry)
         return frameless;
@@ -99,17 +113,19 @@ static struct extent extent_at(const struct hotspot_blob *blob, uint64_t pc, str
     }
     uint8_t bytes[BEFORE + AFTER], *code = bytes + BEFORE;
     remote_read(memory, pc - BEFORE, bytes, sizeof bytes);
-    // Among the stubs after the body, "mov rbx, METHOD; jmp" is how it calls the interpreter.
-    if (pc >= blob->stubs)
-        return !memcmp(code, "\x48\xbb", 2) || (code[0] == JMP && !memcmp(code - 10, "\x48\xbb", 2))
-                   ? frameless
-                   : (struct extent){0};
+    // Among the stubs after the body, "mov rbx, METHOD; jmp" is how it calls the interpreter. A
+    // jump by itself passes on an exception.
+    if (pc >= blob->stubs) {
+        if (!memcmp(code, "\x48\xbb", 2) || (code[0] == JMP && !memcmp(code - 10, "\x48\xbb", 2)))
+            return frameless;
+        return (struct extent){code[0] == JMP ? blob->frame_size : 0, true};
+    }
     if (code[0] == POP_RBP && follows_release(code, blob->frame_size))
         return linked;
     if (leads_to_return(code) ||
         (code[-1] == POP_RBP && follows_release(code - 1, blob->frame_size)))
         return frameless;
-    return (struct extent){blob->frame_size, true};
+    return (struct extent){blob->frame_size + hotspot_step_count_pushed(step, blob), true};
 }
 
 static bool try_extent(const struct hotspot_step *step, struct extent extent)
@@ -122,7 +138,7 @@ static bool try_extent(const struct hotspot_step *step, struct extent extent)
 
 static bool leave_method(const struct hotspot_step *step, const struct hotspot_blob *blob)
 {
-    return try_extent(step, extent_at(blob, step->frame->pc, step->jvm->memory));
+    return try_extent(step, extent_at(step, blob));
 }
 
 static bool leave_frameless(const struct hotspot_step *step)
@@ -130,10 +146,12 @@ static bool leave_frameless(const struct hotspot_step *step)
     return try_extent(step, frameless);
 }
 
-// It aligns the stack for its call.
-static bool leave_thrower(const struct hotspot_step *step)
+// A frame of two words is one only for the sake of alignment, and rbp has not changed.
+static bool leave_thrower(const struct hotspot_step *step, uint32_t size)
 {
-    return try_extent(step, (struct extent){2 * WORD, false});
+    const struct unwind_frame *frame = step->frame;
+    return size ? try_extent(step, (struct extent){size, size > 2 * WORD})
+                : hotspot_step_try(step, hotspot_step_register(step, RDX), frame->sp, frame->fp);
 }
 
 // ---- The interpreter ----
@@ -208,6 +226,21 @@ static bool try_rax_or_top(const struct hotspot_step *step)
            hotspot_step_try(step, hotspot_step_word(step, frame->sp), sp, frame->fp);
 }
 
+// Once such an entry has moved the stack pointer, or called a stub, the return address is still
+// where it was pushed. Only an interpreted caller is taken, whose frame pointer is enough.
+static bool leave_intrinsic(const struct hotspot_step *step)
+{
+    const struct unwind_frame *frame = step->frame;
+    uint64_t r13 = hotspot_step_register(step, R13);
+    const uint64_t slots[] = {r13 > frame->sp ? r13 - WORD : frame->sp, frame->sp + WORD};
+    array_for_each (slot, slots) {
+        uint64_t pc = hotspot_step_word(step, *slot);
+        if (hotspot_is_called_from_interpreter(step->jvm, pc))
+            return hotspot_step_try(step, pc, *slot + WORD, frame->fp);
+    }
+    return false;
+}
+
 static bool leave_interpreter(const struct hotspot_step *step,
                               struct hotspot_interpreter_state state)
 {
@@ -220,8 +253,10 @@ static bool leave_interpreter(const struct hotspot_step *step,
                                     : hotspot_step_register(step, found.return_register),
                                 hotspot_step_register(step, found.sp_register), frame->fp);
     }
+    if (state.phase == HOTSPOT_INTRINSIC)
+        return try_rax_or_top(step) || leave_intrinsic(step);
     uint32_t ahead = state.codelet->link - state.offset;
-    if (state.phase == HOTSPOT_INTRINSIC || ahead >= AT_PUSH_RAX)
+    if (ahead >= AT_PUSH_RAX)
         return try_rax_or_top(step);
     bool is_fp_pushed = ahead < AT_PUSH_RBP;
     return hotspot_step_try(step, hotspot_step_word(step, frame->sp + (is_fp_pushed ? WORD : 0)),
@@ -257,11 +292,13 @@ static bool leave_adapter(const struct hotspot_step *step, uint64_t start)
 }
 
 const struct hotspot_processor hotspot_x86_64 = {
+    .machine = EM_X86_64,
     .method_register = RBX,
     .bytecode_register = R13,
     .pool_cache_slot = -6,
     .find_link = find_link,
     .has_left = has_left,
+    .find_epilogue = find_epilogue,
     .leave_interpreter = leave_interpreter,
     .leave_method = leave_method,
     .leave_adapter = leave_adapter,
