@@ -13,12 +13,13 @@ need_pprof() {
 }
 
 # expect_same_totals INPUT: each function's self and total, as pprof and report have them.
+# To report, a wait is the self of the function that waited.
 expect_same_totals() {
     flamewalk export -q "$1" -o out.pb.gz
-    pprof -top -nodefraction=0 out.pb.gz |
+    pprof -top -nodefraction=0 -hide=sleeping out.pb.gz |
         awk '$2 ~ /%$/ && $1 != "flat" { print $6, $1, $4 }' | sort >theirs
     flamewalk report "$1" --sort total --limit 0 | tr -d , |
-        awk '$1 ~ /%$/ && $3 ~ /%$/ { print $5 ~ /%$/ ? $6 : $5, $2, $4 }' | sort >ours
+        awk '$1 ~ /%$/ && $3 ~ /%$/ && !/sleeping/ { print $5 ~ /%$/ ? $6 : $5, $2, $4 }' | sort >ours
     (($(wc -l <ours) >= 4)) || fail "too few functions: $(cat ours)"
     diff ours theirs
 }
@@ -29,6 +30,7 @@ test_pprof_totals() {
     printf '%s\n' 'main;fib;fib 500' 'main;[truncated];f;g_[i] 20' 'main;wait;[sleeping] 1300' \
         'main 2' >text
     expect_same_totals text
+    expect_text <(pprof -top out.pb.gz) '^ +1300 .* 1300 .*\[sleeping\]'
 
     build checksum.c -g -Wl,--build-id=0x0123456789abcdef
     record -- ./checksum
