@@ -3,9 +3,11 @@
 
 #include "process/process.h"
 
+#define CGROUP_ROOT_ID 1
+
 // Each is null where it is unknown or does not apply.
 struct cgroup {
-    char *path;      // as /proc gives it, so relative to our cgroup namespace
+    char *path;
     char *unit;      // the innermost systemd service or scope
     char *container; // 64 hexadecimal digits
     char *pod;       // a Kubernetes pod's UID
@@ -15,7 +17,21 @@ struct cgroup {
 void cgroup_init_from_text(struct cgroup *cgroup, const char *text);
 
 // A process that has already exited gets the cgroup of its nearest living ancestor, which it
-// inherited. Init does not count, since it moves its children elsewhere. Returns whether it is the
-// process's own.
-bool cgroup_init(struct cgroup *cgroup, const struct process *process);
+// inherited. Init does not count, since it moves its children elsewhere.
+void cgroup_init(struct cgroup *cgroup, const struct process *process);
 void cgroup_deinit(struct cgroup *cgroup);
+
+// The hierarchy whose ids samples carry. An id is the inode of a cgroup's directory.
+struct cgroup_tree {
+    char *mount; // null unless all of it is mounted here
+
+    // Private.
+    uint64_t next_search;
+};
+
+void cgroup_tree_init(struct cgroup_tree *tree);
+void cgroup_tree_deinit(struct cgroup_tree *tree);
+
+// Makes `cgroup`, which is a guess, the one that has this id. Fails if that is not found: it has
+// been removed, or searches have lately taken too long.
+bool cgroup_tree_find(struct cgroup_tree *tree, uint64_t id, struct cgroup *cgroup);

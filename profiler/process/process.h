@@ -11,6 +11,7 @@ struct thread {
     uint32_t serial; // never 0, and never used again
     struct process *process;
     char name[PROCESS_NAME_SIZE];
+    uint64_t cgroup; // as its last sample gave it
 
     // The kernel goes on working for a thread after reporting its exit, so it is kept a little.
     uint64_t exit_time;
@@ -40,7 +41,6 @@ struct process {
     uint32_t serial;    // likewise
     pid_t ancestors[4]; // its parent first, as far as their forks were seen; then zeros
     uint64_t start_time;
-    uint64_t cgroup; // as its last sample gave it
     char name[PROCESS_NAME_SIZE];
     struct map threads; // by tid
     size_t live_threads;

@@ -1,6 +1,11 @@
 #include "record/cgroup_labels.h"
 
-#include "process/cgroup.h"
+void cgroup_labels_deinit(struct cgroup_labels *labels)
+{
+    cgroup_tree_deinit(&labels->tree);
+    map_deinit(&labels->by_id);
+    map_deinit(&labels->by_process);
+}
 
 // The user's label of the same name wins.
 static void add_label(struct buffer *labels, struct profile *profile, const char *key,
@@ -16,39 +21,34 @@ static void add_label(struct buffer *labels, struct profile *profile, const char
     buffer_append(labels, &label, sizeof label);
 }
 
-// Returns whether they are from the process's own cgroup file.
-static bool read_labels(const struct process *process, struct profile *profile, uint32_t *bytes)
+static uint32_t add_labels(struct profile *profile, const struct cgroup *cgroup)
 {
-    CLEANUP(cgroup_deinit) struct cgroup cgroup;
-    bool is_own = cgroup_init(&cgroup, process);
     CLEANUP(buffer_deinit) struct buffer labels = {0};
     vector_for_each (given, &profile->labels)
         buffer_append(&labels, given, sizeof *given);
-    add_label(&labels, profile, "cgroup", cgroup.path);
-    add_label(&labels, profile, "systemd_unit", cgroup.unit);
-    add_label(&labels, profile, "container_id", cgroup.container);
-    add_label(&labels, profile, "pod_uid", cgroup.pod);
-    *bytes = cgroup.path ? profile_add_bytes(profile, labels.bytes, labels.size) : 0;
-    return is_own;
+    add_label(&labels, profile, "cgroup", cgroup->path);
+    add_label(&labels, profile, "systemd_unit", cgroup->unit);
+    add_label(&labels, profile, "container_id", cgroup->container);
+    add_label(&labels, profile, "pod_uid", cgroup->pod);
+    return cgroup->path ? profile_add_bytes(profile, labels.bytes, labels.size) : 0;
 }
 
-// `known` is keyed by a process's serial, or by a cgroup's id with the top bit set. An entry's high
-// half counts the processes that gave the labels in its low half. A process may have been moved
-// since its sample, so it takes two that agree to speak for a cgroup.
-uint32_t cgroup_labels_of(const struct process *process, struct profile *profile, struct map *known)
+// By now its process may have been moved, or have exited, so /proc is believed only if the sample's
+// id cannot be found.
+uint32_t cgroup_labels_of(struct cgroup_labels *labels, const struct thread *thread,
+                          struct profile *profile)
 {
-    uint64_t entry = map_get(known, process->serial);
-    if (entry)
-        return entry;
-    uint64_t key = process->cgroup | UINT64_C(1) << 63;
-    uint64_t shared = process->cgroup ? map_get(known, key) : 0;
-    uint32_t labels = shared;
-    if (shared >> 32 < 2) {
-        if (read_labels(process, profile, &labels))
-            map_put(known, key, map_key_pair(1 + (shared == map_key_pair(1, labels)), labels));
-        else if (shared)
-            labels = shared;
-    }
-    map_put(known, process->serial, map_key_pair(1, labels));
-    return labels;
+    uint64_t id = thread->cgroup, process = thread->process->serial;
+    uint64_t known = id ? map_get(&labels->by_id, id) : map_get(&labels->by_process, process);
+    if (known)
+        return known - 1;
+    CLEANUP(cgroup_deinit) struct cgroup cgroup;
+    cgroup_init(&cgroup, thread->process);
+    bool is_exact = id && cgroup_tree_find(&labels->tree, id, &cgroup);
+    uint32_t added = add_labels(profile, &cgroup);
+    if (is_exact)
+        map_put(&labels->by_id, id, added + 1);
+    else if (!id)
+        map_put(&labels->by_process, process, added + 1);
+    return added;
 }

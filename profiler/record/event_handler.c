@@ -140,7 +140,7 @@ static void take_sample(struct event_handler *handler, struct thread *thread,
     handler->sampled += event->sample.period;
     if (handler->options->is_wall_clock)
         waits_note_running(&handler->waits, thread, event->time + event->sample.held_time);
-    thread->process->cgroup = event->sample.cgroup;
+    thread->cgroup = event->sample.cgroup;
     struct call_stack stack = walk(handler, thread, event);
     // Walks go on during a pause, since they show which processes need holding.
     if (handler->paused_since)

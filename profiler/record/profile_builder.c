@@ -42,13 +42,13 @@ struct profile_builder {
     struct map objects;       // by the process table's; see add_object
     VECTOR(uint8_t) runtimes; // by the profile's object: the `enum runtime_id` that it belongs to
     struct script_places scripts;
-    struct map threads;                    // the profile's, by serial
+    struct map threads;                    // by serial: its cgroup's id, and the profile's thread
     struct map jit_frames;                 // by process serial
     struct recent_stack recent_stacks[64]; // by thread serial, wrapping around
     struct known_frame known_frames[8192];
 
     bool labels_cgroups;
-    struct map cgroup_labels;
+    struct cgroup_labels cgroup_labels;
 };
 
 struct profile_builder *profile_builder_create(FILE *stream, struct symbolizer *symbolizer,
@@ -88,7 +88,7 @@ void profile_builder_destroy(struct profile_builder *builder)
     vector_deinit(&builder->runtimes);
     script_places_deinit(&builder->scripts);
     map_deinit(&builder->threads);
-    map_deinit(&builder->cgroup_labels);
+    cgroup_labels_deinit(&builder->cgroup_labels);
     map_deinit(&builder->objects);
     map_deinit(&builder->plain_places);
     journal_destroy(builder->output.journal);
@@ -99,6 +99,7 @@ void profile_builder_destroy(struct profile_builder *builder)
 void profile_builder_label_cgroups(struct profile_builder *builder)
 {
     builder->labels_cgroups = true;
+    cgroup_tree_init(&builder->cgroup_labels.tree);
 }
 
 struct profile *profile_builder_profile(struct profile_builder *builder)
@@ -301,19 +302,22 @@ static struct profile_thread describe(struct profile_builder *builder, const str
         .tid = thread->tid,
         .process_name = profile_add_string(&builder->profile, thread->process->name),
         .name = profile_add_string(&builder->profile, thread->name),
-        .labels = builder->labels_cgroups ? cgroup_labels_of(thread->process, &builder->profile,
-                                                             &builder->cgroup_labels)
-                                          : 0,
+        .labels = builder->labels_cgroups
+                      ? cgroup_labels_of(&builder->cgroup_labels, thread, &builder->profile)
+                      : 0,
     };
 }
 
 void profile_builder_add_sample(struct profile_builder *builder, const struct thread *thread,
                                 struct profile_sample sample)
 {
-    sample.thread = map_get(&builder->threads, thread->serial);
-    if (!sample.thread) {
+    // A thread that is moved to another cgroup goes on under other labels.
+    uint32_t cgroup = builder->labels_cgroups ? thread->cgroup : 0;
+    uint64_t known = map_get(&builder->threads, thread->serial);
+    sample.thread = known;
+    if (!known || known != map_key_pair(cgroup, sample.thread)) {
         sample.thread = profile_add_thread(&builder->profile, describe(builder, thread));
-        map_put(&builder->threads, thread->serial, sample.thread);
+        map_put(&builder->threads, thread->serial, map_key_pair(cgroup, sample.thread));
     }
     sample.time -= MIN(builder->output.start_time, sample.time);
     profile_add_sample(&builder->profile, sample);

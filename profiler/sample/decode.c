@@ -7,6 +7,7 @@
 
 #include "base/compat.h"
 #include "base/cursor.h"
+#include "process/cgroup.h"
 #include "sample/machine.h"
 
 // The chain is a run of addresses after a marker, for the kernel and then for user space.
@@ -68,7 +69,7 @@ static void decode_sample(const struct perf_event_attr *attributes, struct curso
         sample->is_stack_short = used < room;
     }
     uint64_t cgroup = fields & COMPAT_PERF_SAMPLE_CGROUP ? cursor_u64(cursor) : 0;
-    sample->cgroup = cgroup == DECODE_ROOT_CGROUP ? 0 : cgroup;
+    sample->cgroup = cgroup == CGROUP_ROOT_ID ? 0 : cgroup;
 
     // A system call that finds no stack is an exec or an exit, past the end of the program whose
     // registers these were.

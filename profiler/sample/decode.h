@@ -17,6 +17,3 @@ bool decode_record(const struct perf_event_attr *attributes, const void *record,
 
 // Moves what the event points at into `storage`.
 void decode_detach(struct event *event, struct arena *storage);
-
-// The id of the root of any hierarchy.
-#define DECODE_ROOT_CGROUP 1

@@ -52,7 +52,7 @@ enum hold_outcome {
 struct event_sample {
     uint64_t period; // of EVENT_BLOCKED_STACK: the time since its thread last had a chance of one
     uint32_t reading_time; // of EVENT_BLOCKED_STACK: how long before `time` the reading began
-    uint64_t cgroup;       // the same for all that are in one; 0 for the root, or if not asked for
+    uint64_t cgroup;       // its id; 0 for the root, or if not asked for
     const struct event_registers *registers;   // of user space; null if not asked for, or none
     const uint64_t *kernel_chain, *user_chain; // leaf first
     const uint8_t *stack;                      // from the stack pointer up

@@ -10,9 +10,6 @@
 // expected again. So a script that is run repeatedly is met promptly, whatever its rhythm.
 #define MEMORY (10 * SECOND)
 
-// Of this many new threads in a cgroup, two are likely to have lived until /proc was read.
-#define WITNESSES 8
-
 void pace_note_inspected(struct pace *pace, uint64_t time)
 {
     pace->brisk_until = time + MEMORY;
@@ -23,13 +20,13 @@ uint64_t pace_delay(const struct pace *pace, uint64_t time)
     return time < pace->brisk_until ? 0 : pace->delay;
 }
 
-// Returns how often it has been seen before, lately.
-static uint64_t see(struct pace_sighting *sightings, size_t count, uint64_t key, uint64_t time)
+// Returns whether it has been seen before, lately.
+static bool see(struct pace_sighting *sightings, size_t count, uint64_t key, uint64_t time)
 {
     struct pace_sighting *slot = &sightings[hash_number(key) % count];
-    uint64_t earlier = slot->key == key && time < slot->time + MEMORY ? slot->count : 0;
-    *slot = (struct pace_sighting){key, time, earlier + 1};
-    return earlier;
+    bool is_known = slot->key == key && time < slot->time + MEMORY;
+    *slot = (struct pace_sighting){key, time};
+    return is_known;
 }
 
 static bool is_new_file(struct pace *pace, const struct event_mapping *mapping, uint64_t time)
@@ -42,8 +39,7 @@ static bool is_new_file(struct pace *pace, const struct event_mapping *mapping, 
 bool pace_note_thread(struct pace *pace, const struct event *sample)
 {
     uint64_t cgroup = sample->sample.cgroup;
-    return !cgroup ||
-           see(pace->cgroups, ARRAY_LENGTH(pace->cgroups), cgroup, sample->time) < WITNESSES;
+    return !cgroup || !see(pace->cgroups, ARRAY_LENGTH(pace->cgroups), cgroup, sample->time);
 }
 
 // Anonymous memory has no inode, or else a file that is said to be deleted, as a memfd is.

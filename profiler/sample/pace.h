@@ -1,7 +1,7 @@
 // Decides whether events may wait, at a rate so low that waking for them is most of their cost.
 //
-// What vanishes cannot wait: a file that has yet to be opened, the only process that could tell a
-// cgroup's name, and the memory of a process that generates code or runs a script. A build that
+// What vanishes cannot wait: a file that has yet to be opened, a cgroup that has yet to be named,
+// and the memory of a process that generates code or runs a script. A build that
 // starts the same few programs again and again brings none of that, and nor does a service that has
 // warmed up.
 #pragma once
@@ -16,7 +16,6 @@ struct pace {
     uint64_t brisk_until;
     struct pace_sighting {
         uint64_t key, time;
-        uint64_t count;          // in a row, without a long pause
     } files[1024], cgroups[256]; // by key, wrapping around
 };
 

@@ -9,6 +9,7 @@
 #include "base/compat.h"
 #include "base/file.h"
 #include "base/thread.h"
+#include "process/cgroup.h"
 #include "sample/decode.h"
 #include "sample/machine.h"
 #include "sample/period.h"
@@ -171,9 +172,12 @@ static bool probe_features(struct plan *plan, const struct sampler_options *opti
     if (is_counter_accepted(next, cpu))
         *attributes = next;
 
+    // An id is of use only where its directory can be found.
+    CLEANUP(cgroup_tree_deinit) struct cgroup_tree cgroups;
+    cgroup_tree_init(&cgroups);
     next = *attributes;
     next.sample_type |= COMPAT_PERF_SAMPLE_CGROUP;
-    if (options->delay && is_counter_accepted(next, cpu))
+    if (cgroups.mount && is_counter_accepted(next, cpu))
         *attributes = next;
 
     plan->setup.has_kernel = !attributes->exclude_kernel;

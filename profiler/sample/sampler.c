@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "process/cgroup.h"
 #include "sample/attach.h"
 #include "sample/decode.h"
 #include "sample/refusal.h"
@@ -204,7 +205,7 @@ struct sampler_totals sampler_totals(struct sampler *sampler, bool asks_kernel)
     if (sampler->counter->type == PERF_TYPE_HARDWARE)
         totals.multiplexed = kernel.multiplexed;
     bool includes_idle =
-        sampler->target.kind == TARGET_MACHINE || sampler->attachment.cgroup == DECODE_ROOT_CGROUP;
+        sampler->target.kind == TARGET_MACHINE || sampler->attachment.cgroup == CGROUP_ROOT_ID;
     if (!includes_idle || !sampler->counter->is_clock)
         totals.counted = kernel.counted;
     // A loss gets its record only with the next write to that ring. The kernel's total has no such

@@ -45,39 +45,43 @@ TEST(finds_units_containers_and_pods)
 }
 
 static struct profile profile;
-static struct map known;
+static struct cgroup_labels known;
 
-// The label of a new process that was sampled in cgroup `id`. /proc shows `path`, if it has not
-// gone.
-static const char *label(uint64_t id, const char *path)
+// The label of a new process that was sampled in cgroup `sampled`, or with no id. /proc shows
+// `path`, if it has not gone.
+static const char *label(const char *sampled, const char *path)
 {
     static pid_t pid = 100;
     pid++;
     if (path)
         run_shell("mkdir -p proc/%d && echo 0::%s >proc/%d/cgroup", pid, path, pid);
-    struct process process = {.pid = pid, .serial = pid, .cgroup = id};
+    struct stat directory = {0};
+    if (sampled)
+        assert_int_equal(stat(sampled, &directory), 0);
+    struct thread thread = {.process = &(struct process){.pid = pid, .serial = pid},
+                            .cgroup = directory.st_ino};
     size_t size;
     const struct profile_label *labels =
-        (const void *)profile_bytes(&profile, cgroup_labels_of(&process, &profile, &known), &size);
+        (const void *)profile_bytes(&profile, cgroup_labels_of(&known, &thread, &profile), &size);
     return size ? profile_string(&profile, labels->value) : "";
 }
 
-TEST(two_processes_that_agree_speak_for_their_cgroup)
+TEST(a_sample_has_the_cgroup_that_it_was_taken_in)
 {
     procfs_root = "proc";
     profile_init(&profile);
-    assert_string_equal(label(7, NULL), "");
-    assert_string_equal(label(7, "/moved"), "/moved");
-    assert_string_equal(label(7, "/shop"), "/shop");
-    assert_string_equal(label(7, NULL), "/shop");
-    assert_string_equal(label(7, "/shop"), "/shop");
-    assert_string_equal(label(7, "/moved"), "/shop");
-    assert_string_equal(label(8, "/bank"), "/bank");
-    for (int i = 0; i < 2; i++)
-        assert_string_equal(label(0, "/a"), "/a");
-    assert_string_equal(label(0, "/b"), "/b");
+    run_shell("mkdir -p tree/launcher tree/jobs/a tree/jobs/b removed");
+    known.tree.mount = must_duplicate("tree");
+    assert_string_equal(label("tree/launcher", "/jobs/a"), "/launcher");
+    assert_string_equal(label("tree/launcher", "/jobs/a"), "/launcher");
+    assert_string_equal(label("tree/jobs/a", "/jobs/a"), "/jobs/a");
+    assert_string_equal(label("tree/jobs/b", NULL), "/jobs/b");
+    assert_string_equal(label("removed", "/gone"), "/gone");
+    assert_string_equal(label("removed", NULL), "");
+    assert_string_equal(label(NULL, "/a"), "/a");
+    assert_string_equal(label(NULL, "/b"), "/b");
     profile_deinit(&profile);
-    map_deinit(&known);
+    cgroup_labels_deinit(&known);
 }
 
 int main(void)
@@ -85,7 +89,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(chooses_the_managed_hierarchy),
         cmocka_unit_test(finds_units_containers_and_pods),
-        cmocka_unit_test(two_processes_that_agree_speak_for_their_cgroup),
+        cmocka_unit_test(a_sample_has_the_cgroup_that_it_was_taken_in),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

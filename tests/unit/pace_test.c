@@ -58,10 +58,10 @@ TEST(nothing_waits_soon_after_generated_code_or_a_script)
     assert_false(exec(50));
 }
 
-TEST(a_new_thread_waits_only_in_a_cgroup_that_has_had_many)
+TEST(a_new_thread_waits_only_in_a_cgroup_that_is_known)
 {
     for (int i = 0; i < 10; i++) {
-        assert_int_equal(first_sample(1, 77), i < 8);
+        assert_int_equal(first_sample(1, 77), i == 0);
         assert_true(first_sample(1, 0));
     }
     assert_true(first_sample(1, 78));
@@ -79,7 +79,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(only_a_file_that_may_not_be_open_is_urgent, set_up),
         cmocka_unit_test_setup(nothing_waits_soon_after_generated_code_or_a_script, set_up),
-        cmocka_unit_test_setup(a_new_thread_waits_only_in_a_cgroup_that_has_had_many, set_up),
+        cmocka_unit_test_setup(a_new_thread_waits_only_in_a_cgroup_that_is_known, set_up),
         cmocka_unit_test_setup(without_a_delay_all_is_urgent, set_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
