@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/compat.h"
 #include "base/text.h"
 #include "view/export/json.h"
 
@@ -160,17 +161,48 @@ static bool keep_earlier_recording(const struct output *output)
     return rename(output->destination, old) == 0;
 }
 
+char *output_number_path(const char *path, unsigned number)
+{
+    const struct format *format = format_choose(NULL, path, &(struct error){0});
+    int stem = strlen(path) - (format ? strlen(format->ending) : 0);
+    return must_format("%.*s_%04u%s", stem, path, number, path + stem);
+}
+
+// NFS cannot be told not to replace a file.
+static bool rename_if_free(const char *from, const char *to)
+{
+    if (syscall(SYS_renameat2, AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
+        return true;
+    return errno == EINVAL && link(from, to) == 0 && unlink(from) == 0;
+}
+
+// Another run with the same pattern may have taken the name since it was chosen.
+static bool take_free_name(struct output *output)
+{
+    AUTO_FREE char *path = must_duplicate(output->path);
+    AUTO_FREE char *destination = must_duplicate(output->destination);
+    for (unsigned number = 2; !rename_if_free(output->temporary, output->destination); number++) {
+        if (errno != EEXIST)
+            return false;
+        free(output->path);
+        free(output->destination);
+        output->path = output_number_path(path, number);
+        output->destination = output_number_path(destination, number);
+    }
+    return true;
+}
+
 bool output_publish(struct output *output, struct error *error)
 {
     if (fflush(output->stream) != 0 || ferror(output->stream))
         return output_set_error(output, error);
     if (!output->temporary)
         return true;
-    if (output->format->is_recording && !keep_earlier_recording(output))
+    if (!output->tag && output->format->is_recording && !keep_earlier_recording(output))
         return error_set(error, "cannot keep the earlier %s as %s.old: %m", output->path,
                          output->path) ||
                error_suggest(error, "move one of them away");
-    if (rename(output->temporary, output->destination) != 0)
+    if (output->tag ? !take_free_name(output) : rename(output->temporary, output->destination) != 0)
         return output_set_error(output, error);
     free(output->temporary);
     output->temporary = NULL;

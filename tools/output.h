@@ -16,12 +16,13 @@ struct output {
     char *path; // as given
     const struct format *format;
     FILE *stream; // once it is open
-    uint32_t tag; // may be set before then; see recovery.h
+
+    // Set before then for a file of a series, which never replaces another. See recovery.h.
+    uint32_t tag;
 
     // Private.
-    char *
-        destination; // the path with links resolved; null when writing straight to a device or pipe
-    char *temporary; // the file's name until it is published
+    char *destination; // the path with links resolved; null for a device or a pipe
+    char *temporary;   // the file's name until it is published
 };
 
 typedef VECTOR(struct output) output_list;
@@ -45,12 +46,16 @@ bool output_open(struct output *output, struct error *error);
 bool output_set_error(const struct output *output, struct error *error);
 
 // Flushes the stream, checks it for errors, and gives the file its name. An earlier recording of
-// that name becomes NAME.old. The stream stays open.
+// that name becomes NAME.old, except in a series, where this one is numbered. The stream stays
+// open.
 bool output_publish(struct output *output, struct error *error);
 
 // Writes the profile in the output's format, and publishes it.
 bool output_write(struct output *output, struct profile *profile,
                   const struct view_options *options, struct error *error);
+
+// `path` with "_0002" or the like before its ending. The caller frees it.
+char *output_number_path(const char *path, unsigned number);
 
 // As format_choose, but a failure ends the program as a mistake in the arguments.
 const struct format *output_parse_format(struct argp_state *state, const char *name,

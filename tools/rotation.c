@@ -59,12 +59,8 @@ char *rotation_choose_name(struct rotation *rotation, size_t index, uint64_t tim
     free(*last);
     *last = must_duplicate(name);
 
-    const struct format *format = format_choose(NULL, name, &(struct error){0});
-    int stem = strlen(name) - (format ? strlen(format->ending) : 0);
     for (;;) {
-        char *path = ++*repeats == 1
-                         ? must_duplicate(name)
-                         : must_format("%.*s_%04u%s", stem, name, *repeats, name + stem);
+        char *path = ++*repeats == 1 ? must_duplicate(name) : output_number_path(name, *repeats);
         if (lstat(path, &(struct stat){0}) != 0)
             return path;
         free(path);

@@ -4,6 +4,7 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <stdio.h>
 #include <sys/inotify.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -34,6 +35,10 @@ struct open_how {
 #ifndef STATX_BTIME
 #include <linux/stat.h>
 #define statx(...) syscall(SYS_statx, __VA_ARGS__)
+#endif
+
+#ifndef RENAME_NOREPLACE
+#define RENAME_NOREPLACE 1
 #endif
 
 #ifndef MADV_POPULATE_WRITE

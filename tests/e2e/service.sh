@@ -169,8 +169,8 @@ test_samples_are_labelled_by_cgroup() {
     cp chain brief
     start_recording --cgroup "$CGROUP" --label region=north
     sh -c "$JOIN" "$CGROUP/docker-$id.scope" ./chain plain 400
-    # These exit before their samples are handled.
-    sh -c "$JOIN" "$CGROUP/shop.service" sh -c 'for i in 1 2 3 4 5; do ./brief plain 10; done; sleep 2'
+    # These exit before their samples are handled, and their parent is elsewhere.
+    for _ in 1 2 3 4 5; do sh -c "$JOIN" "$CGROUP/shop.service" ./brief plain 10; done
     finish_recording
     flamewalk export out.zst -o out.pb.gz
     labelled() {
@@ -253,4 +253,16 @@ test_runtimes_in_containers() { # timed
     for hot in 'int Nest\.inner' 'JS:.inner ' 'rb::Shop::Cart#total' 'php::App.spin' 'lua::spin'; do
         expect_between "$(count "^[^;]*;[^[].*;$hot")" 50 5000
     done
+}
+
+test_runs_that_share_a_pattern_keep_all_their_files() {
+    local who pids=()
+    for who in first second; do
+        start flamewalk record -q --every 1h --label who=$who -o part%%.pb.gz -o part%%.zst -- \
+            sh -c "touch $who; until [ -e first -a -e second ]; do sleep 0.02; done"
+        pids+=($!)
+    done
+    wait "${pids[0]}"
+    wait "${pids[1]}"
+    expect_equal "$(LC_ALL=C && echo part*)" 'part%.pb.gz part%.zst part%_0002.pb.gz part%_0002.zst'
 }
