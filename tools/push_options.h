@@ -3,7 +3,7 @@
 
 #include <argp.h>
 
-#include "record/options.h"
+#include "run_options.h"
 
 struct push_options {
     const char *url; // null if nothing is pushed
@@ -15,5 +15,5 @@ struct push_options {
 extern const struct argp push_argp;
 
 // Ends the program, as for a mistake in the arguments, if the store would refuse such a recording.
-void push_options_check(const struct push_options *options, const struct recorder_options *recorder,
+void push_options_check(const struct push_options *options, const struct run_options *run,
                         struct argp_state *state);

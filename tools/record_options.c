@@ -33,7 +33,7 @@ static void complete_options(struct record_options *options, struct argp_state *
         argp_error(state, "--keep goes with --every");
     if (options->format_name && !options->outputs.count)
         argp_error(state, "--format goes with -o");
-    push_options_check(&options->push, &options->run.recorder, state);
+    push_options_check(&options->push, &options->run, state);
     if (options->push.url && options->keep && !options->outputs.count)
         argp_error(state, "with --push, --keep goes with -o");
     if (options->push.url)

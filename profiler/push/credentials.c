@@ -9,6 +9,7 @@
 #include "base/text.h"
 
 #define MAX_FILE_SIZE (16 << 10)
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static const char *const variables[CREDENTIAL_COUNT] = {
     [CREDENTIAL_TOKEN] = "FLAMEWALK_PUSH_TOKEN",
@@ -27,21 +28,26 @@ static char *take_variable(const char *name)
     return copy;
 }
 
-// `text` loses the line break at its end. Any other would begin a new header.
-static bool set_value(struct push_credentials *credentials, int kind, char *text,
-                      struct error *error)
+// A server would drop the white space around a header's value, and a line break within it would
+// begin a new header.
+static bool set_value(struct push_credentials *credentials, int kind, const char *text,
+                      size_t length, struct error *error)
 {
-    size_t length = strlen(text);
-    while (length && (text[length - 1] == '\n' || text[length - 1] == '\r'))
-        text[--length] = '\0';
-    bool is_line = length;
-    for (size_t i = 0; i < length; i++)
-        is_line &= !iscntrl((unsigned char)text[i]);
+    const char *end = text + length;
+    if (text_starts_with(text, BYTE_ORDER_MARK))
+        text += strlen(BYTE_ORDER_MARK);
+    while (text < end && isspace((unsigned char)*text))
+        text++;
+    while (text < end && isspace((unsigned char)end[-1]))
+        end--;
+    bool is_line = text < end;
+    for (const char *next = text; next < end; next++)
+        is_line &= !iscntrl((unsigned char)*next);
     if (!is_line)
-        return error_set(error, "%s%s must give one line of text", variables[kind],
+        return error_set(error, "%s%s must give one line of text, in UTF-8", variables[kind],
                          credentials->files[kind] ? "_FILE" : "");
     free(credentials->values[kind]);
-    credentials->values[kind] = must_duplicate(text);
+    credentials->values[kind] = must_have(strndup(text, end - text));
     return true;
 }
 
@@ -49,10 +55,13 @@ static bool set_value(struct push_credentials *credentials, int kind, char *text
 static bool read_value(struct push_credentials *credentials, int kind, struct error *error)
 {
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    AUTO_CLOSE int descriptor = open(credentials->files[kind], O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    // A pipe is waited for only the first time.
+    int flags = O_RDONLY | O_CLOEXEC | (credentials->values[kind] ? O_NONBLOCK : 0);
+    AUTO_CLOSE int descriptor = open(credentials->files[kind], flags);
     if (descriptor < 0 || !file_read_rest(descriptor, MAX_FILE_SIZE, &text))
         return error_set(error, "cannot read the file that %s_FILE names: %m", variables[kind]);
-    return set_value(credentials, kind, buffer_text(&text), error);
+    const char *bytes = buffer_text(&text);
+    return set_value(credentials, kind, bytes, text.size, error);
 }
 
 static void append_base64(struct buffer *out, const char *text)
@@ -93,7 +102,7 @@ bool push_credentials_init(struct push_credentials *credentials, struct error *e
         const char *file = credentials->files[kind] = take_variable(file_variable);
         if (value && file)
             return error_set(error, "set only one of %s and %s", variables[kind], file_variable);
-        if ((value && !set_value(credentials, kind, value, error)) ||
+        if ((value && !set_value(credentials, kind, value, strlen(value), error)) ||
             (file && !read_value(credentials, kind, error)))
             return false;
     }
@@ -124,21 +133,35 @@ void push_credentials_refresh(struct push_credentials *credentials)
     set_authorization(credentials);
 }
 
+// How much of `text` spells `secret`, perhaps with the backslashes that JSON adds; or 0.
+static size_t match_secret(const char *text, const char *secret)
+{
+    const char *next = text;
+    for (; secret && *secret; secret++, next++) {
+        next += next[0] == '\\' && next[1] == *secret && strchr("\"\\/", *secret);
+        if (*next != *secret)
+            return 0;
+    }
+    return next - text;
+}
+
 void push_credentials_redact(const struct push_credentials *credentials, const char *text,
                              struct buffer *out)
 {
-    const char *secrets[] = {
-        credentials->authorization ? strchr(credentials->authorization, ' ') + 1 : NULL,
-        credentials->values[CREDENTIAL_PASSWORD], credentials->values[CREDENTIAL_TENANT]};
-    while (*text) {
-        size_t longest = 0;
-        array_for_each (secret, secrets)
-            if (*secret && text_starts_with(text, *secret))
-                longest = MAX(longest, strlen(*secret));
+    const char *token =
+        credentials->authorization ? strchr(credentials->authorization, ' ') + 1 : NULL;
+    for (const char *next = text; *next;) {
+        // A tenant may be as short as "1", so it must be a whole word.
+        size_t tenant = match_secret(next, credentials->values[CREDENTIAL_TENANT]);
+        if ((next > text && isalnum((unsigned char)next[-1])) ||
+            isalnum((unsigned char)next[tenant]))
+            tenant = 0;
+        size_t password = match_secret(next, credentials->values[CREDENTIAL_PASSWORD]);
+        size_t bearer = match_secret(next, token), longest = MAX(MAX(bearer, password), tenant);
         if (longest)
             buffer_append_text(out, "***");
         else
-            buffer_append_byte(out, *text);
-        text += MAX(longest, 1);
+            buffer_append_byte(out, *next);
+        next += MAX(longest, 1);
     }
 }

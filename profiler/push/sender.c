@@ -4,6 +4,7 @@
 #include <sys/queue.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "push/http.h"
@@ -20,6 +21,9 @@
 
 #define MAX_REASON_LENGTH 700
 
+// A proxy's login page may come with status 200. It counts as this one.
+#define STATUS_LOGIN_NEEDED 403
+
 struct entry {
     struct pyroscope_request request;
     uint64_t expiry;
@@ -34,8 +38,9 @@ struct sender {
     _Atomic uint64_t deadline; // UINT64_MAX until it is told to finish
 
     // The thread's own.
-    long last_status;    // -1 for no response
-    uint64_t not_before; // as Retry-After asked
+    long last_status;      // -1 for no response
+    uint64_t last_refusal; // a hash of its reason
+    uint64_t not_before;   // as Retry-After asked
 
     pthread_mutex_t lock; // guards what follows
     pthread_cond_t changed;
@@ -103,6 +108,12 @@ static long post(struct sender *sender, const struct buffer *body, struct error 
         CLEANUP(buffer_deinit) struct buffer text = {0};
         push_credentials_redact(credentials, buffer_text(&response.body), &text);
         error_set(reason, "HTTP %ld %.*s", status, MAX_REASON_LENGTH, buffer_text(&text));
+        if (is_success(status) && text_starts_with(buffer_text(&text), "<")) {
+            error_set(reason, "HTTP %ld with a web page, which is no store's answer", status);
+            status = STATUS_LOGIN_NEEDED;
+        }
+        if (status / 100 == 3)
+            error_suggest(reason, "redirects are not followed, so give --push the store's own URL");
         if (status == 401 || status == 403)
             error_suggest(reason,
                           "check FLAMEWALK_PUSH_TOKEN, or _USER and _PASSWORD, and _TENANT");
@@ -115,8 +126,14 @@ static long post(struct sender *sender, const struct buffer *body, struct error 
 
 static void report_status(struct sender *sender, long status, const struct error *reason)
 {
-    bool is_new =
-        is_success(status) ? is_retryable(sender->last_status) : status != sender->last_status;
+    bool is_new = status != sender->last_status;
+    if (is_success(status)) {
+        is_new = is_retryable(sender->last_status);
+    } else if (!is_retryable(status)) {
+        uint64_t refusal = hash_bytes(reason->message, strlen(reason->message));
+        is_new = refusal != sender->last_refusal;
+        sender->last_refusal = refusal;
+    }
     sender->last_status = status;
     if (!is_new)
         return;
@@ -125,7 +142,8 @@ static void report_status(struct sender *sender, long status, const struct error
     if (is_success(status))
         error_set(&news, "pushing to %s works again", url);
     else if (is_retryable(status))
-        error_set(&news, "cannot push to %s, and will try again: %s", url, reason->message);
+        error_set(&news, "cannot push to %s%s: %s", url,
+                  clock_now() < sender->deadline ? ", and will try again" : "", reason->message);
     else
         error_set(&news, "%s refused a profile: %s", url, reason->message);
     if (!is_success(status))
@@ -149,13 +167,17 @@ static bool wait_for_turn(struct sender *sender, uint64_t backoff, uint64_t expi
     }
 }
 
+// Up to half of a pause is cut at random, so that a fleet does not return all at once.
+static uint64_t with_jitter(uint64_t pause)
+{
+    return pause - hash_number(clock_now()) % (pause / 2 + 1);
+}
+
 // Returns the total that the entry belongs in.
 static uint64_t *deliver(struct sender *sender, const struct entry *entry)
 {
     uint64_t backoff = 0;
-    // Up to half of each pause is cut at random, so that a fleet does not return all at once.
-    for (int rejections = 0;
-         wait_for_turn(sender, backoff - clock_now() * 7919 % (backoff / 2 + 1), entry->expiry);) {
+    for (int rejections = 0; wait_for_turn(sender, with_jitter(backoff), entry->expiry);) {
         struct error reason;
         long status = post(sender, &entry->request.body, &reason);
         report_status(sender, status, &reason);
@@ -195,7 +217,7 @@ static void *send_all(void *context)
         bool is_expired = total == &sender->totals.expired;
         if (is_expired && !was_expired && !is_finishing(sender))
             sender->options.report(
-                &(struct error){.message = "dropping profiles that have waited an hour"});
+                &(struct error){.message = "dropping profiles that are too old for the store"});
         was_expired = is_expired;
         LOCK(&sender->lock);
         retire(entry, total);
@@ -211,9 +233,10 @@ struct sender *sender_create(const struct sender_options *options, struct error 
     *sender = (struct sender){*options, .deadline = UINT64_MAX, .lock = PTHREAD_MUTEX_INITIALIZER};
     thread_condition_init(&sender->changed);
     STAILQ_INIT(&sender->queue);
-    const char *base = options->url;
-    AUTO_FREE char *url = must_format("%.*s%s", (int)strlen(base) - text_ends_with(base, "/"), base,
-                                      text_ends_with(base, PYROSCOPE_PATH) ? "" : PYROSCOPE_PATH);
+    AUTO_FREE char *base =
+        must_have(strndup(options->url, strlen(options->url) - text_ends_with(options->url, "/")));
+    AUTO_FREE char *url =
+        must_format("%s%s", base, text_ends_with(base, PYROSCOPE_PATH) ? "" : PYROSCOPE_PATH);
     sender->client = http_client_create(url, options->ca_file, error);
     sender->has_thread =
         sender->client && thread_start(&sender->thread, "push", send_all, sender, error);

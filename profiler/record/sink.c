@@ -47,7 +47,7 @@ struct profile *interval_read(struct interval *interval, uint32_t time_slices, s
 
 FILE *interval_open_scratch(struct error *error)
 {
-    const char *directory = getenv("TMPDIR") ? getenv("TMPDIR") : P_tmpdir;
+    const char *given = getenv("TMPDIR"), *directory = given && *given ? given : P_tmpdir;
     AUTO_FREE char *path = must_format("%s/flamewalk-XXXXXX", directory);
     int descriptor = mkostemp(path, O_CLOEXEC);
     if (descriptor >= 0) {

@@ -139,9 +139,14 @@ test_token_file_is_read_again() {
     start_store --authorization 'Bearer second'
     build chain.c
     echo first >token
-    FLAMEWALK_PUSH_TOKEN_FILE=token record --push "$url" -- \
-        sh -c 'echo second >token; ./chain plain 50'
+    printf '\xef\xbb\xbfsecond \r\n\r\n' >saved
+    FLAMEWALK_PUSH_TOKEN_FILE=token record --push "$url" -- sh -c 'cp saved token; ./chain plain 50'
     expect_equal "$(stored)" "$(count)"
+
+    printf '%s \n' 'open"sesame' >token
+    FLAMEWALK_PUSH_TOKEN_FILE=token expect_status 125 flamewalk record --push "$url" -- ./chain plain 50
+    expect_text log 'HTTP 401 .*Bearer \*\*\*'
+    expect_no_text log sesame
 }
 
 test_tls_is_verified() {
@@ -168,6 +173,11 @@ test_mistakes_are_found_before_the_command_runs() {
     refuses 'no user, password or query' --push "${url/\/\////ann:sesame@}"
     refuses 'http or https' --push "${url#http://}"
     refuses "no label called 'a-b'" --push "$url" --label a-b=c
+    refuses 'http or https' --push http://127.0.0.1:99999
+    refuses 'no certificate' --push "${url/http/https}" --push-ca port
+    refuses 'needs --every' --push "$url" -d 2h
+    printf 's\0e\0' >wide
+    FLAMEWALK_PUSH_TOKEN_FILE=wide refuses 'in UTF-8' --push "$url"
     refuses '30m or less' --push "$url" --every 1h
     refuses 'go with --push' --push-queue 1M
     FLAMEWALK_PUSH_TOKEN=$'sesame\nsecond line' refuses 'one line' --push "$url"
