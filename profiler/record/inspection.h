@@ -1,8 +1,6 @@
-// The processes whose samples are held, and what is read of them then: the rest of a stack that
-// runs past the kernel's copy, and the frames of a language runtime.
+// Which runtimes a process has, and whether its samples are held. held_sample.h reads them then.
 //
-// The functions here are for the walking thread. The sampler's threads come in through the
-// inspector.
+// The functions here are for the walking thread, unless they say otherwise.
 #pragma once
 
 #include <pthread.h>
@@ -29,8 +27,6 @@ struct inspections {
         .lock = PTHREAD_MUTEX_INITIALIZER \
     }
 
-struct inspector inspections_inspector(struct inspections *all);
-
 // Call it once every inspection has been destroyed.
 void inspections_deinit(struct inspections *all);
 
@@ -50,7 +46,7 @@ struct inspection {
     bool is_held;     // its samples are held
     bool is_readable; // known once it has a runtime or is listed
 
-    // Private.
+    // Private, but for held_sample.c.
     struct inspections *all;
     const struct process *process; // only for the walking thread
     uint32_t serial;
@@ -74,6 +70,9 @@ struct inspection *inspection_create(struct inspections *all, const struct proce
                                      const struct inspection *parent);
 void inspection_destroy(struct inspection *inspection);
 
+// Gives up one of its `references`, on any thread.
+void inspection_release(struct inspection *inspection);
+
 // Attaches to the runtimes in a binary that has been mapped.
 void inspection_note_region(struct inspection *inspection, const struct region *region);
 
@@ -84,22 +83,6 @@ void inspection_forget_thread(struct inspection *inspection, pid_t tid);
 
 // Has its samples held, and its later children's, which are then heard of within a millisecond.
 void inspection_hold_always(struct inspection *inspection);
-
-// What was read while a sample was held. A zeroed one is empty.
-struct held_sample {
-    VECTOR(struct unwind_piece) pieces; // of the stack, as an `unwind_sample` takes them
-    struct script_stack scripts[INSPECTION_MAX_RUNTIMES];
-    bool has_scripts[INSPECTION_MAX_RUNTIMES];
-};
-
-void held_sample_deinit(struct held_sample *held);
-
-// Replaces what `held` has. It then points into the sample.
-void inspection_unpack(const struct inspection *inspection, const struct event_sample *sample,
-                       struct held_sample *held);
-
-// Describes a sample that has registers.
-struct runtime_thread inspection_describe_thread(const struct event *event);
 
 // The `read` of a `struct remote` whose context is a `struct target_memory`.
 size_t inspection_read_memory(void *memory, uint64_t address, void *bytes, size_t size);

@@ -216,7 +216,7 @@ struct recorder *recorder_create(const struct recorder_options *options, struct 
     recorder->descriptor = epoll_create1(EPOLL_CLOEXEC);
     struct sampler_options sampling = recorder_sampling(options);
     handler->inspections = (struct inspections)INSPECTIONS_NONE;
-    sampling.inspector = inspections_inspector(&handler->inspections);
+    sampling.inspector = held_sample_inspector(&handler->inspections);
     if (!procfs_check(error) ||
         (options->debug_search.use_debuginfod && !debug_server_check(error)) ||
         !(handler->sampler = sampler_create(&sampling, error)) ||

@@ -72,7 +72,7 @@ void script_frames_begin(struct script_frames *frames, const struct inspection *
         const struct attached_runtime *attached = &inspection->runtimes[i];
         if (!attached->runtime->begin_walk)
             continue;
-        struct runtime_thread thread = inspection_describe_thread(event);
+        struct runtime_thread thread = held_sample_thread(event);
         thread.was_read = frames->held.has_scripts[i];
         attached->runtime->begin_walk(attached->state, &thread, &frames->held.scripts[i]);
     }
@@ -212,7 +212,7 @@ void script_frames_add(struct script_frames *frames, struct process *process,
         stack->user_frames, stack->user_depth, stack->end == PROFILE_END_ROOT,
         is_generated,       read_stack,        &walked,
         is_resident,        &frames->merged};
-    struct runtime_thread thread = inspection_describe_thread(event);
+    struct runtime_thread thread = held_sample_thread(event);
     script_stack_clear(&frames->merged);
     for (size_t i = 0; i < inspection->runtime_count; i++) {
         const struct attached_runtime *attached = &inspection->runtimes[i];

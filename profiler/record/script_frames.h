@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/call_stack.h"
-#include "record/inspection.h"
+#include "record/held_sample.h"
 
 // The memory that this needs. A zeroed one is ready.
 struct script_frames {

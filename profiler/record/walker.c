@@ -150,7 +150,7 @@ static struct unwind_result walk(struct thread *thread, const struct event *even
     // Records get lost, and mremap makes none.
     if (process->is_stale || !address_space_find(&process->space, sample.pc))
         process_reload(process, event->time);
-    inspection_unpack(walker->inspection, &event->sample, &buffer->scripts.held);
+    held_sample_unpack(walker->inspection, &event->sample, &buffer->scripts.held);
     // Late in an exec, the registers are still those of the program that has gone.
     if (event->sample.kernel_depth && !address_space_find(&process->space, sample.pc))
         return (struct unwind_result){0};
