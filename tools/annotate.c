@@ -153,11 +153,13 @@ static void write_heading(const struct annotator *annotator, const struct excerp
 
     const char *path = profile_string(profile, profile->objects.items[function->object].path);
     text.size = 0;
-    buffer_append_format(&text, "%s of the %s, in %s of %s%s",
+    buffer_append_format(&text, "%s of the %s, in %s of %s",
                          text_percent(excerpt->self, whole).text, profile_unit(profile),
                          text_size(excerpt->bytes.size).text,
-                         excerpt->binary ? text_base_name(path) : "generated code",
-                         excerpt->is_whole ? "" : ", decoded from the sampled addresses");
+                         excerpt->binary ? text_base_name(path) : "generated code");
+    if (excerpt->tier)
+        buffer_append_format(&text, " (%s)", profile_string(profile, excerpt->tier));
+    buffer_append_text(&text, excerpt->is_whole ? "" : ", decoded from the sampled addresses");
     terminal_write_wrapped(terminal, buffer_text(&text), 0);
     if (excerpt->binary && !excerpt->binary->build_id_size)
         terminal_write_wrapped(terminal,

@@ -94,7 +94,8 @@ void excerpts_init(struct excerpts *excerpts, const struct profile *profile, uin
 
     for (uint32_t id = 1; id < profile->frames.count; id++) {
         const struct profile_frame *frame = &profile->frames.items[id];
-        struct excerpt like = {find_holder(profile, frame->place, name), .code = frame->code};
+        struct excerpt like = {find_holder(profile, frame->place, name), .code = frame->code,
+                               .tier = frame->tier};
         if (!like.function || (!weights[id].self && !weights[id].calls))
             continue;
         if (frame->kind == PROFILE_FRAME_SCRIPT && !frame->address) // it was interpreted

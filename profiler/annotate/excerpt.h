@@ -17,6 +17,7 @@ struct excerpt_hit {
 struct excerpt {
     uint32_t function;               // the one that holds the code
     uint32_t code;                   // 0 unless the recording has it
+    uint32_t tier;                   // string
     bool is_inlined;                 // the name is not that of `function`
     VECTOR(struct excerpt_hit) hits; // by address
     uint64_t self, calls;

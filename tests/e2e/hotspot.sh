@@ -75,6 +75,7 @@ test_interpreted_frames_and_annotated_code() {
     record -- java -XX:-Inline Frames 250 inlined
     flamewalk annotate --by instruction Frames.spin out.zst >listing
     expect_text listing "Frames\.java:$line"
+    expect_text listing 'of generated code \(C[12]\)'
 }
 
 test_intrinsics_of_the_interpreter_keep_their_callers() {
