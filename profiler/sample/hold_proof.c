@@ -73,9 +73,11 @@ bool hold_proof_decide(const struct hold_evidence *evidence)
     // It was let run on in the kernel, so only its stack shows that it has not left that.
     if (evidence->has_waited)
         return evidence->stack_agrees && !evidence->thread.is_real_time;
-    // A system call may also have written to the stack.
+    // A system call may also have written to the stack. Then nothing would show that another CPU
+    // had taken the thread and given it back, but that takes time.
     if (evidence->has_preempted && !evidence->thread.is_real_time)
-        return evidence->stack_agrees || (evidence->is_in_kernel && evidence->thread.state == 'R');
+        return evidence->stack_agrees ||
+               (evidence->is_in_kernel && evidence->thread.state == 'R' && evidence->is_brief);
     return evidence->is_prompt && evidence->stack_agrees;
 }
 
@@ -163,5 +165,6 @@ bool hold_proof_end(struct hold_proof *proof, const struct event *sample,
     bool has_returned = switches.last_active > (was_in_call ? proof->reading_since : 0);
     long before = proof->switches;
     evidence.has_stayed_off = !has_returned && (switches.left || take_switches(proof) == before);
+    evidence.is_brief = clock_now() - proof->began <= 3 * proof->longest_waking;
     return hold_proof_decide(&evidence);
 }

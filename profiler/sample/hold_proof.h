@@ -60,6 +60,7 @@ struct hold_evidence {
     bool is_in_kernel;   // the sample
     bool is_prompt;      // the thread left the CPU no later than waking a holder takes
     bool has_stayed_off; // and has not had it since
+    bool is_brief;       // the reading
     bool stack_agrees;
     struct schedule thread; // after the reading
 };

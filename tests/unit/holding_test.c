@@ -13,6 +13,7 @@
 static const struct hold_evidence still = {.cpu = 3,
                                            .is_prompt = true,
                                            .has_stayed_off = true,
+                                           .is_brief = true,
                                            .stack_agrees = true,
                                            .thread = {.state = 'R', .cpu = 3}};
 
@@ -46,6 +47,8 @@ TEST(a_system_call_may_block_or_write_to_the_stack_but_not_both)
     assert_true(DECIDE(it.is_in_kernel = it.has_preempted = true, it.stack_agrees = false));
     assert_false(DECIDE(it.is_in_kernel = it.has_preempted = true, it.stack_agrees = false,
                         it.thread.state = 'S'));
+    assert_false(
+        DECIDE(it.is_in_kernel = it.has_preempted = true, it.stack_agrees = it.is_brief = false));
 }
 
 TEST(after_a_wait_for_the_memory_the_stack_must_agree)
