@@ -66,6 +66,11 @@ bool remote_read(struct remote *remote, uint64_t address, void *bytes, size_t si
     return false;
 }
 
+bool remote_read_fresh(struct remote *remote, uint64_t address, void *bytes, size_t size)
+{
+    return remote->read(remote->context, address, bytes, size) == size;
+}
+
 bool remote_text(struct remote *remote, uint64_t address, char *text, size_t size)
 {
     text[size - 1] = '\0';

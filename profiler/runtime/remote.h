@@ -36,6 +36,9 @@ void remote_reset(struct remote *remote, uint64_t deadline);
 
 bool remote_read(struct remote *remote, uint64_t address, void *bytes, size_t size);
 
+// Past the cache, to see a change. It neither keeps the deadline nor sets `failed`.
+bool remote_read_fresh(struct remote *remote, uint64_t address, void *bytes, size_t size);
+
 // An unsigned number of up to 8 bytes.
 static inline uint64_t remote_number(struct remote *remote, uint64_t address, size_t size)
 {

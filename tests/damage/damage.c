@@ -14,6 +14,8 @@
 // NOLINTBEGIN(bugprone-reserved-identifier): the linker's names for a wrapped function
 bool __real_remote_read(struct remote *remote, uint64_t address, void *bytes, size_t size);
 bool __wrap_remote_read(struct remote *remote, uint64_t address, void *bytes, size_t size);
+bool __real_remote_read_fresh(struct remote *remote, uint64_t address, void *bytes, size_t size);
+bool __wrap_remote_read_fresh(struct remote *remote, uint64_t address, void *bytes, size_t size);
 // NOLINTEND(bugprone-reserved-identifier)
 
 static _Atomic uint64_t reads, damaged;
@@ -52,11 +54,9 @@ static uint64_t damage(uint64_t word, uint64_t address, uint64_t earlier, uint64
     return choices[dice % ARRAY_LENGTH(choices)];
 }
 
-bool __wrap_remote_read(struct remote *remote, uint64_t address, void *bytes, size_t size) // NOLINT
+static bool maybe_damage(uint64_t address, void *bytes, size_t size)
 {
     static __thread uint64_t earlier[64];
-    if (!__real_remote_read(remote, address, bytes, size))
-        return false;
     uint64_t serial = reads++, dice = hash_number(seed + serial), word = 0;
     size_t width = size < sizeof word ? size : sizeof word;
     uint8_t *place = (uint8_t *)bytes + (width ? (dice >> 32) % (size / width) * width : 0);
@@ -71,4 +71,16 @@ bool __wrap_remote_read(struct remote *remote, uint64_t address, void *bytes, si
         damaged++;
     }
     return true;
+}
+
+bool __wrap_remote_read(struct remote *remote, uint64_t address, void *bytes, size_t size) // NOLINT
+{
+    return __real_remote_read(remote, address, bytes, size) && maybe_damage(address, bytes, size);
+}
+
+// NOLINTNEXTLINE
+bool __wrap_remote_read_fresh(struct remote *remote, uint64_t address, void *bytes, size_t size)
+{
+    return __real_remote_read_fresh(remote, address, bytes, size) &&
+           maybe_damage(address, bytes, size);
 }

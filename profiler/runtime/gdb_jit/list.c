@@ -29,12 +29,6 @@ struct listed_object {
     bool has_left;
 };
 
-// Past the cache of `memory`, since the point is to see changes.
-static bool read_now(struct remote *memory, uint64_t address, void *bytes, size_t size)
-{
-    return memory->read(memory->context, address, bytes, size) == size;
-}
-
 static uint64_t identify_bytes(const struct jit_entry *entry, const uint8_t *end, size_t size)
 {
     return (hash_bytes(end, size) ^ hash_number(entry->image ^ hash_number(entry->size))) | 1;
@@ -45,10 +39,10 @@ static uint64_t identify_bytes(const struct jit_entry *entry, const uint8_t *end
 static uint64_t identify(struct remote *memory, uint64_t address, struct jit_entry *entry)
 {
     uint8_t end[IDENTITY_SIZE];
-    if (!read_now(memory, address, entry, sizeof *entry))
+    if (!remote_read_fresh(memory, address, entry, sizeof *entry))
         return 0;
     size_t size = MIN(entry->size, sizeof end);
-    return read_now(memory, entry->image + entry->size - size, end, size)
+    return remote_read_fresh(memory, entry->image + entry->size - size, end, size)
                ? identify_bytes(entry, end, size)
                : 0;
 }
@@ -57,7 +51,8 @@ static bool is_linked(const struct jit_list *list, struct remote *memory, uint64
                       const struct jit_entry *entry)
 {
     uint64_t link, first = list->address + offsetof(struct jit_descriptor, first_entry);
-    return read_now(memory, entry->previous ?: first, &link, sizeof link) && link == address;
+    return remote_read_fresh(memory, entry->previous ?: first, &link, sizeof link) &&
+           link == address;
 }
 
 // Ends the period if anything has changed. Returns the time, or 0 if the list cannot be read.
@@ -66,7 +61,7 @@ static uint64_t look(struct jit_list *list, struct remote *memory)
     uint64_t now = clock_now();
     struct jit_descriptor descriptor;
     struct jit_entry entry;
-    if (!read_now(memory, list->address, &descriptor, sizeof descriptor) ||
+    if (!remote_read_fresh(memory, list->address, &descriptor, sizeof descriptor) ||
         descriptor.version != INTERFACE_VERSION)
         return 0;
     uint64_t first = descriptor.first_entry ? identify(memory, descriptor.first_entry, &entry) : 0;
@@ -99,13 +94,13 @@ static struct listed_object *copy_object(struct jit_list *list, struct remote *m
 {
     // Some JITs, such as Erlang's, list a format of their own, for a plug-in of the debugger.
     char magic[SELFMAG];
-    if (!read_now(memory, entry->image, magic, SELFMAG) || memcmp(magic, ELFMAG, SELFMAG) != 0 ||
-        entry->size > JIT_OBJECT_MAX_SIZE || list->total_size + entry->size > MOST_BYTES ||
-        list->objects.count >= MOST_ENTRIES)
+    if (!remote_read_fresh(memory, entry->image, magic, SELFMAG) ||
+        memcmp(magic, ELFMAG, SELFMAG) != 0 || entry->size > JIT_OBJECT_MAX_SIZE ||
+        list->total_size + entry->size > MOST_BYTES || list->objects.count >= MOST_ENTRIES)
         return NULL;
     uint8_t *image = must_have(malloc(entry->size));
     size_t size = MIN(entry->size, IDENTITY_SIZE);
-    if (!read_now(memory, entry->image, image, entry->size) ||
+    if (!remote_read_fresh(memory, entry->image, image, entry->size) ||
         identify_bytes(entry, image + entry->size - size, size) != identity) {
         free(image);
         return NULL;
