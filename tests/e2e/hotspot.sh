@@ -109,16 +109,18 @@ test_unloaded_classes_lend_no_names() { # timed
     expect_share 'Frames\.(red.*GuestR|blue.*GuestB)' 10 100 'Frames\.(red|blue)'
 }
 
-test_virtual_threads() {
+test_virtual_threads() { # timed
     need_readable_java
-    local java tried=0
+    local java switch tried=0 whole='ForkJoinWorkerThread\.run.*Continuation\.enterSpecial[^;]*;'
+    whole+='[^;]*Continuation\.enter\(.*Frames\.task[^;]*;'
+    whole+="$(printf 'int Frames.nest.int._.[ij].;%.0s' {0..300})void Frames.inlined"
     for java in $(each_version java); do
         (($(version_of "$java") >= 21)) || continue
-        record -F 4000 -- "$java" Frames 400 virtual
-        expect_share "Frames\.task.*Frames\.inlined.*$SPIN" 98 100 "$SPIN"
-        # The callers of what has been thawed so far are in the heap.
-        local frozen='\[truncated\];[^;]*[Bb]arrier' carried='ForkJoinWorkerThread\.run.*Continuation\.enter'
-        expect_share "($frozen|$carried).*$SPIN" 99 100 "$SPIN"
+        for switch in -XX:+UseSerialGC -XX:+UseZGC; do
+            record -- "$java" $switch Frames 500 virtual
+            expect_share "$whole" 70 100 "$SPIN"
+            expect_share "$whole|\[truncated\];[^;]*[Bb]arrier|\[unknown Java" 99 100 "$SPIN"
+        done
         tried=$((tried + 1))
     done
     ((tried)) || missing_version 'Java 21 or later'

@@ -29,6 +29,7 @@ static size_t used;
 static bool has_exited;
 static unsigned reads;
 static struct hotspot_layout at;
+static struct hotspot_variables variables;
 static uint64_t heap, segment_map, interpreter, unloaded, compiled;
 static uint64_t stack[64], registers[UNWIND_MAX_REGISTERS];
 static void *jvm;
@@ -194,6 +195,9 @@ static int set_up(void **state)
     make_interpreter();
     make_counters();
     struct hotspot_binary binary = make_tables(*state);
+    for (size_t i = 0; i < sizeof variables / sizeof(uint64_t); i++)
+        ((uint64_t *)&variables)[i] = variable(0);
+    binary.variables = variables;
     jvm = hotspot_runtime.attach(&binary, 0);
     return 0;
 }
@@ -715,6 +719,62 @@ TEST(code_that_has_been_freed_does_not_name_what_came_and_went_after_it)
     expect_names(frame, clock_now(), UNKNOWN);
 }
 
+// A chunk of one compiled frame, of a continuation whose references take 64 bits.
+static uint64_t make_chunk(uint64_t pc, uint64_t parent)
+{
+    uint64_t chunk = allocate(OBJECT);
+    put_bytes(chunk, (uint64_t[]){parent, 2, 2 + FRAME_SIZE / 8, 0, pc}, 40);
+    return chunk;
+}
+
+// Holds a sample whose one frame returns to the barrier, and then walks from there.
+static enum unwind_verdict pass_barrier(struct unwind_frame barrier, struct unwind_frame *caller)
+{
+    struct runtime_thread thread = {.tid = 7, .sp = STACK};
+    CLEANUP(script_stack_deinit) struct script_stack held = {0};
+    fresh_memory();
+    remote.copy = (uint8_t *)stack;
+    remote.copy_start = STACK;
+    remote.copy_size = sizeof stack;
+    assert_true(hotspot_runtime.read(jvm, &remote, &thread, &held));
+    hotspot_runtime.begin_walk(jvm, &thread, &held);
+    return step(barrier, clock_now(), caller);
+}
+
+TEST(a_virtual_thread_goes_on_through_its_frozen_frames)
+{
+    struct method enter = make_method("enter", 10);
+    put(enter.class + at.class_name, symbol("jdk/internal/vm/Continuation"));
+    uint64_t pc = make_nmethod(1, enter, make_method("inner", 20)) + 0x40;
+    struct unwind_frame barrier = CALLER(heap + 0x1000, SLOT(2), 0), caller;
+    put(variables.barrier, barrier.pc);
+    put(variables.entry_pc, pc);
+    put(variables.chunk_sp, 8);
+    put(variables.chunk_bottom, 16);
+    put(variables.chunk_stack, 24);
+    uint64_t inner = make_chunk(pc, make_chunk(pc, 0));
+    stack[5] = variable(inner); // the entry frame is above two words of arguments
+    stack[9] = interpreter + RETURNED_TO;
+
+    assert_int_equal(pass_barrier(barrier, &caller), UNWIND_CALLER_LOST); // which finds that frame
+    assert_int_equal(pass_barrier(barrier, &caller), UNWIND_CALLER_FOUND);
+    assert_int_equal(caller.sp, SLOT(10));
+    CLEANUP(script_stack_deinit) struct script_stack names = {0};
+    assert_true(hotspot_runtime.complete(
+        jvm, fresh_memory(), &(struct runtime_thread){.time = clock_now()},
+        &(struct runtime_walk){&barrier, 1, .read_stack = read_stack}, &names));
+    assert_int_equal(names.frames.count, 6);
+    for (size_t i = 0; i < names.frames.count; i++)
+        assert_int_equal(names.frames.items[i].is_host, i >= 4);
+    assert_true(hotspot_runtime.wants_holding(jvm, &remote));
+
+    put(inner, make_chunk(pc + 1, 0));
+    assert_int_equal(pass_barrier(barrier, &caller), UNWIND_CALLER_LOST);
+    put(inner, 0);
+    make_nmethod(2, make_method("other", 30), enter);
+    assert_int_equal(pass_barrier(barrier, &caller), UNWIND_CALLER_LOST);
+}
+
 #define ON(processor, test) \
     cmocka_unit_test_prestate_setup_teardown(test, set_up, tear_down, (void *)&(processor))
 #define WITH_JVM(test) ON(hotspot_x86_64, test)
@@ -735,6 +795,7 @@ int main(void)
         WITH_JVM(compiled_frames_have_their_inlined_calls),
         WITH_JVM(a_compiled_frame_is_left_only_for_a_call_site),
         WITH_JVM(an_interpreted_frame_keeps_its_caller_from_entry_to_exit),
+        WITH_JVM(a_virtual_thread_goes_on_through_its_frozen_frames),
         WITH_JVM(interpreted_frames_have_their_lines),
         WITH_JVM(a_class_does_not_name_samples_from_before_it_was_loaded),
         WITH_JVM(a_class_that_lingers_after_unloading_does_not_name_its_successor),

@@ -97,11 +97,16 @@ public class Frames {
         else blue(new Loader().make("GuestB"), turns);
     }
 
+    // Its stack is too large to be thawed at once, so after each yield its callers are in the heap.
+    static int nest(int depth) {
+        if (depth > 0) return nest(depth - 1) + 1;
+        Thread.yield();
+        for (int i = 0; i < 40; i++) inlined();
+        return 0;
+    }
     static void task(long milliseconds) {
-        for (long end = System.nanoTime() + milliseconds * 1000000; System.nanoTime() < end;) {
-            for (int i = 0; i < 10; i++) inlined();
-            Thread.yield();
-        }
+        for (long end = System.nanoTime() + milliseconds * 1000000; System.nanoTime() < end;)
+            total += nest(300);
     }
 
     static long now() { return ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime(); }
@@ -134,6 +139,7 @@ public class Frames {
             } else if (arguments[i].equals("deep")) {
                 descend(9000, milliseconds);
             } else if (arguments[i].equals("virtual")) {
+                if (Double.parseDouble(System.getProperty("java.specification.version")) < 21) continue;
                 Object pool = Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null);
                 ((ExecutorService) pool).submit(() -> task(milliseconds)).get();
             } else {

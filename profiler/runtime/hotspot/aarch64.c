@@ -284,11 +284,17 @@ static bool leave_adapter(const struct hotspot_step *step, uint64_t start)
     return leave_frameless(step);
 }
 
+static uint64_t uncolor(uint64_t reference)
+{
+    return reference >> 48 || !(reference >> 16) ? reference >> 16 : reference;
+}
+
 const struct hotspot_processor hotspot_aarch64 = {
     .machine = EM_AARCH64,
     .method_register = METHOD,
     .bytecode_register = BYTECODE,
     .pool_cache_slot = -7,
+    .uncolor = uncolor,
     .find_link = find_link,
     .has_left = has_left,
     .find_epilogue = find_epilogue,

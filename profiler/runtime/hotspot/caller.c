@@ -3,7 +3,6 @@
 #include <sys/param.h>
 
 #include "runtime/hotspot/processor.h"
-#include "runtime/hotspot/stubs.h"
 
 // For a frame whose size is beyond doubt. Its caller may also be a stub.
 static enum unwind_verdict take_if_in_code_cache(const struct hotspot_step *step)
@@ -68,11 +67,6 @@ static enum unwind_verdict leave_blob(const struct hotspot_step *step,
                        ? hotspot_step_try_frame(step, blob->frame_size)
                        : processor->leave_thrower(step, hotspot_step_count_pushed(step, blob));
     } else if (frame->is_return_address) {
-        // What returns to the start of a stub is the last thawed frame of a virtual thread. Its
-        // callers are still in the heap.
-        const struct hotspot_stub *stub = blob->frame_size ? NULL : hotspot_stub_at(jvm, frame->pc);
-        if (stub && stub->start == frame->pc)
-            return UNWIND_CALLER_LOST;
         is_found = hotspot_step_try_frame(step, blob->frame_size);
     } else if (blob->kind == HOTSPOT_DISPATCH ||
                (blob->kind == HOTSPOT_WRAPPER && blob->frame_size <= HOTSPOT_WORD)) {
@@ -81,22 +75,18 @@ static enum unwind_verdict leave_blob(const struct hotspot_step *step,
     return is_found ? UNWIND_CALLER_FOUND : UNWIND_CALLER_BY_CODE;
 }
 
-enum unwind_verdict hotspot_find_caller(struct hotspot_jvm *jvm, const struct unwind_query *query,
-                                        struct unwind_frame *caller)
+enum unwind_verdict hotspot_find_caller(const struct hotspot_step *step)
 {
-    const struct unwind_frame *frame = query->frame;
-    const struct hotspot_step step = {jvm, query, frame, caller};
-    *caller = (struct unwind_frame){0};
-    if (!hotspot_jvm_heap_at(jvm, frame->pc))
-        return UNWIND_CALLER_NOT_MINE;
+    struct hotspot_jvm *jvm = step->jvm;
+    const struct unwind_frame *frame = step->frame;
     if (frame->pc == jvm->call_stub_return) {
-        follow_frame_pointer(&step, 0);
+        follow_frame_pointer(step, 0);
         return UNWIND_CALLER_FOUND;
     }
     struct hotspot_interpreter_state state =
         hotspot_interpreter_at(jvm, frame->pc, frame->is_return_address);
     if (state.phase != HOTSPOT_OUTSIDE)
-        return leave_interpreter(&step, state);
+        return leave_interpreter(step, state);
     const struct hotspot_blob *blob = hotspot_blob_at(jvm, unwind_frame_address(frame));
-    return blob ? leave_blob(&step, blob) : UNWIND_CALLER_LOST;
+    return blob ? leave_blob(step, blob) : UNWIND_CALLER_LOST;
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "runtime/hotspot/blob.h"
 #include "runtime/hotspot/caller.h"
+#include "runtime/hotspot/continuation.h"
 #include "runtime/hotspot/method.h"
 #include "runtime/hotspot/processor.h"
 #include "runtime/hotspot/stubs.h"
@@ -17,17 +18,21 @@ enum {
 
 struct state {
     struct hotspot_jvm jvm;
+    struct hotspot_continuations continuations;
     struct script_function *unknown, *interpreter;
     uint64_t next_sweep;
 };
 
-// One sample's frames being named.
+// One frame being named.
 struct naming {
     struct state *state;
-    const struct runtime_walk *walk;
     struct script_stack *stack;
     const struct unwind_frame *frame;
+    uint32_t host; // the index of the walked frame that it is or, if it is frozen, is called by
+    bool is_frozen;
     const uint64_t *registers; // only for the leaf
+    bool (*read_stack)(void *context, uint64_t address, uint64_t *word);
+    void *context;
 };
 
 static void *recognize(struct elf_file *binary, struct error *error)
@@ -71,6 +76,7 @@ static void detach(void *context)
     forget_before(&state->jvm, UINT64_MAX);
     hotspot_interpreter_destroy(state->jvm.interpreter);
     hotspot_stubs_forget(&state->jvm);
+    hotspot_continuations_deinit(&state->continuations);
     free(state->unknown);
     free(state->interpreter);
     free(state);
@@ -79,9 +85,9 @@ static void detach(void *context)
 static void add(const struct naming *naming, const struct script_function *function,
                 struct script_frame frame)
 {
-    frame.is_host = true;
+    frame.is_host = !naming->is_frozen;
     frame.is_placed = true;
-    frame.host = naming->frame - naming->walk->frames;
+    frame.host = naming->host;
     script_stack_add(naming->stack, function, frame);
 }
 
@@ -93,7 +99,7 @@ static void add_unknown(const struct naming *naming)
 static uint64_t read_slot(const struct naming *naming, int64_t slot)
 {
     uint64_t word = 0, address = naming->frame->fp + slot * sizeof word;
-    return naming->walk->read_stack(naming->walk->context, address, &word) ? word : 0;
+    return naming->read_stack(naming->context, address, &word) ? word : 0;
 }
 
 // A frame that deoptimisation has yet to fill in has no method, and fails this check.
@@ -147,7 +153,7 @@ static uint32_t find_scope(const struct naming *naming, const struct hotspot_blo
     const struct unwind_frame *frame = naming->frame;
     uint64_t pc = frame->pc + !frame->is_return_address;
     if (hotspot_blob_is_deopt_handler(blob, frame->pc) &&
-        !naming->walk->read_stack(naming->walk->context, frame->sp + blob->original_pc_offset, &pc))
+        !naming->read_stack(naming->context, frame->sp + blob->original_pc_offset, &pc))
         return 0;
     const struct hotspot_point *point =
         pc > blob->frame_complete ? hotspot_blob_next_point(blob, pc) : NULL;
@@ -214,10 +220,30 @@ static void add_frames(const struct naming *naming)
         add_unknown(naming);
 }
 
+// The barrier stands for the frozen frames, and for the method that entered their continuation.
+static void add_continuation(struct naming naming)
+{
+    struct hotspot_continuations *all = &naming.state->continuations;
+    struct naming frozen = naming;
+    frozen.is_frozen = true;
+    frozen.read_stack = hotspot_frozen_word;
+    frozen.context = all;
+    vector_for_each (frame, &all->frozen) {
+        frozen.frame = frame;
+        add_frames(&frozen);
+    }
+    all->frozen.count = 0;
+    struct unwind_frame entry = {all->entry_pc, .is_return_address = true};
+    naming.frame = &entry;
+    add_frames(&naming);
+    vector_last(&naming.stack->frames).code_size = 0; // the barrier is not in that code
+}
+
 static bool complete(void *context, struct remote *memory, const struct runtime_thread *thread,
                      const struct runtime_walk *walk, struct script_stack *stack)
 {
     struct state *state = context;
+    script_stack_clear(stack); // of the chunks
     // It is `find_caller` that first meets the JVM's code.
     if (!state->jvm.heap_count || !hotspot_jvm_begin(&state->jvm, memory, thread->time))
         return true;
@@ -229,8 +255,17 @@ static bool complete(void *context, struct remote *memory, const struct runtime_
         // The chain of frame pointers passes over compiled methods.
         if (frame->method == UNWIND_BY_CHAIN)
             return false;
-        add_frames(&(struct naming){state, walk, stack, frame,
-                                    frame == walk->frames ? thread->registers : NULL});
+        struct naming naming = {state,
+                                stack,
+                                frame,
+                                frame - walk->frames,
+                                .registers = frame == walk->frames ? thread->registers : NULL,
+                                .read_stack = walk->read_stack,
+                                .context = walk->context};
+        if (frame->pc == state->jvm.continuation_barrier && state->continuations.frozen.count)
+            add_continuation(naming);
+        else
+            add_frames(&naming);
     }
     return true;
 }
@@ -239,9 +274,14 @@ static enum unwind_verdict find_caller(void *context, struct remote *memory, uin
                                        const struct unwind_query *query,
                                        struct unwind_frame *caller)
 {
-    struct hotspot_jvm *jvm = &((struct state *)context)->jvm;
-    return hotspot_jvm_begin(jvm, memory, time) ? hotspot_find_caller(jvm, query, caller)
-                                                : UNWIND_CALLER_NOT_MINE;
+    struct state *state = context;
+    if (!hotspot_jvm_begin(&state->jvm, memory, time) ||
+        !hotspot_jvm_heap_at(&state->jvm, query->frame->pc))
+        return UNWIND_CALLER_NOT_MINE;
+    const struct hotspot_step step = {&state->jvm, query, query->frame, caller};
+    *caller = (struct unwind_frame){0};
+    return hotspot_continuations_find_caller(&state->continuations, &step)
+               ?: hotspot_find_caller(&step);
 }
 
 // For the frames that `find_caller` leaves to the unwinder's reading of the code.
@@ -265,12 +305,38 @@ static bool find_code(void *context, struct remote *memory, uint64_t address,
     return true;
 }
 
+static bool read_chunks(void *context, struct remote *memory, const struct runtime_thread *thread,
+                        struct script_stack *stack)
+{
+    const struct state *state = context;
+    hotspot_continuations_read(&state->continuations, state->jvm.binary.processor, memory, thread,
+                               &stack->text);
+    return true;
+}
+
+static void begin_walk(void *context, const struct runtime_thread *thread,
+                       const struct script_stack *stack)
+{
+    hotspot_continuations_begin(&((struct state *)context)->continuations, thread->tid,
+                                &stack->text);
+}
+
+static bool wants_holding(void *context, struct remote *memory)
+{
+    (void)memory;
+    return ((const struct state *)context)->continuations.demand.is_on;
+}
+
 const struct runtime hotspot_runtime = {
     .name = "HotSpot",
     .recognize = recognize,
     .attach = attach,
     .detach = detach,
+    .read = read_chunks,
     .complete = complete,
+    .is_read_optional = true,
     .find_code = find_code,
     .find_caller = find_caller,
+    .begin_walk = begin_walk,
+    .wants_holding = wants_holding,
 };

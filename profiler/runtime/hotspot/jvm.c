@@ -87,7 +87,7 @@ static bool start(struct hotspot_jvm *jvm)
 // It goes past the cache of blocks, since a count must be read after whatever it vouches for.
 static bool read_count(const struct hotspot_jvm *jvm, uint64_t address, uint64_t *count)
 {
-    return jvm->memory->read(jvm->memory->context, address, count, sizeof *count) == sizeof *count;
+    return remote_read_fresh(jvm->memory, address, count, sizeof *count);
 }
 
 static void check_unloading(struct hotspot_jvm *jvm)
@@ -139,6 +139,9 @@ bool hotspot_jvm_begin(struct hotspot_jvm *jvm, struct remote *memory, uint64_t 
         check_unloading(jvm);
         if (!jvm->call_stub_return)
             jvm->call_stub_return = remote_u64(memory, jvm->layout.call_stub_return);
+        if (!jvm->continuation_barrier && jvm->binary.variables.barrier)
+            jvm->continuation_barrier =
+                remote_u64(memory, jvm->bias + jvm->binary.variables.barrier);
     }
     return true;
 }

@@ -33,7 +33,8 @@ struct hotspot_jvm {
 
     struct hotspot_heap heaps[HOTSPOT_MAX_HEAPS];
     size_t heap_count;
-    uint64_t call_stub_return; // where Java code returns to native code
+    uint64_t call_stub_return;     // where Java code returns to native code
+    uint64_t continuation_barrier; // where it returns to frozen frames; 0 if that is not known
 
     struct {
         uint64_t address; // of the JVM's count of unloaded classes; 0 under -XX:-UsePerfData

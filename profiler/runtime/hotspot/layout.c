@@ -33,6 +33,18 @@ static unsigned find_version(struct elf_file *file)
     return strstr(text, "(1.8.0") ? 8 : strtoul(text, NULL, 10);
 }
 
+static void take_variable(void *context, const char *name, const GElf_Sym *symbol)
+{
+    struct hotspot_variables *variables = context;
+    if (GELF_ST_TYPE(symbol->st_info) != STT_OBJECT)
+        return;
+#define VARIABLE(member, wanted) \
+    if (!strcmp(name, wanted))   \
+        variables->member = symbol->st_value;
+#include "runtime/hotspot/variables.inc"
+#undef VARIABLE
+}
+
 struct hotspot_binary *hotspot_binary_find(struct elf_file *file,
                                            const struct hotspot_processor *processor,
                                            struct error *error)
@@ -64,8 +76,9 @@ struct hotspot_binary *hotspot_binary_find(struct elf_file *file,
          symbol_lookup_exported(file, "gHotSpotVMTypeEntryArrayStride"),
          symbol_lookup_exported(file, "gHotSpotVMTypeEntryTypeNameOffset"),
          .value_offset = symbol_lookup_exported(file, "gHotSpotVMTypeEntrySizeOffset")},
-        symbol_lookup(file, "_ZN12StubCodeDesc5_listE"),
+        {0},
     };
+    symbol_lookup_each(file, "", take_variable, &binary->variables);
     return binary;
 }
 

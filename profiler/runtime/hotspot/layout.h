@@ -12,12 +12,19 @@ struct hotspot_table {
     uint64_t address_offset; // for a static field
 };
 
+// Each is 0 if this version lacks it, or the binary is stripped.
+struct hotspot_variables {
+#define VARIABLE(member, symbol) uint64_t member;
+#include "runtime/hotspot/variables.inc"
+#undef VARIABLE
+};
+
 // What is known from libjvm.so alone. Addresses are the binary's own.
 struct hotspot_binary {
     unsigned version; // of Java: 8, 11, ...
     const struct hotspot_processor *processor;
     struct hotspot_table fields, types;
-    uint64_t stub_list; // StubCodeDesc::_list; 0 if the binary is stripped
+    struct hotspot_variables variables;
 };
 
 // Offsets of fields, addresses of static ones, and sizes of types.

@@ -14,6 +14,9 @@ struct hotspot_processor {
     // The word of an interpreted frame that has the constant pool's cache, from Java 11.
     int pool_cache_slot;
 
+    // The address in a reference of 64 bits, which generational ZGC shifts over its colors.
+    uint64_t (*uncolor)(uint64_t reference);
+
     // In an entry of the interpreter: the offset of the last instruction before its frame leads to
     // the caller, or 0 if it makes no frame.
     uint32_t (*find_link)(const struct hotspot_codelet *entry);

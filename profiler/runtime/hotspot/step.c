@@ -5,9 +5,6 @@
 #include "base/hash.h"
 #include "runtime/hotspot/processor.h"
 
-// Above these bits, pointer authentication may have signed a return address.
-#define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
-
 // Enough for a barrier that saves and restores every register.
 #define LOOK_AHEAD 640
 
@@ -27,7 +24,7 @@ static bool is_returned_to(struct hotspot_jvm *jvm, uint64_t pc)
 {
     if (!hotspot_jvm_heap_at(jvm, pc))
         return false;
-    if (hotspot_is_called_from_interpreter(jvm, pc))
+    if (pc == jvm->continuation_barrier || hotspot_is_called_from_interpreter(jvm, pc))
         return true;
     const struct hotspot_blob *blob = hotspot_blob_at(jvm, pc);
     return blob && (blob->kind == HOTSPOT_WRAPPER || hotspot_blob_has_point_at(blob, pc));
@@ -35,7 +32,7 @@ static bool is_returned_to(struct hotspot_jvm *jvm, uint64_t pc)
 
 void hotspot_step_take(const struct hotspot_step *step, uint64_t pc, uint64_t sp, uint64_t fp)
 {
-    *step->caller = (struct unwind_frame){.pc = pc & ADDRESS_MASK, .sp = sp, .fp = fp};
+    *step->caller = (struct unwind_frame){.pc = hotspot_strip_signature(pc), .sp = sp, .fp = fp};
 }
 
 bool hotspot_step_try(const struct hotspot_step *step, uint64_t pc, uint64_t sp, uint64_t fp)

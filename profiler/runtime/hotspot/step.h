@@ -1,4 +1,4 @@
-// One step from a frame in the code cache to its caller.
+// The parts of a step from a frame in the code cache to its caller.
 #pragma once
 
 #include "runtime/hotspot/blob.h"
@@ -12,6 +12,12 @@ struct hotspot_step {
     const struct unwind_frame *frame;
     struct unwind_frame *caller;
 };
+
+// Pointer authentication may have signed a return address.
+static inline uint64_t hotspot_strip_signature(uint64_t pc)
+{
+    return pc & ((UINT64_C(1) << 48) - 1);
+}
 
 // Each gives 0 for what is not known.
 uint64_t hotspot_step_word(const struct hotspot_step *step, uint64_t address);

@@ -24,7 +24,7 @@ static void update(struct hotspot_jvm *jvm)
 {
     struct remote *memory = jvm->memory;
     memory->failed = false;
-    uint64_t next = remote_u64(memory, jvm->bias + jvm->binary.stub_list), newest = 0;
+    uint64_t next = remote_u64(memory, jvm->bias + jvm->binary.variables.stub_list), newest = 0;
     for (size_t i = 0; next && next != jvm->newest_stub && i < MAX_STUBS; i++) {
         uint64_t words[START + 3], *range = words + START + (jvm->binary.version == 8);
         char name[96];
@@ -54,7 +54,7 @@ static const struct hotspot_stub *search(const struct hotspot_jvm *jvm, uint64_t
 const struct hotspot_stub *hotspot_stub_at(struct hotspot_jvm *jvm, uint64_t address)
 {
     const struct hotspot_stub *stub = search(jvm, address);
-    if (stub || !jvm->binary.stub_list)
+    if (stub || !jvm->binary.variables.stub_list)
         return stub;
     update(jvm);
     return search(jvm, address);

@@ -291,11 +291,20 @@ static bool leave_adapter(const struct hotspot_step *step, uint64_t start)
                : leave_frameless(step);
 }
 
+// The shift ends at whichever of bits 12 to 15 is set.
+static uint64_t uncolor(uint64_t reference)
+{
+    if (reference >> 47)
+        return reference >> (__builtin_ctzll((reference & 0xf000) | 0x8000) + 1);
+    return reference >> 16 ? reference : 0;
+}
+
 const struct hotspot_processor hotspot_x86_64 = {
     .machine = EM_X86_64,
     .method_register = RBX,
     .bytecode_register = R13,
     .pool_cache_slot = -6,
+    .uncolor = uncolor,
     .find_link = find_link,
     .has_left = has_left,
     .find_epilogue = find_epilogue,
