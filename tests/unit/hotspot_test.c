@@ -397,6 +397,9 @@ TEST(what_is_pushed_for_a_moment_counts_as_frame)
                                        {8, 7}, {9, 6}, {13, 8}, {20, 6}};
     array_for_each (row, words)
         expect_frame(code + (*row)[0], (*row)[1], true);
+    stack[9] = stack[7];
+    stack[7] = 0;
+    expect_caller(CALLER(code + 7, SLOT(2), 1), stack[9], SLOT(10), 0);
 }
 
 TEST(an_exception_keeps_the_frames_that_it_has_yet_to_reach)

@@ -51,7 +51,10 @@ static enum unwind_verdict leave_blob(const struct hotspot_step *step,
     if (blob->kind == HOTSPOT_COMPILED && frame->is_return_address) {
         // A call with no point is to a routine of the JVM's, and registers may have been pushed.
         if (!hotspot_blob_has_point_at(blob, frame->pc))
-            return UNWIND_CALLER_BY_CODE;
+            return hotspot_step_try_frame(step,
+                                          blob->frame_size + hotspot_step_count_pushed(step, blob))
+                       ? UNWIND_CALLER_FOUND
+                       : UNWIND_CALLER_BY_CODE;
         bool is_certain = hotspot_life_covers_sample(jvm, &blob->life);
         return hotspot_step_try_frame(step, blob->frame_size) ? UNWIND_CALLER_FOUND
                : is_certain                                   ? take_if_in_code_cache(step)
