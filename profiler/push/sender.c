@@ -21,6 +21,9 @@
 
 #define MAX_REASON_LENGTH 700
 
+// A reason may differ for every request, if only by a time.
+#define REASON_PAUSE (60 * SECOND)
+
 // A proxy's login page may come with status 200. It counts as this one.
 #define STATUS_LOGIN_NEEDED 403
 
@@ -38,9 +41,9 @@ struct sender {
     _Atomic uint64_t deadline; // UINT64_MAX until it is told to finish
 
     // The thread's own.
-    long last_status;      // -1 for no response
-    uint64_t last_refusal; // a hash of its reason
-    uint64_t not_before;   // as Retry-After asked
+    long last_status;                  // -1 for no response
+    uint64_t last_reason, next_reason; // a hash of the last one told, and when another may be
+    uint64_t not_before;               // as Retry-After asked
 
     pthread_mutex_t lock; // guards what follows
     pthread_cond_t changed;
@@ -108,7 +111,8 @@ static long post(struct sender *sender, const struct buffer *body, struct error 
         CLEANUP(buffer_deinit) struct buffer text = {0};
         push_credentials_redact(credentials, buffer_text(&response.body), &text);
         error_set(reason, "HTTP %ld %.*s", status, MAX_REASON_LENGTH, buffer_text(&text));
-        if (is_success(status) && text_starts_with(buffer_text(&text), "<")) {
+        const char *start = buffer_text(&text);
+        if (is_success(status) && start[strspn(start, " \t\r\n\xef\xbb\xbf")] == '<') {
             error_set(reason, "HTTP %ld with a web page, which is no store's answer", status);
             status = STATUS_LOGIN_NEEDED;
         }
@@ -126,17 +130,16 @@ static long post(struct sender *sender, const struct buffer *body, struct error 
 
 static void report_status(struct sender *sender, long status, const struct error *reason)
 {
-    bool is_new = status != sender->last_status;
-    if (is_success(status)) {
-        is_new = is_retryable(sender->last_status);
-    } else if (!is_retryable(status)) {
-        uint64_t refusal = hash_bytes(reason->message, strlen(reason->message));
-        is_new = refusal != sender->last_refusal;
-        sender->last_refusal = refusal;
-    }
+    uint64_t hash = is_success(status) ? 0 : hash_bytes(reason->message, strlen(reason->message));
+    bool has_new_reason =
+        !is_retryable(status) && hash != sender->last_reason && clock_now() >= sender->next_reason;
+    bool is_new = is_success(status) ? is_retryable(sender->last_status)
+                                     : status != sender->last_status || has_new_reason;
     sender->last_status = status;
     if (!is_new)
         return;
+    sender->last_reason = hash;
+    sender->next_reason = clock_now() + REASON_PAUSE;
     struct error news;
     const char *url = sender->options.url;
     if (is_success(status))

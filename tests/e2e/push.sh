@@ -103,6 +103,14 @@ test_retries_and_refusals() {
     expect_between $((times[2] - times[1])) 500 30000  # half of the second back-off
 }
 
+test_a_login_page_is_no_success() {
+    start_store --fail 200
+    build chain.c
+    expect_status 125 flamewalk record -q --push "$url" -- ./chain plain 50
+    expect_text log 'HTTP 200 with a web page'
+    expect_text log 'pushed 0 samples'
+}
+
 # With more intervals than the sinks may have waiting, a sink that blocked would lengthen them.
 test_silent_store_holds_nothing_up() {
     start_store --hang

@@ -117,6 +117,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         except Refusal as refusal:
             status, reason = refusal.args
             answer = json.dumps({"code": CODES.get(status, "unknown"), "message": reason}).encode()
+            answer = b"\n<html>Please log in</html>" if status == 200 else answer
         with open("requests", "a", encoding="utf-8") as file:
             print(int(time.monotonic() * 1000), status, file=file)
         self.send_response(status)
@@ -134,7 +135,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 parser = argparse.ArgumentParser()
 parser.add_argument("--authorization")
 parser.add_argument("--tenant")
-parser.add_argument("--fail", type=int, nargs="*", help="statuses for the first requests")
+parser.add_argument("--fail", type=int, nargs="*", help="first statuses; 200 is a login page")
 parser.add_argument("--hang", action="store_true")
 parser.add_argument("--tls", nargs=2, metavar=("CERTIFICATE", "KEY"))
 options = parser.parse_args()
