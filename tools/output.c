@@ -168,12 +168,15 @@ char *output_number_path(const char *path, unsigned number)
     return must_format("%.*s_%04u%s", stem, path, number, path + stem);
 }
 
-// NFS cannot be told not to replace a file.
+// NFS and most file systems in user space cannot be told not to replace a file.
 static bool rename_if_free(const char *from, const char *to)
 {
     if (syscall(SYS_renameat2, AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
         return true;
-    return errno == EINVAL && link(from, to) == 0 && unlink(from) == 0;
+    if (lstat(to, &(struct stat){0}) != 0)
+        return rename(from, to) == 0;
+    errno = EEXIST;
+    return false;
 }
 
 // Another run with the same pattern may have taken the name since it was chosen.
