@@ -13,7 +13,7 @@ enum {
     CONTAINER_ID_LENGTH = 64,
     POD_UID_LENGTH = 36,
     STATIC_POD_UID_LENGTH = 32,
-    SEARCH_SHARE = 50, // searches in vain take no more than this fraction of the time
+    REST_PER_SEARCH = 50, // so that those in vain take at most 2% of the time
 };
 
 // The path in the hierarchy that has this controller; that of cgroup2 has "". Null if there is
@@ -144,7 +144,7 @@ static char *search(const char *path, uint64_t id)
     return found;
 }
 
-bool cgroup_tree_find(struct cgroup_tree *tree, uint64_t id, struct cgroup *cgroup)
+bool cgroup_tree_correct(struct cgroup_tree *tree, uint64_t id, struct cgroup *cgroup)
 {
     if (!tree->mount)
         return false;
@@ -156,9 +156,8 @@ bool cgroup_tree_find(struct cgroup_tree *tree, uint64_t id, struct cgroup *cgro
     if (began < tree->next_search)
         return false;
     AUTO_FREE char *found = search(tree->mount, id);
-    // A search that succeeds is made only once for its cgroup.
     if (!found) {
-        tree->next_search = began + SEARCH_SHARE * (clock_now() - began);
+        tree->next_search = began + REST_PER_SEARCH * (clock_now() - began);
         return false;
     }
     cgroup_deinit(cgroup);

@@ -34,4 +34,4 @@ void cgroup_tree_deinit(struct cgroup_tree *tree);
 
 // Makes `cgroup`, which is a guess, the one that has this id. Fails if that is not found: it has
 // been removed, or searches have lately taken too long.
-bool cgroup_tree_find(struct cgroup_tree *tree, uint64_t id, struct cgroup *cgroup);
+bool cgroup_tree_correct(struct cgroup_tree *tree, uint64_t id, struct cgroup *cgroup);

@@ -44,7 +44,7 @@ uint32_t cgroup_labels_of(struct cgroup_labels *labels, const struct thread *thr
         return known - 1;
     CLEANUP(cgroup_deinit) struct cgroup cgroup;
     cgroup_init(&cgroup, thread->process);
-    bool is_exact = id && cgroup_tree_find(&labels->tree, id, &cgroup);
+    bool is_exact = id && cgroup_tree_correct(&labels->tree, id, &cgroup);
     uint32_t added = add_labels(profile, &cgroup);
     if (is_exact)
         map_put(&labels->by_id, id, added + 1);

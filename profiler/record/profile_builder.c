@@ -314,7 +314,7 @@ void profile_builder_add_sample(struct profile_builder *builder, const struct th
     // A thread that is moved to another cgroup goes on under other labels.
     uint32_t cgroup = builder->labels_cgroups ? thread->cgroup : 0;
     uint64_t known = map_get(&builder->threads, thread->serial);
-    sample.thread = known;
+    sample.thread = (uint32_t)known;
     if (!known || known != map_key_pair(cgroup, sample.thread)) {
         sample.thread = profile_add_thread(&builder->profile, describe(builder, thread));
         map_put(&builder->threads, thread->serial, map_key_pair(cgroup, sample.thread));

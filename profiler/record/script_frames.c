@@ -223,6 +223,8 @@ void script_frames_add(struct script_frames *frames, struct process *process,
         if (is_good && runtime->complete)
             is_good = runtime->complete(attached->state, fresh_memory(frames, process), &thread,
                                         &walk, script);
+        if (script->lacks_callers)
+            stack->end = PROFILE_END_STACK_COPY;
         bool lacks_read = runtime->read && !runtime->is_read_optional && !thread.was_read;
         if (is_good && (!lacks_read || script->frames.count) && place(script, runtime, &walk))
             merge(&frames->merged, script);

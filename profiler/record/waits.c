@@ -170,7 +170,7 @@ static void charge_ended_wait(struct waits *waits, struct waiter *waiter, uint64
     uint64_t length = time - waiter->began;
     size_t index = class_of(length);
     struct wait_class *class = &waiter->classes[waiter->state][index];
-    // Visits give whole stacks of its like.
+    // A partial stack is dropped, since visits give whole ones for sleeps of this length.
     if (waiter->state == PROFILE_SLEEPING && index >= LONG_SLEEP && length < LONGEST_DEBT &&
         class->last_stack && !waiter->visit_interval && call_stack_is_partial(&waiter->stack))
         waiter->has_stack = false;

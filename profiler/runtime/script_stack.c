@@ -21,6 +21,7 @@ void script_stack_deinit(struct script_stack *stack)
 
 void script_stack_clear(struct script_stack *stack)
 {
+    stack->lacks_callers = false;
     stack->frames.count = stack->text.size = stack->evidence = 0;
 }
 

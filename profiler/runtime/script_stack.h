@@ -49,6 +49,7 @@ struct script_stack {
     VECTOR(struct script_frame) frames;
     struct buffer text;
     uint64_t evidence;   // whatever `read` has to tell `begin_walk` and `complete`
+    bool lacks_callers;  // the walk ended where only `read` could have given them
     uint32_t recent[64]; // private: indexes of frames, by key
 };
 

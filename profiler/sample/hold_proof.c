@@ -73,8 +73,8 @@ bool hold_proof_decide(const struct hold_evidence *evidence)
     // It was let run on in the kernel, so only its stack shows that it has not left that.
     if (evidence->has_waited)
         return evidence->stack_agrees && !evidence->thread.is_real_time;
-    // A system call may also have written to the stack. Then nothing would show that another CPU
-    // had taken the thread and given it back, but that takes time.
+    // A system call may also have written to the stack. A changed stack is allowed only if the
+    // reading was too brief for another CPU to have run the thread and given it back.
     if (evidence->has_preempted && !evidence->thread.is_real_time)
         return evidence->stack_agrees ||
                (evidence->is_in_kernel && evidence->thread.state == 'R' && evidence->is_brief);

@@ -121,6 +121,9 @@ test_virtual_threads() { # timed
             expect_share "$whole" 70 100 "$SPIN"
             expect_share "$whole|\[truncated\];[^;]*[Bb]arrier|\[unknown Java" 99 100 "$SPIN"
         done
+        while sleep 0.04 && env echo; do :; done |
+            record --wall -- "$java" -Dwaits=true Frames 1000 virtual
+        expect_share 'Continuation\.enter\(.*Frames\.task.*Frames\.doze' 60 100 'Frames\.doze.*sleeping'
         tried=$((tried + 1))
     done
     ((tried)) || missing_version 'Java 21 or later'

@@ -159,6 +159,8 @@ test_interval_names_need_a_time() {
 test_samples_are_labelled_by_cgroup() {
     need_program go
     make_cgroup
+    [[ $(stat -c %i "${CGROUP%/*}") == 1 ]] || skip "needs the whole tree of cgroups"
+    printf '5.7\n%s\n' "$(uname -r)" | sort -CV || skip "needs Linux 5.7"
     local id inner
     id=$(printf '%064d' 7)
     for inner in shop.service "docker-$id.scope"; do

@@ -97,11 +97,17 @@ public class Frames {
         else blue(new Loader().make("GuestB"), turns);
     }
 
+    // A native method keeps a virtual thread on its carrier while it waits.
+    static void doze() {
+        try { System.in.read(); } catch (java.io.IOException e) { total++; }
+    }
+
     // Its stack is too large to be thawed at once, so after each yield its callers are in the heap.
     static int nest(int depth) {
         if (depth > 0) return nest(depth - 1) + 1;
         Thread.yield();
         for (int i = 0; i < 40; i++) inlined();
+        if (Boolean.getBoolean("waits")) doze();
         return 0;
     }
     static void task(long milliseconds) {

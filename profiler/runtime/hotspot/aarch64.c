@@ -284,6 +284,7 @@ static bool leave_adapter(const struct hotspot_step *step, uint64_t start)
     return leave_frameless(step);
 }
 
+// ZGC's colors take the low 16 bits.
 static uint64_t uncolor(uint64_t reference)
 {
     return reference >> 48 || !(reference >> 16) ? reference >> 16 : reference;

@@ -5,14 +5,14 @@
 
 enum {
     WORD = HOTSPOT_WORD,
-    RECORD = 2 * WORD, // a frame pointer and a return address
+    FRAME_RECORD = 2 * WORD, // a frame pointer and a return address
     LARGEST_STACK = 64 << 20,
-    MOST_ARGUMENTS = 256 * WORD,
+    MOST_ARGUMENT_BYTES = 256 * WORD,
     MOST_CHUNKS = 256,
-    MOST_FROZEN = 2 << 20,
+    MOST_FROZEN_BYTES = 2 << 20,
 };
 
-static const struct demand_rule holding = {.needs_to_start = 2, .most_credit = 2000};
+static const struct demand_rule holding_rule = {.needs_to_start = 2, .most_credit = 2000};
 
 void hotspot_continuations_deinit(struct hotspot_continuations *all)
 {
@@ -37,11 +37,12 @@ static uint64_t read_reference(const struct hotspot_chunk_layout *layout,
 static uint64_t find_continuation(struct remote *memory, uint64_t entry)
 {
     uint64_t second = remote_u64(memory, entry + WORD);
-    return second && second - entry > LARGEST_STACK ? second : remote_u64(memory, entry + RECORD);
+    return second && second - entry > LARGEST_STACK ? second
+                                                    : remote_u64(memory, entry + FRAME_RECORD);
 }
 
-// It leaves the entry frame's address, and for each chunk a size and that many bytes. Those start
-// with the record below the chunk's top frame.
+// `out` gets the entry frame's address, and for each chunk a size and that many bytes, from the
+// record below the chunk's top frame.
 void hotspot_continuations_read(const struct hotspot_continuations *all,
                                 const struct hotspot_processor *processor, struct remote *memory,
                                 const struct runtime_thread *thread, struct buffer *out)
@@ -56,8 +57,8 @@ void hotspot_continuations_read(const struct hotspot_continuations *all,
         uint64_t bottom = layout->bottom ? remote_u32(memory, chunk + layout->bottom)
                                          : remote_u32(memory, chunk + layout->size) -
                                                remote_u32(memory, chunk + layout->argument_size);
-        uint64_t size = sp < bottom ? (bottom - sp) * WORD + RECORD : 0;
-        memory->failed |= i == MOST_CHUNKS || out->size + size > MOST_FROZEN;
+        uint64_t size = sp < bottom ? (bottom - sp) * WORD + FRAME_RECORD : 0;
+        memory->failed |= i == MOST_CHUNKS || out->size + size > MOST_FROZEN_BYTES;
         if (memory->failed)
             break;
         field = chunk + layout->parent;
@@ -66,8 +67,8 @@ void hotspot_continuations_read(const struct hotspot_continuations *all,
         if (!out->size)
             buffer_append(out, &entry, sizeof entry);
         buffer_append(out, &size, sizeof size);
-        remote_read(memory, chunk + layout->stack + sp * WORD - RECORD, buffer_reserve(out, size),
-                    size);
+        remote_read(memory, chunk + layout->stack + sp * WORD - FRAME_RECORD,
+                    buffer_reserve(out, size), size);
         out->size += size;
     }
     if (memory->failed)
@@ -79,7 +80,7 @@ void hotspot_continuations_read(const struct hotspot_continuations *all,
 void hotspot_continuations_begin(struct hotspot_continuations *all, int tid,
                                  const struct buffer *held)
 {
-    demand_note(&all->demand, holding, 0);
+    demand_note(&all->demand, holding_rule, 0);
     all->tid = tid;
     all->frozen.count = all->held.size = all->top_count = 0;
     buffer_append(&all->held, held->bytes, held->size);
@@ -110,15 +111,15 @@ static uint64_t add_chunk(struct hotspot_continuations *all, struct hotspot_jvm 
 {
     uint64_t method = 0;
     // A compiled frame starts at `own_sp`, which is higher if its callee has extended it.
-    for (uint64_t sp = start + RECORD, own_sp = sp, next; sp < end; sp = next) {
+    for (uint64_t sp = start + FRAME_RECORD, own_sp = sp, next; sp < end; sp = next) {
         struct unwind_frame frame = {hotspot_strip_signature(frozen_word(all, sp - WORD)), own_sp,
                                      .is_return_address = true};
         if (hotspot_interpreter_at(jvm, frame.pc, true).phase == HOTSPOT_RUNNING) {
             frame.sp = sp;
-            frame.fp = frozen_address(all, sp - RECORD, 0);
+            frame.fp = frozen_address(all, sp - FRAME_RECORD, 0);
             uint64_t locals = frozen_address(all, frame.fp, hotspot_pool_cache_slot(jvm) - 1);
             method = frozen_word(all, frame.fp + (int64_t)HOTSPOT_SLOT_METHOD * WORD);
-            next = locals + WORD >= end ? end : frame.fp + RECORD;
+            next = locals + WORD >= end ? end : frame.fp + FRAME_RECORD;
             own_sp = frozen_address(all, frame.fp, HOTSPOT_SLOT_CALLER_SP);
         } else {
             const struct hotspot_blob *blob = hotspot_blob_at(jvm, frame.pc - 1);
@@ -127,7 +128,7 @@ static uint64_t add_chunk(struct hotspot_continuations *all, struct hotspot_jvm 
                 return 0;
             method = blob->method;
             own_sp += blob->frame_size;
-            next = own_sp + RECORD >= end ? end : own_sp;
+            next = own_sp + FRAME_RECORD >= end ? end : own_sp;
         }
         if (next <= sp)
             return 0;
@@ -136,9 +137,10 @@ static uint64_t add_chunk(struct hotspot_continuations *all, struct hotspot_jvm 
     return method;
 }
 
-// Under ZGC, the link to an outer chunk may lead to where that was before it was moved.
-static bool is_outermost(struct hotspot_continuations *all, struct hotspot_jvm *jvm,
-                         uint64_t address)
+// Every continuation starts in one method, which this learns. Ending there shows that no chunk is
+// missing, as one is under ZGC if a link leads to where it was before it was moved.
+static bool check_outermost(struct hotspot_continuations *all, struct hotspot_jvm *jvm,
+                            uint64_t address)
 {
     const struct hotspot_method *method =
         all->first_method ? NULL : hotspot_method_at(jvm, address, 0);
@@ -174,14 +176,15 @@ static uint64_t leave_entry(struct hotspot_continuations *all, const struct hots
 {
     const struct hotspot_blob *blob = hotspot_blob_at(step->jvm, all->entry_pc);
     uint32_t size = blob ? blob->frame_size : 0;
-    for (uint32_t arguments = 0; size && arguments <= MOST_ARGUMENTS; arguments += WORD)
+    for (uint32_t arguments = 0; size && arguments <= MOST_ARGUMENT_BYTES; arguments += WORD)
         if (hotspot_step_try_frame(step, arguments + size))
             return step->frame->sp + arguments;
     return 0;
 }
 
 // While the JVM freezes a thread, its frames are both on the stack and in a chunk. It does that
-// under a stub or a native method, so the top Java frame is then one of the first two callers.
+// under a stub or a native method, so the top Java frame is then one of the first two callers. If
+// the leaf is Java code, both are noted as 0.
 static void note_top(struct hotspot_continuations *all, const struct hotspot_step *step)
 {
     const struct unwind_frame *frame = step->frame;
@@ -207,7 +210,7 @@ static bool add_frozen(struct hotspot_continuations *all, struct hotspot_jvm *jv
     for (size_t i = 0; i < all->top_count && all->frozen.count; i++)
         if (all->top_pcs[i] == all->frozen.items->pc)
             return false;
-    return is_outermost(all, jvm, method);
+    return check_outermost(all, jvm, method);
 }
 
 enum unwind_verdict hotspot_continuations_find_caller(struct hotspot_continuations *all,
@@ -228,7 +231,7 @@ enum unwind_verdict hotspot_continuations_find_caller(struct hotspot_continuatio
     if (!entry)
         return UNWIND_CALLER_LOST;
     all->entries[all->tid % ARRAY_LENGTH(all->entries)] = entry;
-    demand_note(&all->demand, holding, 1);
+    demand_note(&all->demand, holding_rule, 1);
     if (frozen_word(all, 0) == entry && add_frozen(all, jvm))
         return UNWIND_CALLER_FOUND;
     all->frozen.count = 0;

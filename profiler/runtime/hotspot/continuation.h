@@ -27,8 +27,8 @@ struct hotspot_continuations {
         uint32_t shift;
         uint64_t base;
     } layout;
-    _Atomic uint64_t entries[256]; // each carrier's last entry frame, by tid, wrapping around
-    uint64_t first_method;         // of every continuation
+    _Atomic uint64_t entries[4096]; // each carrier's last entry frame, by tid, wrapping around
+    uint64_t first_method;          // of every continuation
     int tid;
     struct buffer held;
     uint64_t top_pcs[2];
@@ -37,12 +37,12 @@ struct hotspot_continuations {
 
 void hotspot_continuations_deinit(struct hotspot_continuations *all);
 
-// While the thread is held: leaves its chunks in `out`.
+// While the thread is held: copies its chunks to `out`.
 void hotspot_continuations_read(const struct hotspot_continuations *all,
                                 const struct hotspot_processor *processor, struct remote *memory,
                                 const struct runtime_thread *thread, struct buffer *out);
 
-// Before each walk, with what that left.
+// Before each walk. `held` is that copy, or is empty.
 void hotspot_continuations_begin(struct hotspot_continuations *all, int tid,
                                  const struct buffer *held);
 

@@ -243,7 +243,7 @@ static bool complete(void *context, struct remote *memory, const struct runtime_
                      const struct runtime_walk *walk, struct script_stack *stack)
 {
     struct state *state = context;
-    script_stack_clear(stack); // of the chunks
+    script_stack_clear(stack); // its text has the chunks, which the walk has used
     // It is `find_caller` that first meets the JVM's code.
     if (!state->jvm.heap_count || !hotspot_jvm_begin(&state->jvm, memory, thread->time))
         return true;
@@ -262,7 +262,9 @@ static bool complete(void *context, struct remote *memory, const struct runtime_
                                 .registers = frame == walk->frames ? thread->registers : NULL,
                                 .read_stack = walk->read_stack,
                                 .context = walk->context};
-        if (frame->pc == state->jvm.continuation_barrier && state->continuations.frozen.count)
+        bool is_barrier = frame->pc == state->jvm.continuation_barrier && frame->is_return_address;
+        stack->lacks_callers = is_barrier && !state->continuations.frozen.count;
+        if (is_barrier && !stack->lacks_callers)
             add_continuation(naming);
         else
             add_frames(&naming);

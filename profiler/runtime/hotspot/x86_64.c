@@ -291,7 +291,7 @@ static bool leave_adapter(const struct hotspot_step *step, uint64_t start)
                : leave_frameless(step);
 }
 
-// The shift ends at whichever of bits 12 to 15 is set.
+// ZGC's colors end with whichever of bits 12 to 15 is set.
 static uint64_t uncolor(uint64_t reference)
 {
     if (reference >> 47)
