@@ -42,6 +42,7 @@ struct profile_builder {
     struct map objects;       // by the process table's; see add_object
     VECTOR(uint8_t) runtimes; // by the profile's object: the `enum runtime_id` that it belongs to
     struct script_places scripts;
+    struct map hosts;                      // the native frames that have run a script's
     struct map threads;                    // by serial: its cgroup's id, and the profile's thread
     struct map jit_frames;                 // by process serial
     struct recent_stack recent_stacks[64]; // by thread serial, wrapping around
@@ -88,6 +89,7 @@ void profile_builder_destroy(struct profile_builder *builder)
     vector_deinit(&builder->runtimes);
     script_places_deinit(&builder->scripts);
     map_deinit(&builder->threads);
+    map_deinit(&builder->hosts);
     cgroup_labels_deinit(&builder->cgroup_labels);
     map_deinit(&builder->objects);
     map_deinit(&builder->plain_places);
@@ -231,6 +233,19 @@ static uint32_t add_walked_frame(struct profile_builder *builder, struct process
                                   : profile_add_frame(profile, frame);
 }
 
+// A script's frames follow their host. The calls that are inlined there were made for the innermost
+// of those, and would stand above them all, so a host is named without them.
+static void note_host(struct profile_builder *builder, const struct process *process,
+                      uint64_t address, uint32_t frame, bool may_be_named)
+{
+    if (map_get(&builder->hosts, frame))
+        return;
+    map_put(&builder->hosts, frame, true);
+    const struct region *region = address_space_find(&process->space, address);
+    if (may_be_named && region && region->object->binary)
+        ask(builder, region->object->binary, address - region->bias, frame);
+}
+
 static uint32_t add_user_frames(struct profile_builder *builder, const struct thread *thread,
                                 const struct call_stack *stack)
 {
@@ -256,6 +271,7 @@ static uint32_t add_user_frames(struct profile_builder *builder, const struct th
         struct known_frame *known = known_frame_at(builder, address);
         uint32_t frame =
             known->address == address && known->space == recent->space ? known->frame : 0;
+        size_t known_frames = builder->profile.frames.count;
         if (!frame) {
             if (!holds(region, address))
                 region = address_space_find(&process->space, address);
@@ -265,6 +281,8 @@ static uint32_t add_user_frames(struct profile_builder *builder, const struct th
             else
                 *known = (struct known_frame){recent->space, address, frame};
         }
+        if (scripts_left && scripts[scripts_left - 1].host == i - 1)
+            note_host(builder, process, address, frame, frame < known_frames);
         id = profile_add_stack(&builder->profile, id, frame);
         if (!generated && scripts_left == stack->script_depth)
             vector_push(&recent->frames, (struct recent_frame){address, id});
@@ -376,7 +394,11 @@ static uint32_t add_named_place(struct profile *profile, uint32_t object,
 static uint32_t add_answered_place(struct profile_builder *builder, uint32_t object,
                                    const struct symbol_request *answer)
 {
-    const struct symbol *symbol = &answer->symbol;
+    struct symbol shown = answer->symbol, *symbol = &shown;
+    if (answer->is_named && map_get(&builder->hosts, answer->frame)) {
+        shown.calls += shown.count - 1;
+        shown.count = 1;
+    }
     if (answer->is_named &&
         (symbol->count > 1 || symbol->calls->file || answer->is_provisional || symbol->module))
         return add_named_place(&builder->profile, object, symbol);

@@ -32,6 +32,7 @@ test_each_version_as_an_ordinary_user() { # timed
         expect_no_stack 'py::left:.*py::Right|py::right:.*py::Left'
         expect_share "py::native:[^;]*;($NATIVE)+py::key:" 100 100 'py::key:'
         expect_share 'py::squeeze:.*deflate' 85 100 'deflate'
+        expect_no_stack 'EvalFrameDefault(;[^;]*_\[i\])+;py::'
         expect_no_text log 'no function of its script'
         [[ ! -e /tmp/perf-$(cat output).map ]] || fail "a perf map was written"
     done
