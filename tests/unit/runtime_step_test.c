@@ -99,6 +99,9 @@ TEST(a_provisional_rule_gives_way_to_what_the_runtime_learns)
 
 TEST(a_call_in_a_linked_function_shows_its_frame)
 {
+#ifndef HAVE_ZYDIS
+    SKIP("built without Zydis");
+#endif
     memcpy(stack, (uint64_t[]){0, 0, STACK + 32, CODE + 0x20, STACK + 48, CODE + 0x30, 0, 0},
            sizeof stack);
     struct unwind_sample sample = make_sample();
