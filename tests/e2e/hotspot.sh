@@ -53,7 +53,7 @@ test_calls_of_every_kind_in_each_version() {
         expect_share '\[truncated\];(vtable chunks|I2C/C2I adapters|[a-z]* Frames)' 0 1 'Frames|vtable|I2C'
         expect_share "$WHOLE.*Frames\.jni.*Frames\.down[^;]*;Java_Frames_down;.*Frames\.up" 98 100 \
             'Frames\.up'
-        expect_share "$WHOLE.*Frames\.heap.*_arraycopy_\[j\]$" 95 100 '_arraycopy_\[j\]$'
+        expect_share "$WHOLE.*Frames\.heap.*_arraycopy_\[j\]" 95 100 '_arraycopy_\[j\]'
         expect_share '\[jit\]|\[unknown Java' 0 1
     done
 }

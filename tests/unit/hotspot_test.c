@@ -457,6 +457,11 @@ TEST(a_small_frame_on_aarch64)
     PUT_CODE(code + 0xe0, 0xd2800008, 0xf2a00008, 0xd61f0100);
     expect_link(code + 0xe0, 0);
     expect_link(code + 0xe8, 0);
+
+    // The link register still has the caller, but without the code it does not say where that is.
+    has_exited = true;
+    registers[30] = interpreter + RETURNED_TO;
+    expect_frame(code + 28, 6, true);
 }
 
 TEST(a_large_frame_on_aarch64)

@@ -134,8 +134,8 @@ static bool leave_method(const struct hotspot_step *step, const struct hotspot_b
     if (pc < blob->frame_complete && pc <= blob->entry)
         return leave_frameless(step);
     uint32_t start[LONGEST_PROLOGUE], around[LONGEST_EXIT + LONGEST_CALL_STUB + 1];
-    if (pc - blob->entry < sizeof start && pc < blob->stubs) {
-        remote_read(memory, blob->entry, start, pc - blob->entry);
+    if (pc - blob->entry < sizeof start && pc < blob->stubs &&
+        remote_read(memory, blob->entry, start, pc - blob->entry)) {
         struct extent extent =
             after_prologue(start, (pc - blob->entry) / INSTRUCTION, blob->frame_size);
         if (!extent.has_record)
