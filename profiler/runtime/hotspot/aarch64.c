@@ -1,6 +1,8 @@
 #include <sys/param.h>
 
+#include "runtime/hotspot/interpreter.h"
 #include "runtime/hotspot/processor.h"
+#include "runtime/hotspot/step.h"
 
 enum {
     EXCEPTION_PC = 3, // the return address, while an exception is passed on

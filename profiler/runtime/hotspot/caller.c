@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "runtime/hotspot/interpreter.h"
 #include "runtime/hotspot/processor.h"
 
 // For a frame whose size is beyond doubt. Its caller may also be a stub.

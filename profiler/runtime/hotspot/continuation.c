@@ -1,5 +1,6 @@
 #include "runtime/hotspot/continuation.h"
 
+#include "runtime/hotspot/interpreter.h"
 #include "runtime/hotspot/method.h"
 #include "runtime/hotspot/processor.h"
 

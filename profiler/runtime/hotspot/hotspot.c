@@ -4,6 +4,7 @@
 #include "runtime/hotspot/blob.h"
 #include "runtime/hotspot/caller.h"
 #include "runtime/hotspot/continuation.h"
+#include "runtime/hotspot/interpreter.h"
 #include "runtime/hotspot/method.h"
 #include "runtime/hotspot/processor.h"
 #include "runtime/hotspot/stubs.h"

@@ -2,8 +2,14 @@
 // with which frames are made and removed.
 #pragma once
 
-#include "runtime/hotspot/interpreter.h"
-#include "runtime/hotspot/step.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct hotspot_blob;
+struct hotspot_codelet;
+struct hotspot_interpreter_state;
+struct hotspot_step;
 
 struct hotspot_processor {
     int machine; // EM_X86_64, ...

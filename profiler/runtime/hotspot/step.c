@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/hash.h"
+#include "runtime/hotspot/interpreter.h"
 #include "runtime/hotspot/processor.h"
 
 // Enough for a barrier that saves and restores every register.

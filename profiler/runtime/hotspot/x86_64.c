@@ -1,6 +1,8 @@
 #include <sys/param.h>
 
+#include "runtime/hotspot/interpreter.h"
 #include "runtime/hotspot/processor.h"
+#include "runtime/hotspot/step.h"
 
 enum {
     RAX = 0,  // the return address, while an interpreted frame is made
