@@ -9,7 +9,8 @@ build_objects() {
     done
 }
 
-test_llvm_with_lines_and_inlined_calls() {
+# The code runs at once, and has no name until the recorder has first read the list.
+test_llvm_with_lines_and_inlined_calls() { # timed
     need_program clang lli
     clang -O2 -g -c -emit-llvm "$TESTS/workloads/jitted.c" -o jitted.bc
     local kind
