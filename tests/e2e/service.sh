@@ -177,13 +177,14 @@ test_samples_are_labelled_by_cgroup() {
     flamewalk export out.zst -o out.pb.gz
     labelled() {
         go tool pprof -symbolize=none -sample_index=samples -top -nodefraction=0 \
-            -tagfocus="$2" -tagignore="process=^($1|sh|sleep)$" out.pb.gz |
+            -tagfocus="^process:$1$,^$2$" out.pb.gz |
             sed -n 's/^Showing nodes accounting for \([0-9]*\),.*/\1/p'
     }
     expect_share '^chain;' 50 99
-    expect_equal "$(labelled brief "container_id=^$id$")" "$(count '^chain(;|$)')"
-    expect_equal "$(labelled chain 'systemd_unit=^shop.service$')" "$(count '^brief(;|$)')"
-    expect_equal "$(labelled chain 'region=north')" "$(count '^brief(;|$)')"
+    expect_equal "$(labelled chain "container_id:$id")" "$(count '^chain(;|$)')"
+    expect_equal "$(labelled brief systemd_unit:shop.service)" "$(count '^brief(;|$)')"
+    expect_equal "$(labelled brief "container_id:$id")" 0
+    expect_equal "$(labelled brief region:north)" "$(count '^brief(;|$)')"
 }
 
 has_hidden_samples() {
