@@ -5,6 +5,8 @@
 
 #include "base/buffer.h"
 
+#define TEXT_BYTE_ORDER_MARK "\xef\xbb\xbf" // in UTF-8
+
 // Appends `text` as valid UTF-8 that a terminal will not act on. Line breaks and tabs become
 // spaces. Other control characters, direction overrides, non-characters and bytes that are not
 // UTF-8 become `\xNN`. Cleaning clean text changes nothing.

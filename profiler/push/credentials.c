@@ -9,7 +9,6 @@
 #include "base/text.h"
 
 #define MAX_FILE_SIZE (16 << 10)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static const char *const variables[CREDENTIAL_COUNT] = {
     [CREDENTIAL_TOKEN] = "FLAMEWALK_PUSH_TOKEN",
@@ -34,8 +33,8 @@ static bool set_value(struct push_credentials *credentials, int kind, const char
                       size_t length, struct error *error)
 {
     const char *end = text + length;
-    if (text_starts_with(text, BYTE_ORDER_MARK))
-        text += strlen(BYTE_ORDER_MARK);
+    if (text_starts_with(text, TEXT_BYTE_ORDER_MARK))
+        text += strlen(TEXT_BYTE_ORDER_MARK);
     while (text < end && isspace((unsigned char)*text))
         text++;
     while (text < end && isspace((unsigned char)end[-1]))

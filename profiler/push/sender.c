@@ -112,7 +112,7 @@ static long post(struct sender *sender, const struct buffer *body, struct error 
         push_credentials_redact(credentials, buffer_text(&response.body), &text);
         error_set(reason, "HTTP %ld %.*s", status, MAX_REASON_LENGTH, buffer_text(&text));
         const char *start = buffer_text(&text);
-        if (is_success(status) && start[strspn(start, " \t\r\n\xef\xbb\xbf")] == '<') {
+        if (is_success(status) && start[strspn(start, " \t\r\n" TEXT_BYTE_ORDER_MARK)] == '<') {
             error_set(reason, "HTTP %ld with a web page, which is no store's answer", status);
             status = STATUS_LOGIN_NEEDED;
         }

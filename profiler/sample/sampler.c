@@ -8,7 +8,6 @@
 #include "base/map.h"
 #include "process/cgroup.h"
 #include "sample/attach.h"
-#include "sample/decode.h"
 #include "sample/refusal.h"
 #include "sample/ring_reader.h"
 #include "sample/spawners.h"

@@ -84,7 +84,7 @@ bool lines_init(struct lines *lines, struct buffer *head, gzFile source, const c
         read_piece(lines, error);
     }
     const char *start = buffer_text(&lines->text);
-    if (text_starts_with(start, "\xef\xbb\xbf"))
+    if (text_starts_with(start, TEXT_BYTE_ORDER_MARK))
         lines->text_used = 3;
     lines->ending = strchr(start, '\r') && !strchr(start, '\n') ? '\r' : '\n';
     return true;
@@ -148,5 +148,6 @@ char *lines_next(struct lines *lines, struct error *error)
         length--;
     line[length] = '\0';
     // Files joined with cat have a byte-order mark at the start of each.
-    return text_starts_with(line, "\xef\xbb\xbf") ? line + 3 : line;
+    return text_starts_with(line, TEXT_BYTE_ORDER_MARK) ? line + strlen(TEXT_BYTE_ORDER_MARK)
+                                                        : line;
 }
